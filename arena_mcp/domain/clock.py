@@ -1,0 +1,46 @@
+"""A lane's working time."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Clock:
+    """Runs from its creation, except while the lane only waits.
+
+    Subagents work in parallel, so one of them waiting stops the clock only if no other is busy.
+    """
+
+    def __init__(self) -> None:
+        self._banked = 0.0
+        self._since = time.monotonic()
+        self._waiting = 0
+        self._busy = 0
+
+    @property
+    def seconds(self) -> float:
+        stopped = self._waiting and not self._busy
+        return self._banked + (0.0 if stopped else time.monotonic() - self._since)
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For a model slot, a rate limit, a retry, the judge: whatever the entrant cannot hurry."""
+        self._shift(waiting=1)
+        try:
+            yield
+        finally:
+            self._shift(waiting=-1)
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Around a model call that holds its slot, or a command."""
+        self._shift(busy=1)
+        try:
+            yield
+        finally:
+            self._shift(busy=-1)
+
+    def _shift(self, waiting: int = 0, busy: int = 0) -> None:
+        self._banked, self._since = self.seconds, time.monotonic()
+        self._waiting += waiting
+        self._busy += busy

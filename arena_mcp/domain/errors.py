@@ -1,0 +1,37 @@
+"""Refusals: what a user is told when the arena cannot do as asked."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class ArenaError(Exception):
+    """The message names the cause and the next step, and reaches the user as it is."""
+
+
+def unknown(what: str, name: str, known: Iterable[str], next_step: str) -> ArenaError:
+    """Refuse a name that is not among the known ones, offering the nearest."""
+    return ArenaError(f'No {what} "{name}".{did_you_mean(name, known)} {next_step}')
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(name.lower(), list(known), n=1)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def explain(error: ValidationError, what: str, known: Iterable[str]) -> str:
+    """Say what is wrong with each field by name, without echoing its value, which may be a key."""
+    names = list(known)
+    sentences = []
+    for problem in error.errors():
+        name = ".".join(map(str, problem["loc"]))
+        reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "extra_forbidden":
+            hint = did_you_mean(name, names) or (f" Known: {', '.join(names)}." if names else "")
+            sentences.append(f'Unknown {what} "{name}".{hint}')
+        elif problem["type"] == "missing":
+            sentences.append(f'The {what} "{name}" is required.')
+        else:
+            sentences.append(f'Bad {what} "{name}": {reason}.' if name else f"{reason}.")
+    return " ".join(sentences)

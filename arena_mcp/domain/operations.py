@@ -1,0 +1,50 @@
+"""Everything a front can ask of the manager."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from arena_mcp.domain import requests, results
+
+
+@dataclass(frozen=True)
+class Operation:
+    request: type[requests.Request]
+    result: type[results.Result]
+
+
+TOOLS = {
+    "list_challenges": Operation(requests.ListChallenges, results.Challenges),
+    "start_race": Operation(requests.StartRace, results.Status),
+    "race_status": Operation(requests.RaceStatus, results.Status),
+    "get_events": Operation(requests.GetEvents, results.Events),
+    "get_report": Operation(requests.GetReport, results.Report),
+    "cancel_race": Operation(requests.OneRun, results.Status),
+    "delete_run": Operation(requests.OneRun, results.Deleted),
+    "list_races": Operation(requests.ListRaces, results.Runs),
+    "get_leaderboard": Operation(requests.GetLeaderboard, results.Leaderboard),
+    "check_setup": Operation(requests.Request, results.Setup),
+    "start_audit": Operation(requests.StartAudit, results.Status),
+    "start_arcade": Operation(requests.StartArcade, results.Status),
+    "add_challenges": Operation(requests.AddChallenges, results.Status),
+    "delete_collection": Operation(requests.DeleteCollection, results.Deleted),
+    "start_tournament": Operation(requests.StartTournament, results.Status),
+}
+
+OPERATIONS = TOOLS | {
+    "read_resource": Operation(requests.ReadResource, results.Document),
+    "export": Operation(requests.ExportRuns, results.Document),
+    "complete": Operation(requests.Complete, results.Completion),
+    "prune": Operation(requests.Prune, results.Deleted),
+    "info": Operation(requests.Request, results.ManagerInfo),
+}
+
+
+class Caller(Protocol):
+    """A way to the manager: over its socket, or from inside it."""
+
+    async def call(
+        self, operation: str, arguments: Mapping[str, Any] | None = None, *, page_bytes: int | None = None
+    ) -> dict[str, Any]:
+        """The result as JSON data: whole, or a page whose JSON fits `page_bytes`. A refusal is an `ArenaError`."""
+        ...

@@ -1,0 +1,220 @@
+"""The arguments of every operation. Their descriptions are what an assistant reads."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from arena_mcp.domain.errors import ArenaError, explain
+
+MAX_ENTRANTS = 16
+MAX_PATCH_BYTES = 10_000_000
+MAX_SOURCE_CHARS = 200_000
+MAX_WAIT_SECONDS = 45
+
+RunKind = Literal["race", "audit", "arcade", "tournament", "import"]
+
+
+def _as_list(value: Any) -> Any:
+    """Some clients send a list as its JSON text, and people write `a, b`."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def _as_choice(value: Any) -> Any:
+    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Choice = BeforeValidator(_as_choice)
+RunId = Annotated[str, Field(description="The run's id, from the tool that started it or from list_races.")]
+Cursor = Annotated[int, Field(ge=0, lt=2**31, description="The next_cursor of the previous answer.")]
+LaneNumber = Annotated[int | None, Field(ge=1, lt=2**31, description="Only this lane, counted from 1.")]
+Model = Annotated[str | None, Field(description="`name` or `provider:name`. Default: the configured model.")]
+Entrants = Annotated[
+    Names,
+    Field(
+        min_length=1,
+        max_length=MAX_ENTRANTS,
+        description="Each `agent` or `agent@model`. Built in: langgraph, deepagents, and the controls oracle and noop.",
+    ),
+]
+Seed = Annotated[int | None, Field(ge=0, lt=2**53, description="Makes the run repeatable. Default: a fresh one.")]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+    @classmethod
+    def parse(cls, arguments: Mapping[str, Any]) -> Self:
+        """Clients send null or an empty string for an argument they mean to leave out."""
+        given = {k: v for k, v in arguments.items() if v not in (None, "") or k not in cls.model_fields}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise ArenaError(explain(error, "argument", cls.model_fields)) from None
+
+
+class Limits(Request):
+    """The same for every lane of a run."""
+
+    max_iterations: int = Field(5, ge=1, le=1000, description="Rounds of plan, edit and test that langgraph may take.")
+    max_model_calls: int = Field(60, ge=1, description="Model calls a lane, subagents and summaries included.")
+    max_tokens: int | None = Field(None, ge=1, description="Prompt and completion tokens a lane.")
+    max_cost_usd: float | None = Field(None, gt=0, description="Money a lane. Needs a model with a known price.")
+    max_total_cost_usd: float | None = Field(None, gt=0, description="Money for the run; lanes it cuts are unscored.")
+    timeout_seconds: float = Field(900, gt=0, description="Working time a lane; waiting does not count.")
+    command_timeout_seconds: float = Field(120, gt=0, description="Time for one command or test run.")
+    request_timeout_seconds: float = Field(300, gt=0, description="Time that a model server may stay silent.")
+    temperature: float = Field(0.1, ge=0, le=2, description="Sampling temperature of every model call.")
+    strict: bool = Field(False, description="Turn off repairs and prompted tools, to see what a model does unaided.")
+
+
+class Start(Request):
+    label: str | None = Field(None, max_length=100, description="A name to find and group runs by.")
+    request_id: str | None = Field(None, max_length=200, description="The same one again gives the same run.")
+
+
+class Commands(Request):
+    """How to get and test a repository."""
+
+    ref: str | None = Field(None, description="A branch, tag or commit of the repository.")
+    workdir: str | None = Field(None, description="The package's folder in a monorepo.")
+    test_command: str | None = Field(None, description="A shell line that runs the tests. Default: detected.")
+    setup_command: str | None = Field(None, description="A shell line that installs dependencies. Default: detected.")
+
+
+class StartRace(Limits, Start, Commands):
+    challenge: str | None = Field(None, description="An id, a folder or a git URL. Default: the bundled `add` bug.")
+    agents: Entrants = ["langgraph", "deepagents"]
+    model: Model = None
+    instructions: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="What the agents should fix.")
+    fresh_snapshot: bool = Field(False, description="Run set-up again instead of reusing the snapshot.")
+    verify: bool = Field(False, description="Afterwards, run the same generated tests on every lane's patch.")
+
+
+class StartAudit(Limits, Start, Commands):
+    challenge: str | None = Field(None, description="An id, a folder or a git URL. Give this or `source`.")
+    patch: str | None = Field(None, max_length=MAX_PATCH_BYTES, description="A unified diff to apply and audit.")
+    base: str | None = Field(None, description="What `ref` is compared with. Default: the default branch.")
+    source: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="One Python file, as module `solution`.")
+    tests: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="Existing pytest tests for `source`.")
+    expected_behavior: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="What the code should do.")
+    repair: bool = Field(False, description="Let an agent fix the code before the verifier challenges it.")
+    agent: str = Field("langgraph", description="The agent that repairs.")
+    research: bool = Field(False, description="Look up documentation through Tavily first. Needs TAVILY_API_KEY.")
+    model: Model = None
+    fresh_snapshot: bool = Field(False, description="Run set-up again instead of reusing the snapshot.")
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if (self.challenge is None) == (self.source is None):
+            raise ValueError("Give either `challenge` (an id, folder or git URL) or `source` (pasted Python)")
+        if self.source is not None and not self.expected_behavior:
+            raise ValueError("Give `expected_behavior` with `source`: the verifier tests against it")
+        if self.source is not None and (self.patch or self.ref or self.base):
+            raise ValueError("`patch`, `ref` and `base` go with `challenge`, not with `source`")
+        if self.tests is not None and self.source is None:
+            raise ValueError("`tests` goes with `source`. For a repository, give `test_command`")
+        return self
+
+
+class StartArcade(Limits, Start):
+    game: Annotated[str, Choice] = Field(description="sudoku, word_ladder, maze, hanoi, countdown or logic_grid.")
+    models: Names = Field([], max_length=MAX_ENTRANTS, description="A lane each. Default: the configured model.")
+    seed: Seed = None
+    rounds: int = Field(1, ge=1, le=100, description="Puzzles to play.")
+    difficulty: Annotated[Literal["easy", "medium", "hard"], Choice] = Field("easy", description="The level.")
+    max_attempts: int = Field(3, ge=1, le=20, description="Tries a puzzle; each retry is told the broken rule.")
+    vision: bool = Field(False, description="Send the board as a picture in place of its text.")
+
+
+class AddChallenges(Start, Commands):
+    source: str = Field(description="A folder or a git URL.")
+    mode: Annotated[Literal["as_is", "history", "mutate"], Choice] = Field(
+        "as_is", description="as_is: take it as it stands. history: mine past bug fixes. mutate: plant fresh bugs."
+    )
+    collection: str | None = Field(None, max_length=60, description="The group to add to. Default: the source's name.")
+    count: int | None = Field(None, ge=1, le=1000, description="The most to keep. Default: 10, or all for as_is.")
+    seed: Seed = None
+    command_timeout_seconds: float = Field(120, gt=0, description="Time for one test run.")
+
+
+class StartTournament(Limits, Start):
+    challenges: Names = Field(min_length=1, description="Challenge ids or collections.")
+    agents: Entrants = ["langgraph", "deepagents"]
+    model: Model = None
+    repeats: int = Field(1, ge=1, le=100, description="Attempts by each entrant at each challenge.")
+    stop_early: bool = Field(False, description="Stop spending once the best entrant is known.")
+
+
+class OneRun(Request):
+    run_id: RunId
+
+
+class RaceStatus(OneRun):
+    wait_seconds: float = Field(0, ge=0, description=f"Wait for the run to end, at most {MAX_WAIT_SECONDS}.")
+    cursor: Cursor = 0
+
+
+class GetEvents(OneRun):
+    cursor: int = Field(0, ge=0, lt=2**31, description="The last seq seen.")
+    limit: int = Field(200, ge=1, le=10_000, description="The most events to return.")
+    lane: LaneNumber = None
+    types: Names = Field([], description='Event types to keep. Default: all but llm_chunk; ["all"] for every one.')
+    wait_seconds: float = Field(0, ge=0, description=f"Wait for a new event, at most {MAX_WAIT_SECONDS}.")
+
+
+class GetReport(OneRun):
+    lane: LaneNumber = None
+    cursor: Cursor = 0
+
+
+class ListChallenges(Request):
+    query: str | None = Field(None, description="Words to find in the id, title, language, kind or collection.")
+    cursor: Cursor = 0
+
+
+class GetLeaderboard(Request):
+    kind: Annotated[RunKind, Choice] | None = Field(None, description="Default: races and tournaments.")
+    challenge: str | None = Field(None, description="Only this challenge, collection or game.")
+    cursor: Cursor = 0
+
+
+class ListRaces(Request):
+    kind: Annotated[RunKind, Choice] | None = Field(None, description="Only runs of this kind.")
+    challenge: str | None = Field(None, description="Only runs on this challenge or game.")
+    label: str | None = Field(None, description="Only runs with this label.")
+    limit: int = Field(20, ge=1, le=1000, description="The most runs to return.")
+    cursor: Cursor = 0
+
+
+class DeleteCollection(Request):
+    collection: str = Field(description="A collection that add_challenges made.")
+
+
+class ReadResource(Request):
+    uri: str
+
+
+class ExportRuns(Request):
+    run_id: str | None = None
+    label: str | None = None
+    format: Annotated[Literal["atif", "swebench", "csv", "jsonl", "markdown"], Choice]
+    lane: LaneNumber = None
+
+
+class Complete(Request):
+    """One turn of `arena chat`, in the OpenAI shape."""
+
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] = []
+    model: Model = None
+
+
+class Prune(Request):
+    everything: bool = False

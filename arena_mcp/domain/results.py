@@ -1,0 +1,241 @@
+"""What operations answer."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from arena_mcp.domain.blame import Failure
+from arena_mcp.domain.events import Event, Metrics
+from arena_mcp.domain.requests import RunKind
+from arena_mcp.domain.verdicts import Flag, TestSummary, Verdict
+
+RunState = Literal["queued", "preparing", "running", "finished", "cancelled", "error"]
+ENDED: frozenset[RunState] = frozenset({"finished", "cancelled", "error"})
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Page(Result):
+    next_cursor: int | None = None
+    """Null on the last page."""
+    note: str | None = None
+    """How to get what this page leaves out."""
+
+
+class LaneStatus(Metrics):
+    lane: int
+    agent: str
+    model: str | None = None
+    challenge: str | None = None
+    repeat: int = 1
+    phase: str = "queued"
+    last_action: str = ""
+    verdict: Verdict | None = None
+    reason: str | None = None
+    failure: Failure | None = None
+    flags: list[Flag] = []
+    tests_passed: int | None = None
+    tests_total: int | None = None
+    seconds: float = 0.0
+    trace_url: str | None = None
+
+    @property
+    def entrant(self) -> str:
+        return f"{self.agent}@{self.model}" if self.model else self.agent
+
+
+class Progress(Result):
+    what: str
+    done: float
+    total: float | None = None
+    unit: str = ""
+    seconds_left: float | None = None
+
+
+class RunSummary(Result):
+    run_id: str
+    kind: RunKind
+    state: RunState
+    summary: str
+    challenge: str | None = None
+    label: str | None = None
+    winner: int | None = None
+    created_at: float
+
+
+class Status(RunSummary, Page):
+    error: str | None = None
+    isolation: str | None = None
+    dashboard_url: str | None = None
+    progress: Progress | None = None
+    lanes: list[LaneStatus] = []
+
+
+class Runs(Page):
+    runs: list[RunSummary]
+
+
+class Events(Result):
+    events: list[Event]
+    next_cursor: int
+    done: bool
+    """The run has ended, and nothing follows these events."""
+    note: str | None = None
+
+
+class ChallengeSummary(Result):
+    id: str
+    title: str
+    language: str
+    kind: str
+    runnable: bool
+    missing: str | None = None
+    """Why it cannot run here."""
+    collection: str | None = None
+
+
+class Challenges(Page):
+    challenges: list[ChallengeSummary]
+
+
+class LaneReport(Result):
+    lane: int
+    agent: str
+    model: str | None = None
+    challenge: str | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    flags: list[Flag] = []
+    patch: str = ""
+    tests: TestSummary = TestSummary()
+
+
+class Report(Page):
+    """What every kind of report has. Each kind adds its own evidence."""
+
+    model_config = ConfigDict(extra="allow")
+
+    run_id: str
+    kind: RunKind
+    state: RunState
+    summary: str
+    lanes: list[LaneReport] = []
+
+
+class Standing(Result):
+    entrant: str
+    solved: int
+    scored: int
+    unscored: int
+    rate: float | None
+    low: float
+    high: float
+    rating: float
+    rating_low: float
+    rating_high: float
+    pass_at_k: dict[str, float] = {}
+    tokens_per_solve: float | None = None
+    cost_per_solve: float | None = None
+    seconds_per_solve: float | None = None
+    cost_per_lane: float | None = None
+    tokens_per_lane: float | None = None
+
+
+class Comparison(Result):
+    a: str
+    b: str
+    wins: int
+    losses: int
+    ties: int = 0
+    p_value: float
+    better: str | None
+
+
+class Cell(Result):
+    """One entrant's record on one challenge or game."""
+
+    entrant: str
+    challenge: str
+    solved: int
+    scored: int
+    unscored: int
+    lanes: list[int] = []
+    """In a tournament's report, the lanes behind these figures."""
+
+
+class Leaderboard(Page):
+    summary: str
+    standings: list[Standing]
+    grid: list[Cell] = []
+
+
+class Problem(Result):
+    problem: str
+    fix: str
+
+
+class ProviderCheck(Result):
+    name: str
+    base_url: str | None = None
+    default: bool = False
+    configured: bool = False
+    reachable: bool | None = None
+    """Null where it was not asked."""
+    model: str | None = None
+    models: list[str] = []
+    tools: Literal["native", "prompted", "unknown"] = "unknown"
+    window: int | None = None
+    fix: str | None = None
+    """What would make it usable."""
+
+
+class AgentCheck(Result):
+    name: str
+    description: str
+    uses_model: bool = True
+    available: bool = True
+
+
+class SandboxCheck(Result):
+    name: str | None
+    isolated: bool
+    private_loopback: bool
+    notes: list[str] = []
+
+
+class Setup(Result):
+    ok: bool
+    summary: str
+    providers: list[ProviderCheck]
+    agents: list[AgentCheck]
+    sandbox: SandboxCheck
+    toolchains: dict[str, str | None]
+    """Each program's version, or null where it is missing."""
+    problems: list[Problem]
+
+
+class Deleted(Result):
+    summary: str
+    erased: list[str]
+    remains: list[str]
+
+
+class Document(Result):
+    text: str
+    mime_type: str
+    next_uri: str | None = None
+
+
+class Completion(Result):
+    model: str
+    message: dict[str, Any]
+
+
+class ManagerInfo(Result):
+    version: str
+    pid: int
+    home: str
+    dashboard_url: str | None
+    """Opens the whole dashboard, token included: for the user's own terminal, never for a chat."""

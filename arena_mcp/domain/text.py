@@ -1,0 +1,50 @@
+"""Text as people save it and as models write it."""
+
+import codecs
+import re
+
+_BOMS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode(saved: bytes) -> str:
+    """A file that a person wrote, whatever its BOM, line endings or Windows code page."""
+    encoding = next((name for bom, name in _BOMS if saved.startswith(bom)), "utf-8")
+    try:
+        text = saved.decode(encoding)
+    except UnicodeDecodeError:
+        text = saved.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters that would otherwise steer a terminal."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end, where commands put what matters."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[len(text) - half :]}"
+
+
+def one_line(text: str, limit: int = 100) -> str:
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that nothing inside it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip(chr(10))}\n{fence}"
+
+
+def inline(text: str) -> str:
+    """Text for a Markdown line or table cell, in which it makes no markup, link or mention."""
+    return re.sub(r"([\\`*_\[\]<>|#~&])", r"\\\1", " ".join(text.split())).replace("@", "@\u200b")

@@ -1,0 +1,47 @@
+"""What the judge says of a lane."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from arena_mcp.domain.blame import Failure
+
+Verdict = Literal["solved", "failed", "suspect", "unscored"]
+
+
+class Flag(BaseModel):
+    """Something in a patch that a reader should know about."""
+
+    kind: str
+    file: str | None = None
+    line: int | None = None
+    message: str
+
+
+class TestNote(BaseModel):
+    id: str
+    outcome: str
+    message: str = ""
+
+
+class TestSummary(BaseModel):
+    passed: int = 0
+    total: int = 0
+    runner: str = ""
+    by_id: bool = True
+    """False where only the exit status could be read, which is weaker evidence."""
+    hidden: bool = False
+    note: str = ""
+    """The limits of this evidence, in a sentence or two."""
+    failed: list[TestNote] = []
+    left_out: list[TestNote] = []
+    """Tests that skip, fail or flake even on correct code."""
+
+
+class Judgement(BaseModel):
+    verdict: Verdict
+    reason: str
+    failure: Failure | None = None
+    """What ended the lane early, if anything did."""
+    flags: list[Flag] = []
+    tests: TestSummary = TestSummary()

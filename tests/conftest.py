@@ -1,0 +1,59 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.environment import isolated_environ, load_settings
+
+hypothesis_settings.register_profile("arena", derandomize=True, database=None, deadline=None, max_examples=50)
+hypothesis_settings.load_profile("arena")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the slow tests")
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for program in marker.args:
+            if not shutil.which(program):
+                pytest.skip(f"{program} is not installed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped, which --no-skips forbids: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_settings(tmp_path_factory):
+    """Whatever a test starts, it inherits no key, no real provider and not the user's home."""
+    environ = isolated_environ(tmp_path_factory.mktemp("stray-home"))
+    os.environ.clear()
+    os.environ.update(environ)
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def settings(home):
+    return load_settings(home)

@@ -1,0 +1,166 @@
+"""The dashboard's HTTP routes: one page, its assets, and the manager's operations. `Guard` decides who gets in."""
+
+import json
+import re
+from collections.abc import AsyncIterator
+from typing import Any
+
+from sse_starlette import EventSourceResponse
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.operations import TOOLS, Caller
+from arena_mcp.domain.requests import MAX_PATCH_BYTES
+from arena_mcp.web.bundle import SHEETS, STATIC, document, notice_page
+from arena_mcp.web.export import export_html
+
+PAGES = ("/", "/audit", "/arcade", "/tournament", "/challenges", "/history", "/leaderboard", "/setup", "/runs/{run_id}")
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'self'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+EXTENSIONS = {"html": "html", "markdown": "md", "csv": "csv", "jsonl": "jsonl", "atif": "json", "swebench": "jsonl"}
+MAX_BODY_BYTES = 2 * MAX_PATCH_BYTES
+BATCH = 2000
+POLL_SECONDS = 20
+NO_STORE = {"Cache-Control": "no-store"}
+
+
+def dashboard(caller: Caller) -> Starlette:
+    app = Starlette(
+        routes=[
+            *(Route(path, page) for path in PAGES),
+            Mount("/assets", Assets(directory=STATIC)),
+            Route("/api/tools", tools),
+            Route("/api/tools/{name}", call_tool, methods=["POST"]),
+            # A run's link opens these four, so each reads the run in its path and nothing else.
+            Route("/api/runs/{run_id}/status", status),
+            Route("/api/runs/{run_id}/report", report),
+            Route("/api/runs/{run_id}/events", events),
+            Route("/api/runs/{run_id}/download/{format}", download),
+        ],
+        exception_handlers={ArenaError: refused, 404: not_found},
+    )
+    app.state.caller = caller
+    return app
+
+
+class Assets(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        """Browsers must ask again each time, or an upgrade would mix old modules with new ones."""
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+async def page(request: Request) -> Response:
+    head = [
+        f'<base href="{"../" if request.path_params else "./"}">',
+        '<link rel="icon" href="assets/icon.svg">',
+        *(f'<link rel="stylesheet" href="assets/{sheet}">' for sheet in SHEETS),
+        '<script type="module" src="assets/js/dashboard.js"></script>',
+    ]
+    html = document("Arena", "\n".join(head), "<noscript>The dashboard needs JavaScript.</noscript>")
+    return HTMLResponse(html, headers={"Content-Security-Policy": POLICY, **NO_STORE})
+
+
+async def tools(request: Request) -> Response:
+    """Forms take their help, defaults and bounds from these, so they cannot drift from the tools."""
+    return _json({name: tool.request.model_json_schema() for name, tool in TOOLS.items()})
+
+
+async def call_tool(request: Request) -> Response:
+    name = request.path_params["name"]
+    if name not in TOOLS:
+        raise unknown("tool", name, TOOLS, "GET /api/tools lists them.")
+    return _json(await _caller(request).call(name, await _arguments(request)))
+
+
+async def status(request: Request) -> Response:
+    """The page folds lanes from the events, so the first few are enough."""
+    return _json(await _caller(request).call("race_status", request.path_params, page_bytes=20_000))
+
+
+async def report(request: Request) -> Response:
+    return _json(await _caller(request).call("get_report", request.path_params))
+
+
+async def events(request: Request) -> Response:
+    """Each message is a list of events, and its id is the cursor after them."""
+    caller = _caller(request)
+    arguments = {
+        "run_id": request.path_params["run_id"],
+        "lane": request.query_params.get("lane"),
+        "types": request.query_params.get("types", "all"),
+        "limit": BATCH,
+    }
+    # Asked before the stream opens, so that a refusal is an ordinary answer.
+    first = await caller.call("get_events", arguments | {"cursor": request.headers.get("last-event-id", 0)})
+
+    async def messages(page: dict[str, Any]) -> AsyncIterator[dict[str, str]]:
+        while True:
+            cursor = page["next_cursor"]
+            name = "end" if page["done"] else "backlog" if len(page["events"]) == BATCH else "events"
+            yield {"event": name, "id": str(cursor), "data": json.dumps(page["events"])}
+            if page["done"]:
+                return
+            wait = 0 if name == "backlog" else POLL_SECONDS
+            try:
+                page = await caller.call("get_events", arguments | {"cursor": cursor, "wait_seconds": wait})
+            except ArenaError:
+                return  # The page reconnects, and is then told why.
+
+    return EventSourceResponse(messages(first), sep="\n")
+
+
+async def download(request: Request) -> Response:
+    run_id, form = request.path_params["run_id"], request.path_params["format"]
+    if form not in EXTENSIONS:
+        raise unknown("format", form, EXTENSIONS, f"Choose from {', '.join(EXTENSIONS)}.")
+    if form == "html":
+        text = await export_html(_caller(request), run_id)
+    else:
+        text = (await _caller(request).call("export", {"run_id": run_id, "format": form}))["text"]
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"arena-{run_id}{'-swebench' if form == 'swebench' else ''}")
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{EXTENSIONS[form]}"', **NO_STORE}
+    return Response(text.encode(errors="replace"), media_type="application/octet-stream", headers=headers)
+
+
+async def refused(request: Request, error: Exception) -> Response:
+    return _json({"error": str(error)}, 400)
+
+
+async def not_found(request: Request, error: Exception) -> Response:
+    message = "Nothing is at this address. Run `arena dashboard` for the front page."
+    if "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(notice_page("No such page", message), 404)
+    return _json({"error": message}, 404)
+
+
+async def _arguments(request: Request) -> dict[str, Any]:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise ArenaError(f"The request is over {MAX_BODY_BYTES // 10**6} MB. Give a folder or a git URL instead.")
+    try:
+        arguments = json.loads(body or b"{}")
+    except (ValueError, RecursionError):
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise ArenaError('Send the arguments as a JSON object, such as {"run_id": "…"}.')
+    return arguments
+
+
+def _caller(request: Request) -> Caller:
+    caller: Caller = request.app.state.caller
+    return caller
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    """Escaped to ASCII, as a model's text may hold half a surrogate pair, which UTF-8 cannot."""
+    return Response(json.dumps(content), status, NO_STORE, "application/json")

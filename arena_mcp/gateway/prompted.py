@@ -1,0 +1,187 @@
+"""Tool calls for models that have none: one JSON action a turn, held to a schema.
+
+Such models are small and read slowly, so a prompt runs from what all lanes share to what only this turn has, and the
+server's cache covers as much of it as can be: the rules, the example, the conversation, then the tools on offer.
+"""
+
+import json
+import re
+import secrets
+from typing import Any
+
+from arena_mcp.domain.text import one_line
+
+Json = dict[str, Any]
+
+RULES = (
+    'You act through tools. Answer with one JSON object: {"name": TOOL, "arguments": {...}} to use a tool, '
+    'or {"reply": TEXT} when you are done.'
+)
+
+# Small models copy what they are shown and ignore what they are told. It must share nothing with any challenge.
+EXAMPLE: list[tuple[str, str | Json]] = [
+    (
+        "user",
+        "Fix the bug.\nFiles:\nshout.py\ntest_shout.py\nThe tests fail:\ntest_shout: expected 'HI!', got 'hi!'",
+    ),
+    ("assistant", {"name": "read_file", "arguments": {"file_path": "shout.py"}}),
+    ("user", 'Result:\ndef shout(text):\n    return text.lower() + "!"'),
+    (
+        "assistant",
+        {
+            "name": "edit_file",
+            "arguments": {"file_path": "shout.py", "old_string": "text.lower()", "new_string": "text.upper()"},
+        },
+    ),
+    ("user", "Result:\nEdited shout.py."),
+    ("assistant", {"reply": "Done."}),
+]
+EXAMPLE_SUITS = {"execute", "read_file", "write_file", "edit_file"}
+
+# Servers compile the schema to a grammar, and refuse or choke on patterns, bounds and references.
+_GRAMMAR_WORDS = ("type", "enum", "const", "required")
+_TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
+_NAMED = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"arguments"\s*:(.*)', re.DOTALL)
+
+
+def to_prompted(request: Json) -> Json:
+    """The same request with no `tools`, `tool_calls` or `tool` messages. One that has none is left as it is."""
+    tools = _offered(request)
+    plain = {key: value for key, value in request.items() if key not in _TOOL_FIELDS}
+    if not tools:
+        used = any(message.get("tool_calls") for message in request["messages"])
+        return plain | {"messages": _alternating(_turns(request["messages"], None))} if used else plain
+
+    example = EXAMPLE if EXAMPLE_SUITS & tools.keys() else []
+    turns = [("system", RULES), *example, *_turns(request["messages"], "\n".join(map(_line, tools.values())))]
+    actions = [_object(name={"const": name}, arguments=_arguments(tool)) for name, tool in tools.items()]
+    if request.get("tool_choice") in (None, "auto"):
+        actions.append(_object(reply={"type": "string"}))
+    schema = {"name": "action", "schema": {"anyOf": actions}}
+    return plain | {"messages": _alternating(turns), "response_format": {"type": "json_schema", "json_schema": schema}}
+
+
+def from_prompted(text: str, request: Json) -> Json:
+    """The assistant message that `text` stands for, given the request as it was before `to_prompted`."""
+    tools = _offered(request)
+    action = _first_object(text) if tools else None
+    if action and isinstance(action.get("name"), str) and action["name"] in tools:
+        arguments = action.get("arguments", {})
+        return _call(action["name"], arguments if isinstance(arguments, str) else _dumps(arguments))
+    if action and isinstance(action.get("reply"), str):
+        return {"role": "assistant", "content": action["reply"] or text}
+    if not action and (broken := _NAMED.match(text)) and broken[1] in tools:
+        # As prose, a broken action would mean "done". From its first brace it is never valid JSON, so it never runs.
+        return _call(broken[1], text)
+    return {"role": "assistant", "content": text}
+
+
+def _offered(request: Json) -> dict[str, Json]:
+    choice = request.get("tool_choice")
+    tools = {tool["function"]["name"]: tool["function"] for tool in request.get("tools") or () if "function" in tool}
+    if isinstance(choice, dict):
+        return {name: tool for name, tool in tools.items() if name == choice.get("function", {}).get("name")}
+    return {} if choice == "none" else tools
+
+
+def _turns(messages: list[Json], menu: str | None) -> list[tuple[str, Any]]:
+    """The menu follows the last thing the user said, where it stays put while tool results pile up."""
+    asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
+    turns: list[tuple[str, Any]] = []
+    for n, message in enumerate(messages):
+        role, content = message["role"], message.get("content") or ""
+        if role == "tool":
+            turns.append(("user", f"Result:\n{_text(content)}"))
+        elif role != "assistant":
+            turns.append(("user" if menu or role == "user" else "system", content))
+        elif calls := message.get("tool_calls"):
+            turns += [("assistant", _action(call["function"])) for call in calls]
+        else:
+            turns.append(("assistant", {"reply": _text(content)} if menu else content))
+        if menu and n == asked:
+            turns.append(("user", f"Tools:\n{menu}"))
+    return turns
+
+
+def _alternating(turns: list[tuple[str, Any]]) -> list[Json]:
+    """Many chat templates refuse two messages in a row from one role."""
+    messages: list[Json] = []
+    for role, said in turns:
+        content = _dumps(said) if isinstance(said, dict) else said
+        if isinstance(content, list) and all(part.get("type") == "text" for part in content):
+            content = _text(content)
+        if not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": content})
+        elif isinstance(content, str) and isinstance(messages[-1]["content"], str):
+            messages[-1]["content"] += f"\n\n{content}"
+        else:
+            messages[-1]["content"] = _parts(messages[-1]["content"]) + _parts(content)
+    return messages
+
+
+def _line(tool: Json) -> str:
+    parameters = tool.get("parameters") or {}
+    required = parameters.get("required") or ()
+    names = ", ".join(name if name in required else f"{name}?" for name in parameters.get("properties") or ())
+    first_sentence = re.split(r"\.\s|\n", (tool.get("description") or "").strip())[0]
+    return f"{tool['name']}({names}): {one_line(first_sentence.rstrip('.'), 80)}"
+
+
+def _arguments(tool: Json) -> Json:
+    return {"type": "object", "properties": {}} | _simplified(tool.get("parameters"))
+
+
+def _simplified(schema: Any) -> Json:
+    if not isinstance(schema, dict):
+        return {}
+    simple = {word: schema[word] for word in _GRAMMAR_WORDS if word in schema}
+    if "properties" in schema:
+        simple["properties"] = {name: _simplified(part) for name, part in schema["properties"].items()}
+        simple["additionalProperties"] = False
+    if "items" in schema:
+        simple["items"] = _simplified(schema["items"])
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        simple["anyOf"] = [_simplified(choice) for choice in choices]
+    return simple
+
+
+def _object(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _action(function: Json) -> Json:
+    arguments = function.get("arguments")
+    return {
+        "name": function["name"],
+        "arguments": _first_object(arguments) or {} if isinstance(arguments, str) else arguments,
+    }
+
+
+def _first_object(text: str) -> Json | None:
+    """A server that ignores `response_format` lets the model wrap its action in prose or a fence."""
+    try:
+        found: Json = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+    except (ValueError, RecursionError):
+        return None
+    return found
+
+
+def _call(name: str, arguments: str) -> Json:
+    call = {
+        "id": f"call_{secrets.token_hex(6)}",
+        "type": "function",
+        "function": {"name": name, "arguments": arguments},
+    }
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+def _text(content: str | list[Json]) -> str:
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _dumps(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,32 @@
+"""A command's output as a model should read it. The log keeps the original."""
+
+import re
+from itertools import groupby
+
+from arena_mcp.domain.text import clip
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_NOISE = re.compile(
+    r"""
+    \s*(at\ )?(async\ |new\ )?(\S+\ )?(\[as\ \w+\]\ )?\(?node:[\w/]+:\d+:\d+\)?(\ \{)?   # a frame inside Node itself
+    | \s*[#ℹ]?\s*duration_ms:?\ [\d.]+
+    | [#ℹ]\ (suites|cancelled|skipped|todo)\ 0
+    | \s*\#\ Subtest:\ .*
+    | \s+(failureType:\ 'testCodeFailure'|type:\ 'test'|code:\ 'ERR_ASSERTION',?|generatedMessage:\ true,)
+    | TAP\ version\ \d+
+    """,
+    re.VERBOSE,
+)
+_RULE = re.compile(r"([=_\-*─⎯])\1{9,}")
+_LONGEST_LINE = 1000
+
+
+def compact(output: str, room: int) -> str:
+    """Drop what test runners print for terminals and timing, then keep the start and the end of what is left."""
+    lines = (line.rstrip().rpartition("\r")[2] for line in _COLOUR.sub("", clip(output, room * 20)).split("\n"))
+    kept = []
+    for line, run in groupby(line for line in lines if not _NOISE.fullmatch(line[:_LONGEST_LINE])):
+        line = _RULE.sub(r"\1\1\1", line) if len(line) >= 60 and line[0] == line[-1] else line
+        times = sum(1 for _ in run)
+        kept += [line, f"[… the same line {times - 1:,} more times …]"] if line and times > 3 else [line] * times
+    return clip("\n".join(clip(line, _LONGEST_LINE) for line in kept).strip("\n"), room)

@@ -1,0 +1,156 @@
+"""The lane's workspace as a Deep Agents backend, for the harness's further tools and the history it offloads.
+
+All of it is async: the stock synchronous methods run in threads, which would outlive the lane's cancellation.
+"""
+
+import asyncio
+import re
+import shlex
+
+from deepagents.backends.protocol import (
+    DeleteResult,
+    EditResult,
+    ExecuteResponse,
+    FileDownloadResponse,
+    FileInfo,
+    FileUploadResponse,
+    GlobResult,
+    GrepMatch,
+    GrepResult,
+    LsResult,
+    ReadResult,
+    SandboxBackendProtocol,
+    WriteResult,
+)
+from deepagents.backends.utils import compile_grep_include_glob, create_file_data, slice_read_response
+
+from arena_mcp.agents.deep.lane import TASK
+from arena_mcp.agents.editing import TextFile
+from arena_mcp.agents.toolbox import MISTAKES
+
+_MATCH = re.compile(r"^(?:\./)?([^\0\n]+)\0(\d+)[:\0](.{0,300})", re.MULTILINE)
+_MOST_PATHS = 500
+
+
+class ArenaBackend(SandboxBackendProtocol):
+    @property
+    def id(self) -> str:
+        return "arena"
+
+    async def aexecute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
+        done = await TASK.get().tools.run(command)
+        return ExecuteResponse(done.output, done.exit_code, done.truncated)
+
+    async def als(self, path: str) -> LsResult:
+        try:
+            prefix, names = await _under(path)
+        except MISTAKES as error:
+            return LsResult(error=f"{path}: {error}")
+        entries = sorted({"".join(name.partition("/")[:2]) for name in names})
+        return LsResult(entries=[FileInfo(path=f"/{prefix}{entry}", is_dir=entry.endswith("/")) for entry in entries])
+
+    async def aglob(self, pattern: str, path: str | None = None) -> GlobResult:
+        try:
+            prefix, names = await _under(path or "/")
+            matches = compile_grep_include_glob(_resolve(pattern) if pattern.startswith("/") else pattern)
+        except MISTAKES as error:
+            return GlobResult(error=f"{path or pattern}: {error}")
+        found = await asyncio.to_thread(lambda: sorted(filter(matches, names)))
+        infos = [FileInfo(path=f"/{prefix}{name}", is_dir=False) for name in found[:_MOST_PATHS]]
+        return GlobResult(matches=infos, truncated=len(found) > _MOST_PATHS)
+
+    async def agrep(
+        self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
+    ) -> GrepResult:
+        task = TASK.get()
+        try:
+            place = _resolve(path or "/")
+            wanted = compile_grep_include_glob(glob or "**")
+            if "\0" in pattern + place or len(pattern.encode()) > 10_000:
+                raise ValueError("the pattern must be a short text")
+        except MISTAKES as error:
+            return GrepResult(error=f"Error: {error}")
+        skipped = "--exclude-dir=.git --exclude-dir=node_modules --exclude-dir=.venv"
+        command = f"grep -rnHIF --null {skipped} -e {shlex.quote(pattern)} -- {shlex.quote(place)}"
+        with task.tools.clock.busy():
+            done = await task.workspace.run(command, timeout=task.limits.command_timeout_seconds)
+        found = [
+            GrepMatch(path=f"/{file.lstrip('/')}", line=int(line), text=text)
+            for file, line, text in _MATCH.findall(done.output)
+            if wanted(file.removeprefix(f"{place}/"))
+        ]
+        if not found and done.exit_code not in (0, 1):
+            return GrepResult(error=f"Error: {task.tools.report(done)}")
+        found.sort(key=lambda match: (match["path"], match["line"]))
+        return GrepResult(matches=found[:max_count], truncated=done.truncated or len(found[:max_count]) < len(found))
+
+    async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> ReadResult:
+        try:
+            return slice_read_response(create_file_data((await _load(file_path)).text), offset, limit)
+        except MISTAKES as error:
+            return ReadResult(error=f"{file_path}: {error}")
+
+    async def awrite(self, file_path: str, content: str) -> WriteResult:
+        [written] = await self.aupload_files([(file_path, content.encode(errors="replace"))])
+        return WriteResult(error=written.error, path=file_path)
+
+    async def aedit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> EditResult:
+        try:
+            edited = (await _load(file_path)).edited(old_string, new_string, replace_all)
+            await TASK.get().workspace.write(_resolve(file_path), edited.dump())
+        except MISTAKES as error:
+            return EditResult(error=f"{file_path}: {error}")
+        return EditResult(path=file_path)
+
+    def delete(self, file_path: str) -> DeleteResult:
+        """The harness offers its `delete` tool only to backends that define this."""
+        raise NotImplementedError
+
+    async def adelete(self, file_path: str) -> DeleteResult:
+        workspace = TASK.get().workspace
+        try:
+            path = _resolve(file_path)
+            if path == "." or not await workspace.exists(path):
+                return DeleteResult(error=f"Error: {file_path} is not a file or folder inside the repository.")
+            await workspace.remove(path)
+        except MISTAKES as error:
+            return DeleteResult(error=f"Error: {file_path}: {error}")
+        return DeleteResult(path=file_path)
+
+    async def aupload_files(self, files: list[tuple[str, bytes]]) -> list[FileUploadResponse]:
+        responses = []
+        for path, content in files:
+            try:
+                await TASK.get().workspace.write(_resolve(path), content)
+                responses.append(FileUploadResponse(path))
+            except MISTAKES as error:
+                responses.append(FileUploadResponse(path, error=str(error)))
+        return responses
+
+    async def adownload_files(self, paths: list[str]) -> list[FileDownloadResponse]:
+        responses = []
+        for path in paths:
+            try:
+                responses.append(FileDownloadResponse(path, await TASK.get().workspace.read(_resolve(path))))
+            except MISTAKES as error:
+                reason = "file_not_found" if isinstance(error, FileNotFoundError) else str(error)
+                responses.append(FileDownloadResponse(path, error=reason))
+        return responses
+
+
+def _resolve(path: str) -> str:
+    return TASK.get().tools.resolve(path)
+
+
+async def _load(path: str) -> TextFile:
+    return TextFile.load(await TASK.get().workspace.read(_resolve(path)))
+
+
+async def _under(path: str) -> tuple[str, list[str]]:
+    """A folder's prefix, and the files below it without that prefix."""
+    folder = _resolve(path)
+    prefix = "" if folder == "." else f"{folder}/"
+    names = [file.removeprefix(prefix) for file in await TASK.get().workspace.files() if file.startswith(prefix)]
+    if prefix and not names:
+        raise ValueError("there is no such folder, or it holds only files that git ignores")
+    return prefix, names

@@ -1,0 +1,111 @@
+"""Which entrants exist: the built-in ones, those in `config.toml`, and those that installed packages offer."""
+
+import asyncio
+from functools import cache
+from importlib.metadata import entry_points
+
+from arena_mcp.agents.controls import Noop, Oracle
+from arena_mcp.agents.task import Agent
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.results import AgentCheck
+from arena_mcp.settings import AgentConfig, Settings
+
+ENTRY_POINTS = "arena_mcp.agents"
+
+BUILT_IN = {
+    "langgraph": AgentConfig(base="langgraph", description="A state machine: plan, run commands, edit, test, repeat."),
+    "deepagents": AgentConfig(base="deepagents", description="LangChain's Deep Agents harness, with subagents."),
+}
+CONTROLS = {"oracle": "A control that applies the reference.", "noop": "A control that changes nothing."}
+
+_SETTINGS_OF = {
+    "base": {"prompt", "planning", "subagents"},
+    "factory": {"env", "paths"},
+    "command": {"prompt", "env", "files", "paths"},
+}
+
+
+def list_agents(settings: Settings) -> list[AgentCheck]:
+    """A broken entry is listed with its problem, so that it stops no other agent from racing."""
+    checks = []
+    for name, config in _configs(settings).items():
+        problem = _problem(name, config, settings)
+        checks.append(AgentCheck(name=name, description=problem or _describe(config), available=not problem))
+    return checks + [AgentCheck(name=name, description=text, uses_model=False) for name, text in CONTROLS.items()]
+
+
+async def load_agent(name: str, settings: Settings, challenge: Challenge) -> Agent:
+    if name in CONTROLS:
+        return Oracle(challenge) if name == "oracle" else Noop()
+    return await asyncio.to_thread(_load, name, settings)
+
+
+def _load(name: str, settings: Settings) -> Agent:
+    configs = _configs(settings)
+    if name not in configs:
+        known = [*configs, *CONTROLS]
+        raise unknown("agent", name, known, f"Choose from {', '.join(known)}, or declare it in config.toml.")
+    config = configs[name]
+    if problem := _problem(name, config, settings):
+        raise ArenaError(problem)
+    if config.factory:
+        from arena_mcp.agents.python.parent import PythonAgent
+
+        return PythonAgent(name, config)
+    if config.command:
+        from arena_mcp.agents.acp.agent import AcpAgent
+
+        return AcpAgent(name, config)
+    if config.base == "deepagents":
+        from arena_mcp.agents.deep.agent import DeepAgent
+
+        return DeepAgent(config)
+    from arena_mcp.agents.state_machine import StateMachine
+
+    return StateMachine(config)
+
+
+def _configs(settings: Settings) -> dict[str, AgentConfig]:
+    configs = BUILT_IN | _installed() | settings.agents
+    return {name: config for name, config in configs.items() if name not in CONTROLS}
+
+
+@cache
+def _installed() -> dict[str, AgentConfig]:
+    offered = {point.name.lower(): point.value for point in entry_points(group=ENTRY_POINTS)}
+    return {name: AgentConfig(factory=factory) for name, factory in offered.items() if name not in BUILT_IN}
+
+
+def _problem(name: str, config: AgentConfig, settings: Settings) -> str | None:
+    if name in BUILT_IN and name not in settings.agents:
+        return None
+    where = f"[agents.{name}] in {settings.home / 'config.toml'}"
+    kinds = [kind for kind in _SETTINGS_OF if getattr(config, kind)]
+    if name in BUILT_IN:
+        return f'{where} takes the name of a built-in agent. Rename it, and give it base = "{name}".'
+    if "@" in name or "," in name:
+        return f"{where} has @ or a comma in its name, which separate entrants and models. Rename it."
+    if len(kinds) != 1:
+        return f"{where} needs exactly one of base (a variant), factory (a Python agent) and command (an ACP agent)."
+    given = config.model_dump(exclude_defaults=True).keys()
+    if idle := sorted(given - _SETTINGS_OF[kinds[0]] - {kinds[0], "description"}):
+        return f"In {where}, {' and '.join(idle)} would have no effect beside {kinds[0]}. Remove that."
+    if config.factory and not all(config.factory.partition(":")):
+        return f'In {where}, write factory as "module:function".'
+    if config.command:
+        from arena_mcp.agents.acp.launch import locate_program
+
+        try:
+            locate_program(config, settings)
+        except ArenaError as error:
+            return f"{error} Install it, or correct {where}."
+    return None
+
+
+def _describe(config: AgentConfig) -> str:
+    if config.description:
+        return config.description
+    if config.base:
+        return f"A variant of {config.base}."
+    return f"The Python agent {config.factory}." if config.factory else "An outside agent, over ACP."

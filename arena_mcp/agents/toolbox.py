@@ -1,0 +1,180 @@
+"""The four shared tools. Each logs what it did, and answers a model's mistake with text that the model can act on."""
+
+import asyncio
+import posixpath
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from arena_mcp.agents.compact import compact
+from arena_mcp.agents.editing import TextFile
+from arena_mcp.agents.schemas import SCHEMAS, TOOLS, Json, check
+from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import Emit, EventType
+from arena_mcp.domain.requests import Limits
+from arena_mcp.domain.text import one_line
+
+if TYPE_CHECKING:
+    from arena_mcp.sandbox import Completed, Workspace
+
+T = TypeVar("T")
+
+ROOT = "/workspace/challenge"
+SCRATCH = "/.scratch"
+"""One spelling for every lane's scratch folder, for agents that are built once and serve many."""
+
+_MOST_ROOM = 24_000
+_LONGEST_COMMAND = 100_000
+_SMALL_FILE = 20_000
+MISTAKES = (ArenaError, OSError, ValueError)
+
+
+class Toolbox:
+    def __init__(
+        self, workspace: "Workspace", limits: Limits, emit: Emit, clock: Clock, test_command: str | None = None
+    ) -> None:
+        self.workspace = workspace
+        self.clock = clock
+        self.room = _MOST_ROOM
+        """The most characters that one result may have."""
+        self.fault: Fault | None = None
+        """The sandbox broke under a call, whether or not the agent let on."""
+        self._limits = limits
+        self._emit = emit
+        self._test_command = test_command
+        self._turn = asyncio.Lock()
+
+    def fit(self, window: int | None) -> None:
+        """Keep one result to about a fifth of the model's window."""
+        self.room = min(_MOST_ROOM, window * 3 // 4) if window else _MOST_ROOM
+
+    @staticmethod
+    def schemas(*names: str) -> list[Json]:
+        """In the OpenAI shape; all four if none is named."""
+        return [SCHEMAS[name] for name in names or SCHEMAS]
+
+    async def call(self, name: str, arguments: Json | str) -> str:
+        """Make a call as a model wrote it. Calls made together take effect in their order, under every agent."""
+        try:
+            if name not in TOOLS:
+                raise ArenaError(f'No tool "{name}". Use one of {", ".join(TOOLS)}.')
+            checked = check(name, arguments)
+        except ArenaError as error:
+            return self.note(name, arguments, f"Error: {error}")
+        try:
+            async with self._turn:
+                result: str = await getattr(self, name)(**checked)
+        except Fault as fault:
+            self.fault = fault
+            raise
+        return result
+
+    def note(self, name: str, arguments: object, result: str) -> str:
+        """Log the call of any other tool."""
+        summary = one_line(f"{name} {arguments}")
+        self._emit(EventType.TOOL, summary, data={"name": name, "arguments": arguments, "result": result})
+        return result
+
+    async def execute(self, command: str) -> str:
+        # The system would refuse these, and that would pass for a fault of the sandbox.
+        if re.search("[\0\ud800-\udfff]", command) or len(command.encode()) > _LONGEST_COMMAND:
+            problem = f"A command must be text of at most {_LONGEST_COMMAND:,} bytes. Put long content in a file."
+            return self.note("execute", {"command": command}, f"Error: {problem}")
+        return self.report(await self.run(command))
+
+    async def run(self, command: str) -> "Completed":
+        """`execute` for a caller that needs the exit code."""
+        self._emit(EventType.COMMAND_START, command=command)
+        with self.clock.busy():
+            done = await self.workspace.run(command, timeout=self._limits.command_timeout_seconds)
+        self._emit(
+            EventType.COMMAND,
+            done.output,
+            command=command,
+            duration_ms=round(done.seconds * 1000),
+            data={"exit_code": done.exit_code, "timed_out": done.timed_out, "tests": self.runs_tests(command)},
+        )
+        return done
+
+    def runs_tests(self, command: str) -> bool:
+        return bool(self._test_command and self._test_command in command)
+
+    def report(self, done: "Completed") -> str:
+        output = compact(done.output.replace(f"{self.workspace.root}/", f"{ROOT}/"), self.room // 2)
+        timeout = self._limits.command_timeout_seconds
+        ending = f"Stopped after {timeout:g} s, the limit" if done.timed_out else f"Exit code {done.exit_code}"
+        return f"{output}\n[{ending}]".lstrip("\n")
+
+    async def read_file(self, file_path: str, offset: int = 0, limit: int = 2000) -> str:
+        path, problem = file_path, None
+        try:
+            path = self.resolve(file_path)
+            data = await self.workspace.read(path)
+            result = await _sized(len(data), lambda: TextFile.load(data).page(offset, limit, self.room))
+        except MISTAKES as error:
+            problem = result = await self._explain("read", path, error)
+        self._emit(
+            EventType.FILE_READ, problem or f"Read {path}.", path=path, data={"result": result, "error": problem}
+        )
+        return result
+
+    async def write_file(self, file_path: str, content: str) -> str:
+        return await self._change("write", file_path, len(content), lambda file: file.rewritten(content))
+
+    async def edit_file(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
+        return await self._change(
+            "edit", file_path, len(new_string), lambda file: file.edited(old_string, new_string, replace_all)
+        )
+
+    def resolve(self, file_path: str) -> str:
+        """Relative to the repository's root, or absolute in the scratch folder."""
+        path = posixpath.normpath(file_path.strip() or ".")
+        scratch = self.workspace.scratch
+        for prefix, meant in ((self.workspace.root, "."), (scratch, scratch), (SCRATCH, scratch), (ROOT, ".")):
+            if path == prefix or path.startswith(f"{prefix}/"):
+                return posixpath.normpath(meant + path.removeprefix(prefix))
+        if path.split("/")[0] == "..":
+            raise ArenaError("It is outside the repository.")
+        return path.lstrip("/") or "."
+
+    async def _change(self, verb: str, file_path: str, size: int, change: Callable[[TextFile], TextFile]) -> str:
+        path, diff, problem = file_path, "", None
+        try:
+            path = self.resolve(file_path)
+            before = await self._current(path, must_exist=verb == "edit")
+            after = change(before)
+            await self.workspace.write(path, after.dump())
+            diff = await _sized(size + len(before.stored), lambda: before.diff(after, path))
+            result = f"{'Edited' if verb == 'edit' else 'Wrote'} {path}."
+        except MISTAKES as error:
+            problem = result = await self._explain(verb, path, error)
+        self._emit(EventType.FILE_WRITE, result, path=path, data={"diff": diff, "error": problem})
+        return result
+
+    async def _current(self, path: str, must_exist: bool) -> TextFile:
+        try:
+            return TextFile.load(await self.workspace.read(path))
+        except (FileNotFoundError, ArenaError):
+            if must_exist:
+                raise
+            return TextFile()
+
+    async def _explain(self, verb: str, path: str, error: Exception) -> str:
+        reason = f"{error.strerror}." if isinstance(error, OSError) and error.strerror else str(error)
+        if isinstance(error, FileNotFoundError):
+            name = posixpath.basename(path).lower()
+            alike = [file for file in await self.workspace.files() if posixpath.basename(file).lower() == name]
+            reason = "There is no such file." + (f" Did you mean {' or '.join(alike[:3])}?" if alike else "")
+        elif isinstance(error, IsADirectoryError):
+            prefix = "" if path == "." else f"{path}/"
+            inside = (file.removeprefix(prefix) for file in await self.workspace.files() if file.startswith(prefix))
+            entries = sorted({"".join(file.partition("/")[:2]) for file in inside})
+            reason = f"It is a folder that holds: {one_line(', '.join(entries), 1500)}"
+        return f"Error: cannot {verb} {path}. {reason}"
+
+
+async def _sized(size: int, work: Callable[[], T]) -> T:
+    """A thread costs more than a small file does, and a large one would hold up every lane."""
+    return work() if size < _SMALL_FILE else await asyncio.to_thread(work)

@@ -1,0 +1,5 @@
+"""The terminal front: each command is a thin call to the manager."""
+
+from arena_mcp.cli.app import main
+
+__all__ = ["main"]

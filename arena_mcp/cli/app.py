@@ -1,0 +1,93 @@
+"""The `arena` command: which commands there are, and how any of them ends."""
+
+import asyncio
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from arena_mcp import __version__
+from arena_mcp.cli.terminal import Exit, complain, print_json
+from arena_mcp.domain.errors import ArenaError
+
+COMMANDS = {
+    "Start a run": {"starts": ["race", "audit", "arcade", "tournament", "add"], "chat": ["chat"]},
+    "Look": {
+        "lookups": ["challenges", "history", "status", "report", "leaderboard", "doctor"],
+        "replay": ["replay"],
+        "export": ["export"],
+    },
+    "Connect": {"services": ["serve", "dashboard", "worker"], "install": ["install"]},
+    "Tidy up": {"upkeep": ["cancel", "delete", "prune", "stop"]},
+}
+"""Under each heading of the help, the modules and the commands that they hold."""
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = build_app(only=arguments[0] if arguments else None)(
+            arguments or ["--help"], prog_name="arena", standalone_mode=False
+        )
+    except ArenaError as error:
+        status = _refuse(str(error), arguments)
+    except typer.TyperException as error:
+        command = f"arena {arguments[0]}" if arguments[0] in _modules() else "arena"
+        status = _refuse(f"{error.format_message()}\nSee `{command} --help`.", arguments)
+    except (typer.Abort, KeyboardInterrupt):
+        status = Exit.INTERRUPTED
+    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = Exit.UNDECIDED
+    sys.exit(int(status or Exit.OK))
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """With a known command's name, nothing of the others is imported or built."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_arena)
+    modules = _modules()
+    for name in [only] if only in modules else modules:
+        heading, module = modules[name]
+        command = getattr(import_module(f"arena_mcp.cli.{module}"), name)
+        app.command(name, rich_help_panel=heading)(_blocking(command))
+    return app
+
+
+def _modules() -> dict[str, tuple[str, str]]:
+    return {
+        name: (heading, module)
+        for heading, modules in COMMANDS.items()
+        for module, names in modules.items()
+        for name in names
+    }
+
+
+def _blocking(command: Callable[..., Any]) -> Callable[..., Any]:
+    if not inspect.iscoroutinefunction(command):
+        return command
+    return wraps(command)(lambda **options: asyncio.run(command(**options)))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"arena {__version__}")
+        raise typer.Exit
+
+
+def _arena(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Race coding agents on identical, isolated forks, and judge their patches. Begin with `arena race`."""
+
+
+def _refuse(message: str, arguments: Sequence[str]) -> Exit:
+    complain(message)
+    if "--json" in arguments:
+        print_json({"error": message})
+    return Exit.BAD_INPUT

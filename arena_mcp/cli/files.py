@@ -1,0 +1,53 @@
+"""The files that commands read and write."""
+
+import codecs
+import re
+import sys
+from pathlib import Path
+
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.requests import MAX_PATCH_BYTES
+from arena_mcp.domain.text import decode
+
+
+def read_text(name: str) -> str:
+    return decode(_read(name))
+
+
+def read_patch(name: str) -> str:
+    """A patch keeps the line ends of the files it changes, unless its own headers show that it was converted."""
+    saved = _read(name)
+    converted = re.search(rb"^\+\+\+ .*\r$", saved, re.MULTILINE) or b"\n" not in saved
+    if converted or saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return decode(saved)
+    try:
+        return saved.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ArenaError(f"{name} is not UTF-8. Commit the change to a branch, and audit it with --ref.") from None
+
+
+def _read(name: str) -> bytes:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).expanduser().open("rb") as file:
+            saved = file.read(MAX_PATCH_BYTES + 1)
+    except OSError as error:
+        raise ArenaError(f"Cannot read {name}: {error.strerror}. Give the path of a file, or - for stdin.") from None
+    if len(saved) > MAX_PATCH_BYTES:
+        raise ArenaError(f"{name} is over {MAX_PATCH_BYTES // 10**6} MB. Audit its repository with --ref instead.")
+    if not decode(saved).strip():
+        raise ArenaError(f"{'stdin' if name == '-' else name} is empty, so there is nothing to audit in it.")
+    return saved
+
+
+def check_writable(file: Path) -> None:
+    """Refuse before a long run, rather than after it."""
+    file = file.expanduser()
+    if file.is_dir() or not file.parent.is_dir():
+        raise ArenaError(f"Cannot write {file}. Give the name of a file in a folder that exists.")
+
+
+def write_text(file: Path, text: str) -> None:
+    try:
+        file.expanduser().write_bytes(text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise ArenaError(f"Cannot write {file}: {error.strerror}. Give --output another place.") from None

@@ -1,0 +1,77 @@
+"""The way out to the terminal. Whatever a model, repository or user wrote passes `plain`, and so stays text."""
+
+import json
+import sys
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from arena_mcp.domain.text import printable
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+STYLES = {
+    **dict.fromkeys(["solved", "finished", "correct"], "green"),
+    **dict.fromkeys(["failed", "error", "wrong"], "red"),
+    **dict.fromkeys(["unscored", "cancelled", "unreadable"], "yellow"),
+    **dict.fromkeys(["queued", "preparing", "running"], "cyan"),
+    "suspect": "magenta",
+}
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    UNDECIDED = 3
+    INTERRUPTED = 130
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(printable(str(text)), style=style)
+
+
+def word(state: str | None) -> Text:
+    """A verdict, state or outcome in its colour."""
+    return plain(state or "", STYLES.get(state or "", ""))
+
+
+def joined(parts: Iterable[Text | str | None], separator: str = " · ") -> Text:
+    return Text(separator).join(part if isinstance(part, Text) else plain(part) for part in parts if part)
+
+
+def show(*parts: RenderableType, console: Console = out) -> None:
+    """Lines are left for the terminal to wrap, so that links and patches can be copied whole."""
+    for part in parts:
+        line = plain(part) if isinstance(part, str) else part
+        console.print(line, soft_wrap=isinstance(line, Text))
+
+
+def complain(message: str) -> None:
+    show(plain(message, "red"), console=err)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2), flush=True)
+
+
+def print_document(text: str) -> None:
+    """Byte for byte into a pipe or file, where it is data; made harmless on a screen."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def money(usd: float | None) -> str:
+    return "" if usd is None else f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"

@@ -1,0 +1,54 @@
+"""The commands that stop and erase things."""
+
+from typing import Annotated, Any
+
+import typer
+
+from arena_mcp.cli.flags import Json
+from arena_mcp.cli.terminal import plain, print_json, show
+from arena_mcp.client import Client
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.results import Deleted
+
+
+async def cancel(run_id: Annotated[str, typer.Argument(metavar="RUN")], as_json: Json = False) -> None:
+    """Stop a run. Its events and the verdicts so far are kept."""
+    result = await Client().call("cancel_race", {"run_id": run_id})
+    print_json(result) if as_json else show(result["summary"])
+
+
+async def delete(
+    run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's id.")] = None,
+    collection: Annotated[str | None, typer.Option(metavar="NAME", help="A collection that `arena add` made.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Erase a run, or a collection of challenges, for good."""
+    if bool(run_id) == bool(collection):
+        raise ArenaError("Give either a run's id (`arena history` lists them) or --collection NAME.")
+    if run_id:
+        _show(await Client().call("delete_run", {"run_id": run_id}), as_json)
+    else:
+        _show(await Client().call("delete_collection", {"collection": collection}), as_json)
+
+
+async def prune(
+    everything: Annotated[bool, typer.Option("--everything", help="Every snapshot that is not in use.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Free the disk space of snapshots. Runs and their reports stay."""
+    _show(await Client().call("prune", {"everything": everything}), as_json)
+
+
+async def stop(as_json: Json = False) -> None:
+    """Stop this home's manager and all that it started."""
+    stopped = await Client().stop()
+    print_json({"stopped": stopped}) if as_json else show("Stopped." if stopped else "No manager was running.")
+
+
+def _show(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    deleted = Deleted.model_validate(result)
+    show(plain(deleted.summary, "bold"), *(f"  erased: {item}" for item in deleted.erased))
+    show(*(plain(f"  remains: {item}", "yellow") for item in deleted.remains))

@@ -1,0 +1,112 @@
+"""Prompts for the common asks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import ServerRequestContext
+
+from arena_mcp.domain.errors import unknown
+
+
+@dataclass(frozen=True)
+class Argument:
+    description: str
+    otherwise: str | None = None
+    """What the prompt says in its place. Without this, the argument is required."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    title: str
+    description: str
+    arguments: dict[str, Argument]
+    text: str
+
+
+PROMPTS = {
+    "commentate_race": Prompt(
+        "Run a race and commentate",
+        "Start a race, tell it as it happens, and explain the verdict.",
+        {
+            "challenge": Argument("A challenge's id, a folder or a git URL.", "the default"),
+            "agents": Argument("Entrants, separated by commas.", "the default"),
+        },
+        "Run a race with start_race (challenge: {challenge}; agents: {agents}). Tell me which provider receives the "
+        "code, and give me the dashboard link. Follow it with get_events (wait_seconds=30, passing next_cursor back "
+        "as cursor) until done, and after each page say in a sentence or two what each lane has just done. Report "
+        "only what the events show. Finish with race_status and get_report: who won, how the patches differ, and "
+        "what each lane used in time and tokens. One race does not show which agent is better, so do not say it does.",
+    ),
+    "explain_loss": Prompt(
+        "Explain why a lane lost",
+        "Find the step at which a lane went wrong.",
+        {
+            "run_id": Argument("The run.", "the newest in list_races"),
+            "lane": Argument("The lane, counted from 1.", "each one that did not win"),
+        },
+        "Explain why a lane lost (run: {run_id}; lane: {lane}). Read its verdict, reason and flags in race_status, "
+        "its patch and failed tests in get_report, and its steps in get_events. Name the first step at which it went "
+        "wrong, quoting the event, and compare it with the winner if there is one. Say whether the cause was the "
+        "model, the agent's design or a limit, and what to try next. A lane that solved it more slowly did not fail, "
+        "and an unscored lane did not lose: say what the fault was and how to mend it.",
+    ),
+    "audit_fix": Prompt(
+        "Audit this fix",
+        "Have a verifier write new tests against a fix, and read its evidence.",
+        {
+            "challenge": Argument(
+                "A folder, a git URL or a challenge's id.", "the code or patch that we are discussing"
+            ),
+            "ref": Argument("The branch or commit that holds the fix.", "none"),
+            "expected_behavior": Argument("What the code should do.", "take it from our conversation, or ask me"),
+        },
+        "Audit a fix with start_audit (subject: {challenge}; ref: {ref}; expected behaviour: {expected_behavior}). "
+        "Pass a diff as `patch`, and a single pasted Python file as `source`. Wait with race_status "
+        "(wait_seconds=45), then read get_report. Give me the outcome and, for each failing test, what it checks and "
+        "whether the stated behaviour really demands that. Say so if the result is not validated. The score counts "
+        "checks that ran; it is not a probability that the code is right.",
+    ),
+    "rank_agents": Prompt(
+        "Which agent is best on my repository?",
+        "Make challenges from a repository and run a tournament on them.",
+        {
+            "repository": Argument("A folder or a git URL."),
+            "agents": Argument("Entrants, separated by commas.", "the default"),
+        },
+        "Find out which agent is best on {repository} (agents: {agents}). Call add_challenges with mode=history, and "
+        "with mode=mutate too if that keeps fewer than ten. Tell me how many lanes a tournament will play and on "
+        "which provider; if it is a paid one, ask me for max_total_cost_usd. Then call start_tournament on the "
+        "collection with stop_early=true, wait with race_status, and read get_report. Give solve rates with their "
+        "intervals, and call an entrant better only where a comparison's `better` names it.",
+    ),
+}
+
+
+async def list_prompts(context: ServerRequestContext[Any], params: object) -> types.ListPromptsResult:
+    return types.ListPromptsResult(prompts=[_describe(name, prompt) for name, prompt in PROMPTS.items()])
+
+
+def _describe(name: str, prompt: Prompt) -> types.Prompt:
+    arguments = [
+        types.PromptArgument(name=key, description=argument.description, required=argument.otherwise is None)
+        for key, argument in prompt.arguments.items()
+    ]
+    return types.Prompt(name=name, title=prompt.title, description=prompt.description, arguments=arguments)
+
+
+async def get_prompt(context: ServerRequestContext[Any], params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    if not (prompt := PROMPTS.get(params.name)):
+        raise _refusal(unknown("prompt", params.name, PROMPTS, f"The prompts are {', '.join(PROMPTS)}."))
+    given = params.arguments or {}
+    for name in given.keys() - prompt.arguments.keys():
+        raise _refusal(unknown("argument", name, prompt.arguments, f"It takes {', '.join(prompt.arguments)}."))
+    values = {name: given.get(name, "").strip() or argument.otherwise for name, argument in prompt.arguments.items()}
+    if missing := [name for name, value in values.items() if value is None]:
+        raise _refusal(f'The argument "{missing[0]}" is required.')
+    message = types.PromptMessage(role="user", content=types.TextContent(text=prompt.text.format_map(values)))
+    return types.GetPromptResult(description=prompt.description, messages=[message])
+
+
+def _refusal(reason: object) -> MCPError:
+    return MCPError(types.INVALID_PARAMS, str(reason))

@@ -68,7 +68,7 @@ class AgentConfig(Section):
     description: str = ""
     base: Annotated[Literal["langgraph", "deepagents"], Lower] | None = None
     prompt: str | None = None
-    planning: bool = True
+    planning: bool | None = None
     subagents: bool = True
     factory: str | None = None
     command: str | list[str] | None = None
@@ -154,6 +154,11 @@ class Settings(Section):
         """What must never be stored or shown. Placeholders such as `lm-studio` are ordinary words, not secrets."""
         keys = [self.token, self.tavily_api_key, self.langsmith_api_key, *(p.api_key for p in self.providers.values())]
         return {key for key in keys if key and len(key) >= 8 and key not in ("lm-studio", "lmstudio", "not-needed")}
+
+    def scrub(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[key]")
+        return text
 
 
 _PROVIDER_FIELDS = ("base_url", "model", "api_key", "concurrency", "context_window", "tools")

@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from tests.support.arena import Arena
 from tests.support.environment import isolated_environ, load_settings
 
 hypothesis_settings.register_profile("arena", derandomize=True, database=None, deadline=None, max_examples=50)
@@ -57,3 +58,18 @@ def home(tmp_path):
 @pytest.fixture
 def settings(home):
     return load_settings(home)
+
+
+@pytest.fixture(scope="session")
+def arena(tmp_path_factory):
+    """A manager that tests share, since starting one takes seconds. Its history holds other tests' runs."""
+    shared = Arena(tmp_path_factory.mktemp("shared") / "home")
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def own_arena(home):
+    own = Arena(home)
+    yield own
+    own.stop()

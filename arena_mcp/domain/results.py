@@ -214,6 +214,7 @@ class Setup(Result):
     toolchains: dict[str, str | None]
     """Each program's version, or null where it is missing."""
     problems: list[Problem]
+    note: str | None = None
 
 
 class Deleted(Result):

@@ -26,6 +26,7 @@ def isolated_environ(home, **overrides):
     environ |= {f"{name.upper()}_BASE_URL": DEAD_URL for name in BASE_URLS if name != "embedded"}
     environ |= {"TAVILY_BASE_URL": DEAD_URL, "LANGSMITH_ENDPOINT": DEAD_URL, "DOCKER_HOST": f"unix://{home}/none"}
     environ |= {"ARENA_HOME": str(home), "ARENA_DASHBOARD_PORT": "0", "ARENA_IDLE_SECONDS": "120"}
+    environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process that a test starts compiles the package again
     return environ | {name: str(value) for name, value in overrides.items()}
 
 

@@ -1,0 +1,35 @@
+"""The `arena` and `arena-mcp` commands."""
+
+import sys
+
+
+def main() -> None:
+    _require_posix()
+    from arena_mcp.cli import main as run
+
+    run()
+
+
+def serve() -> None:
+    """With arguments, this is `arena serve`; without, it skips loading the command line, so that it starts sooner."""
+    if sys.argv[1:]:
+        sys.argv.insert(1, "serve")
+        return main()
+    _require_posix()
+    from arena_mcp.server import serve_stdio
+
+    return serve_stdio()
+
+
+def _require_posix() -> None:
+    if sys.platform.startswith("win"):
+        print(
+            "Arena does not run on native Windows: its sandboxes need Linux or macOS. Install WSL (`wsl --install`, "
+            "see https://learn.microsoft.com/windows/wsl/install) and run Arena inside it.",
+            file=sys.stderr,
+        )
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""The manager's own dashboard, on loopback, which makes a status's link work under stdio too."""
+
+import asyncio
+import socket
+from contextlib import nullcontext, suppress
+
+from arena_mcp.domain.operations import Caller
+
+
+def bind(preferred: int, previous: int) -> socket.socket:
+    """The preferred port; else the last manager's, so that old links still open; else any."""
+    for port in (preferred, previous):
+        with suppress(OSError):
+            if port:
+                return socket.create_server(("127.0.0.1", port))
+    return socket.create_server(("127.0.0.1", 0))
+
+
+async def serve_dashboard(listener: socket.socket, caller: Caller, token: str, public_url: str | None) -> None:
+    """Loads nothing until the first visitor, who waits in the socket's backlog meanwhile."""
+    loop, visited = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, visited.set)
+    await visited.wait()
+    loop.remove_reader(listener)
+
+    import uvicorn
+
+    from arena_mcp.web import Guard, dashboard
+
+    app = Guard(dashboard(caller), token=token, hosts=["127.0.0.1"], public_url=public_url)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
+    server.capture_signals = nullcontext  # type: ignore[assignment, method-assign]
+    await server.serve([listener])

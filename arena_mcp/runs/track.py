@@ -1,0 +1,88 @@
+"""A challenge made ready to race on, and one entrant's drive on it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from arena_mcp import agents
+from arena_mcp.catalog import Catalog, Source
+from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.events import EventType
+from arena_mcp.domain.verdicts import Judgement
+from arena_mcp.judge import Exam, judge, set_exam
+from arena_mcp.runs.context import Lane, Run, blamed
+from arena_mcp.sandbox import Snapshot, choose_sandbox, snapshot
+from arena_mcp.store import parcels
+
+
+@dataclass(frozen=True)
+class Track:
+    challenge: Challenge
+    snapshot: Snapshot
+    exam: Exam
+
+
+async def prepare_track(
+    run: Run[Any],
+    source: Callable[[], Source | Challenge],
+    *,
+    name: str = "",
+    fresh: bool = False,
+    must_fail: bool = True,
+) -> Track:
+    """Freeze the challenge, set it up and learn which tests must pass. A run with several tracks names each.
+
+    After a restart the track is there already, and `source`, which may be gone by then, is not asked.
+    """
+    if await run.recall(f"track:{name}"):
+        return await open_track(run, name)
+    catalog = Catalog(run.settings)
+    found = source()
+    challenge = found if isinstance(found, Challenge) else await catalog.freeze(found, run.emit)
+    files = await asyncio.to_thread(catalog.pack, challenge) if run.store.database.shared else None
+    await parcels.send(run.store.database, run.id, challenge, files)
+    base = await snapshot(await choose_sandbox(run.settings), challenge, run.settings, run.emit, fresh=fresh)
+    exam = await set_exam(base, challenge, run.request.command_timeout_seconds, run.emit, must_fail=must_fail)
+    await run.remember(f"track:{name}", {"challenge": challenge, "exam": exam})
+    return Track(challenge, base, exam)
+
+
+async def open_track(run: Run[Any], name: str = "") -> Track:
+    """The track that the conductor prepared. Another machine fetches its files and builds its own snapshot."""
+    kept = await run.recall(f"track:{name}")
+    catalog, described = Catalog(run.settings), Challenge.model_validate(kept["challenge"])
+    challenge = catalog.local(described)
+    if challenge is None:
+        files = await parcels.receive(run.store.database, run.id, described.digest)
+        if files is None:
+            raise Fault(Failure.HARNESS, f"The copy of {described.id} is gone from the home. Start the run again.")
+        challenge = await asyncio.to_thread(catalog.unpack, described, files)
+    base = await snapshot(await choose_sandbox(run.settings), challenge, run.settings, run.emit)
+    return Track(challenge, base, Exam.model_validate(kept["exam"]))
+
+
+async def drive(lane: Lane[Any], track: Track) -> tuple[Judgement, str]:
+    """The lane's entrant works on a fork, and the judge rules on its patch. Returns the verdict and the patch."""
+    agent = await agents.load_agent(lane.seat.agent, lane.settings, track.challenge)
+    async with lane.model() as model, track.snapshot.fork() as workspace:
+        briefing = await agents.brief(track.challenge, await workspace.files(), track.exam.failure_output)
+        isolation = track.snapshot.sandbox.name
+        lane.emit(EventType.BRIEFING, briefing.text, phase="working", data={"isolation": isolation})
+        tools = agents.Toolbox(workspace, lane.request, lane.emit, lane.clock, track.challenge.test_command)
+        task = agents.Task(briefing, tools, model, lane.request, lane.emit, workspace, lane.settings)
+        ending = await lane.work(agents.attempt(agent, task), model)
+        if ending and ending.failure is Failure.SANDBOX:
+            raise ending
+        patch = await workspace.diff()
+    lane.emit(EventType.PATCH, "Made a patch." if patch else "Changed nothing.", data={"patch": patch})
+    if ending and not ending.blame.judge:
+        return blamed(ending), patch
+    lane.emit(EventType.PHASE, "Judging on a fresh fork.", phase="judging")
+    timeout = lane.request.command_timeout_seconds
+    judgement = await judge(track.snapshot, track.challenge, track.exam, patch, timeout, lane.emit)
+    if ending:
+        reason = f"{judgement.reason} The lane was stopped early: {ending}"
+        judgement = judgement.model_copy(update={"reason": reason, "failure": judgement.failure or ending.failure})
+    return judgement, patch

@@ -1,0 +1,176 @@
+"""The append-only event log. An event takes its `seq` from the run's row, in the transaction that stores it."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from arena_mcp.domain.events import Event, EventType
+from arena_mcp.domain.folds import advance
+from arena_mcp.domain.results import ENDED, LaneStatus
+from arena_mcp.store.database import Database, DatabaseTrouble
+from arena_mcp.store.signals import Signals
+from arena_mcp.store.tables import attempts, events, lanes, runs
+
+GATHER_SECONDS = 0.01
+"""Events this close together share a transaction."""
+MILESTONES = (EventType.VERDICT, EventType.RUN_STATE)
+
+_RUN = sa.bindparam("run")
+_LOCK_RUN = sa.select(runs.c.last_seq, runs.c.state).where(runs.c.id == _RUN).with_for_update()
+_UPDATE_RUN = runs.update().where(runs.c.id == _RUN)
+_UPDATE_LANE = lanes.update().where(lanes.c.run_id == _RUN, lanes.c.lane == sa.bindparam("which"))
+_WHICH = sa.bindparam("which", expanding=True)
+_LANES = sa.select(lanes.c.lane, lanes.c.status).where(lanes.c.run_id == _RUN, lanes.c.lane.in_(_WHICH))
+_WRITERS = sa.select(attempts.c.lane, attempts.c.number).where(attempts.c.run_id == _RUN, attempts.c.lane.in_(_WHICH))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The right to write for a lane, which lasts until a later attempt begins. Lane 0 is the run's conductor."""
+
+    run_id: str
+    lane: int
+    number: int
+
+
+def draft(type: EventType, message: str = "", /, *, secrets: Iterable[str] = (), **details: Any) -> Event:
+    """An event that has no `seq` yet."""
+    fields = {"seq": 0, "at": time.time(), "type": type, "message": message, **details}
+    return Event.model_validate_json(storable(fields, secrets))
+
+
+def storable(value: Any, secrets: Iterable[str] = ()) -> str:
+    """JSON with no key in it, and none of the half characters that a cut-off stream leaves."""
+    text = json.dumps(value, ensure_ascii=False, default=to_jsonable_python)
+    for secret in secrets:
+        text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], "[key]")
+    return text.encode(errors="replace").decode()
+
+
+class EventLog:
+    def __init__(self, database: Database, signals: Signals) -> None:
+        self._database = database
+        self._signals = signals
+        self._pending: dict[str, list[tuple[Attempt, Event]]] = {}
+        self._turn = asyncio.Lock()
+        self._writer: asyncio.Task[None] | None = None
+        self.trouble: DatabaseTrouble | None = None
+        """Why events cannot be stored just now. They wait in memory, in order, until they can."""
+
+    def append(self, attempt: Attempt, event: Event) -> None:
+        self._pending.setdefault(attempt.run_id, []).append((attempt, event))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._keep_writing())
+
+    async def flush(self, run_id: str) -> None:
+        """Return once all that was appended to this run is stored, however long the database is away."""
+        while not await asyncio.shield(self._write(run_id)):
+            await asyncio.sleep(1)
+
+    async def _keep_writing(self) -> None:
+        while self._pending:
+            await asyncio.sleep(1 if self.trouble else GATHER_SECONDS)
+            for run_id in list(self._pending):
+                await self._write(run_id)
+
+    async def _write(self, run_id: str) -> bool:
+        async with self._turn:
+            batch = list(self._pending.get(run_id, ()))
+            if not batch:
+                return True
+            try:
+                await self._database.run(partial(_store_batch, run_id, batch, self.trouble is not None))
+            except DatabaseTrouble as trouble:
+                self.trouble = trouble
+                return False
+            except Exception:
+                logging.getLogger(__name__).exception("Dropped events that cannot be stored")
+            self.trouble = None
+            del self._pending[run_id][: len(batch)]
+            if not self._pending[run_id]:
+                del self._pending[run_id]
+        self._signals.fire(run_id, milestone=any(event.type in MILESTONES for _, event in batch))
+        return True
+
+
+def open_run(connection: sa.Connection, run_id: str) -> int | None:
+    """Lock the run's row and give its last `seq`, or None if it has ended or was deleted."""
+    row = connection.execute(_LOCK_RUN, {"run": run_id}).first()
+    return None if row is None or row.state in ENDED else int(row.last_seq)
+
+
+def may_write(connection: sa.Connection, attempt: Attempt) -> bool:
+    current = connection.execute(_WRITERS, {"run": attempt.run_id, "which": [attempt.lane]}).first()
+    return current is not None and bool(current.number == attempt.number)
+
+
+def _store_batch(run_id: str, batch: list[tuple[Attempt, Event]], again: bool, connection: sa.Connection) -> None:
+    if (last_seq := open_run(connection, run_id)) is None:
+        return
+    writers = connection.execute(_WRITERS, {"run": run_id, "which": list({attempt.lane for attempt, _ in batch})})
+    current = {(row.lane, row.number) for row in writers}
+    fresh = [event for attempt, event in batch if (attempt.lane, attempt.number) in current]
+    if again:
+        fresh = [event for event in fresh if not _is_stored(connection, run_id, event)]
+    store_events(connection, run_id, last_seq, fresh)
+
+
+def _is_stored(connection: sa.Connection, run_id: str, event: Event) -> bool:
+    """A commit can succeed while its answer is lost. The event then still has the `seq` it was stored under."""
+    body = connection.scalar(sa.select(events.c.body).where(events.c.run_id == run_id, events.c.seq == event.seq))
+    return bool(body == event.model_dump_json(exclude_defaults=True))
+
+
+def store_events(connection: sa.Connection, run_id: str, last_seq: int, drafts: Sequence[Event]) -> None:
+    """Number and store events, and fold them into the summary rows. The caller holds the run's row."""
+    touched = list({event.lane for event in drafts if event.lane and event.type is not EventType.LLM_CHUNK})
+    rows = connection.execute(_LANES, {"run": run_id, "which": touched}) if touched else ()
+    statuses = {row.lane: LaneStatus.model_validate_json(row.status) for row in rows}
+    summary: dict[str, Any] = {}
+    stored = []
+    for event in drafts:
+        if event.lane in statuses and event.type is not EventType.LLM_CHUNK:
+            if statuses[event.lane].verdict is None:
+                statuses[event.lane] = advance(statuses[event.lane], event)
+            elif event.type is EventType.VERDICT:
+                continue
+        event.seq = last_seq = last_seq + 1
+        summary |= _summary_changes(event)
+        body = event.model_dump_json(exclude_defaults=True)
+        stored.append({"run_id": run_id, "seq": event.seq, "type": event.type.value, "lane": event.lane, "body": body})
+        if summary.get("state") in ENDED:
+            break
+    if stored:
+        connection.execute(events.insert(), stored)
+        connection.execute(_UPDATE_RUN, {"run": run_id, "last_seq": last_seq, **summary})
+    if statuses:
+        connection.execute(_UPDATE_LANE, [{"run": run_id, "which": n, **lane_row(s)} for n, s in statuses.items()])
+
+
+def lane_row(status: LaneStatus) -> dict[str, Any]:
+    return {"verdict": status.verdict, "status": status.model_dump_json(exclude_defaults=True)}
+
+
+def _summary_changes(event: Event) -> dict[str, Any]:
+    data = event.data
+    match event.type:
+        case EventType.RUN_STATE if data["state"] in ENDED:
+            texts = {"summary": event.message, "error": data.get("error")}
+            ending = {name: text and text.replace("\0", "") for name, text in texts.items()}
+            return {"state": data["state"], "winner": data.get("winner"), "progress": None, **ending}
+        case EventType.RUN_STATE:
+            return {"state": data["state"], "progress": None}
+        case EventType.PROGRESS:
+            complete = data.get("total") is not None and data["done"] >= data["total"]
+            return {"progress": None if complete else json.dumps(data)}
+        case EventType.BRIEFING if data.get("isolation") == "local":
+            return {"isolation": "local"}  # one unconfined worker is enough for the status to say so
+    return {}

@@ -1,0 +1,1 @@
+"""One file a backend. Each is imported only once the settings choose it."""

@@ -1,0 +1,52 @@
+"""Which backend the settings lead to on this machine."""
+
+from importlib import import_module
+
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.sandbox.base import Sandbox
+from arena_mcp.sandbox.programs import MANAGERS, PASSED_ON
+from arena_mcp.settings import Settings
+
+BACKENDS = {
+    "bubblewrap": "Bubblewrap",
+    "kernel": "Kernel",
+    "container": "Container",
+    "langsmith": "LangSmith",
+    "local": "Local",
+}
+AUTO = ("bubblewrap", "kernel", "container")
+"""Never `local`: losing isolation must be someone's decision."""
+_DEPENDS_ON = (
+    *("sandbox", "home", "cwd", "path", "sandbox_paths", "memory_mb", "max_processes", "container_image"),
+    *("container_cpus", "docker_host", "langsmith_endpoint", "langsmith_api_key"),
+)
+_MAX_REMEMBERED = 32
+_chosen: dict[str, Sandbox] = {}
+
+
+async def choose_sandbox(settings: Settings) -> Sandbox:
+    """Only success is remembered, so a user who mends the cause need not restart anything."""
+    variables = [settings.environ.get(name) for name in ("HOME", *MANAGERS, *PASSED_ON)]
+    key = repr([variables, [getattr(settings, name) for name in _DEPENDS_ON]])
+    if key not in _chosen:
+        _chosen[key] = await _first_working(settings)
+        if len(_chosen) > _MAX_REMEMBERED:
+            del _chosen[next(iter(_chosen))]
+    return _chosen[key]
+
+
+async def _first_working(settings: Settings) -> Sandbox:
+    reasons = []
+    for name in AUTO if settings.sandbox == "auto" else [settings.sandbox]:
+        sandbox: Sandbox = getattr(import_module(f"arena_mcp.sandbox.backends.{name}"), BACKENDS[name])(settings)
+        try:
+            await sandbox.probe()
+            return sandbox
+        except ArenaError as error:
+            reasons.append(str(error))
+    if settings.sandbox != "auto":
+        raise ArenaError(f"{reasons[0]} Or unset ARENA_SANDBOX to use another sandbox.")
+    raise ArenaError(
+        f"No sandbox works on this machine. {' '.join(reasons)} "
+        "Or set ARENA_SANDBOX=local to run agents' commands unconfined, with all your rights."
+    )

@@ -1,0 +1,93 @@
+"""`python_env.py create|finish VENV ROOT WORKDIR` gives a challenge its Python. It runs in the sandbox, from the kit."""
+
+from __future__ import annotations
+
+import compileall
+import json
+import shutil
+import sys
+import venv
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+KIT = Path(__file__).parent
+SCRIPT = """\
+#!/bin/sh
+'''exec' "$(dirname -- "$0")/python" "$0" "$@"
+' '''
+import runpy
+runpy.run_module("{module}", run_name="__main__", alter_sys=True)
+"""
+SCRIPTS = {"pytest": "pytest", "py.test": "pytest", "pip": "pip", "pip3": "pip"}
+PRECOMPILED_BYTES = range(200_000, 30_000_000)
+"""Forks write no bytecode. Less source than this compiles in no time, and more would hold the snapshot up."""
+
+
+def equip(environment: Path, sources: list[Path]) -> None:
+    """The kit comes after site-packages, so that a project's own pytest wins."""
+    for packages in environment.glob("lib/*/site-packages"):
+        (packages / "~arena.pth").write_text("".join(f"{path}\n" for path in [*sources, KIT / "packages"]), "utf-8")
+    for name, module in SCRIPTS.items():
+        script = environment / "bin" / name
+        if not script.exists():
+            script.write_text(SCRIPT.format(module=module))
+            script.chmod(0o755)
+
+
+def adopt(record: Path, root: Path) -> None:
+    """After `pip install .`, turn the installed copy into links to the source, or no edit would reach the tests."""
+    origin = json.loads(record.read_text("utf-8"))
+    project = Path(unquote(urlparse(origin["url"]).path))
+    if origin.get("dir_info", {"editable": True}).get("editable") or root not in (project, *project.parents):
+        return
+    packages = record.parent.parent
+    files = [line.split(",")[0] for line in record.with_name("RECORD").read_text("utf-8").splitlines()]
+    for top in {file.split("/")[0] for file in files if file.endswith(".py")} - {".."}:
+        source = next((base / top for base in layouts(project) if (base / top).exists()), None)
+        if source:
+            link(packages / top, source, {packages / file for file in files})
+
+
+def link(installed: Path, source: Path, owned: set[Path]) -> None:
+    if installed.is_dir():
+        files = [file for file in installed.rglob("*") if file.is_file() and "__pycache__" not in file.parts]
+        if not owned.issuperset(files):  # A namespace that other distributions share.
+            for child in list(installed.iterdir()):
+                if (source / child.name).exists():
+                    link(child, source / child.name, owned)
+            return
+        for built in files:
+            beside_source = source / built.relative_to(installed)
+            if not beside_source.exists():
+                beside_source.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(built, beside_source)
+        shutil.rmtree(installed)
+    else:
+        installed.unlink()
+    installed.symlink_to(source)
+
+
+def layouts(project: Path) -> list[Path]:
+    return [project / "src", project, project / "lib", project / "python"]
+
+
+def main() -> None:
+    step, environment, root, workdir = sys.argv[1], *map(Path, sys.argv[2:])
+    if not environment.exists():
+        venv.create(environment, symlinks=True)
+    source = workdir / "src"
+    equip(
+        environment, [source] if step == "finish" and source.is_dir() and not (source / "__init__.py").exists() else []
+    )
+    if step == "finish":
+        pattern = "lib/*/site-packages/*.dist-info/direct_url.json"
+        for record in [*environment.glob(pattern), *workdir.glob(f"*/{pattern}")]:
+            adopt(record, root)
+        sources = [file for file in root.rglob("*.py") if file.is_file() and "site-packages" not in file.parts]
+        if sum(file.stat().st_size for file in sources) in PRECOMPILED_BYTES:
+            for file in sources:
+                compileall.compile_file(file, quiet=2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Copying, measuring and removing whole trees. All of it blocks, so callers go through `off_loop`."""
+
+import asyncio
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar, TypeVarTuple
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+FORKED = ("challenge", "home")
+EMPTY = ("scratch", "tmp", "deps")
+
+
+async def off_loop(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """Like `asyncio.to_thread`, but a cancellation waits for the work, which would otherwise race the clean-up."""
+    return await despite_cancellation(asyncio.get_running_loop().run_in_executor(None, work, *arguments))
+
+
+async def despite_cancellation(future: "asyncio.Future[T]") -> T:
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        future.cancelled() or future.exception()
+        raise cancelled
+    return future.result()
+
+
+def walk(root: Path, skip: Collection[str] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Everything under `root` with its relative path, folders before their contents, never through a symlink."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(f"{root}/{prefix}") as listing:
+            entries = [entry for entry in listing if entry.name not in skip]
+        for entry in entries:
+            yield prefix + entry.name, entry
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(f"{prefix}{entry.name}/")
+
+
+def copy_tree(source: Path, target: Path, *, skip: Collection[str] = (), link: bool = False) -> None:
+    """Keeps modes, symlinks and modification times, which build tools go by. Sockets and pipes are left out."""
+    target.mkdir(parents=True, exist_ok=True)
+    for path, entry in walk(source, skip):
+        copy = f"{target}/{path}"
+        if entry.is_symlink():
+            os.symlink(os.readlink(entry), copy)
+        elif entry.is_dir():
+            os.mkdir(copy)
+        elif entry.is_file():
+            (os.link if link else _copy_file)(entry.path, copy)
+
+
+def _copy_file(source: str, target: str) -> None:
+    status = os.stat(source)
+    shutil.copyfile(source, target)
+    os.chmod(target, status.st_mode & 0o777 | stat.S_IWUSR)
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def fork_tree(snapshot: Path, tree: Path, owner: int | None) -> None:
+    for name in FORKED:
+        copy_tree(snapshot / name, tree / name)
+    for name in EMPTY:
+        (tree / name).mkdir()
+    give(tree, owner)
+
+
+def give(tree: Path, owner: int | None) -> None:
+    if owner is not None:
+        os.chown(tree, owner, owner)
+        for _, entry in walk(tree):
+            os.lchown(entry, owner, owner)
+
+
+def measure(root: Path) -> int:
+    return sum(entry.stat(follow_symlinks=False).st_blocks * 512 for _, entry in walk(root))
+
+
+def remove_tree(root: Path) -> None:
+    try:
+        shutil.rmtree(root)
+    except (OSError, RecursionError):
+        # Commands leave folders that are read-only, or nested deeper than Python recurses.
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            with suppress(OSError):
+                if root.is_dir() and not root.is_symlink():
+                    subprocess.run([*command, root], env={"PATH": os.defpath}, capture_output=True, check=False)

@@ -1,0 +1,165 @@
+"""One fork, as an agent or the judge uses it."""
+
+import asyncio
+import os
+import posixpath
+import secrets
+import shlex
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.sandbox.base import Job, Process, Sandbox, Site
+from arena_mcp.sandbox.baseline import Baseline, parents
+from arena_mcp.sandbox.commands import Completed, execute
+from arena_mcp.sandbox.files import Blob, Folder
+from arena_mcp.sandbox.patch_parser import PatchError
+from arena_mcp.sandbox.patches import patched
+from arena_mcp.sandbox.trees import off_loop, walk
+
+T = TypeVar("T")
+_MAX_ARGUMENT_BYTES = 100_000
+"""Linux refuses a single argument above 128 KiB."""
+
+
+@dataclass(frozen=True)
+class Spawned:
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
+    stderr: asyncio.StreamReader
+    gateway: str
+    """What `{gateway}` became."""
+    _process: Process
+
+    async def wait(self) -> int:
+        return await self._process.wait()
+
+
+class Workspace:
+    """Paths are relative to the repository's root, or absolute under `root` or `scratch`."""
+
+    def __init__(self, sandbox: Sandbox, site: Site, baseline: Baseline, env: Mapping[str, str], since_ns: int) -> None:
+        self.sandbox = sandbox
+        self.root = f"{sandbox.inside(site)}/challenge"
+        self.scratch = f"{sandbox.inside(site)}/scratch"
+        """Private, writable and outside the repository, so never in the patch."""
+        self._site, self._baseline, self._env, self._since_ns = site, baseline, dict(env), since_ns
+        self._repo = Folder((site.door or site.tree) / "challenge", self.root, sandbox.owner)
+        self._scratch = Folder((site.door or site.tree) / "scratch", self.scratch, sandbox.owner)
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """What commands start with, the challenge's own variables included."""
+        return self._env
+
+    async def run(self, command: str, *, timeout: float, env: Mapping[str, str] = {}, cwd: str = ".") -> Completed:
+        """Run a shell line. Whatever it leaves in the background ends with it."""
+        return await execute(self.sandbox, self._site, await self._job(command, env, cwd), timeout)
+
+    @asynccontextmanager
+    async def spawn(
+        self,
+        command: str | Sequence[str],
+        *,
+        env: Mapping[str, str] = {},
+        bridge: Path,
+        paths: Iterable[str | Path] = (),
+    ) -> AsyncIterator[Spawned]:
+        """A long-lived process that can read `paths`, and whose only way out is the unix socket `bridge`."""
+        line = command if isinstance(command, str) else f"exec {shlex.join(command)}"
+        job = Job(line, self.root, self._env | dict(env), readable=[Path(path) for path in paths], bridge=bridge)
+        async with AsyncExitStack() as stack:
+            try:
+                process = await stack.enter_async_context(self.sandbox.start(self._site, job))
+            except OSError as error:
+                raise Fault(Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start it: {error}.") from error
+            assert process.stdin and process.stderr and process.gateway
+            yield Spawned(process.stdin, process.stdout, process.stderr, process.gateway, process)
+
+    async def read(self, path: str) -> bytes:
+        return await off_loop(self._folder(path).read, path)
+
+    async def write(self, path: str, data: bytes) -> None:
+        folder = self._folder(path)
+        self._wrote(folder, await off_loop(folder.write, path, data))
+
+    async def remove(self, path: str) -> None:
+        """A file, a link, or a folder with all that it holds."""
+        folder = self._folder(path)
+        self._wrote(folder, await off_loop(folder.remove, path))
+
+    async def exists(self, path: str) -> bool:
+        return await off_loop(lambda: self._folder(path).status(path, follow=True) is not None)
+
+    async def files(self) -> list[str]:
+        """The repository's files, sorted, without caches or what set-up made."""
+        return await self._or_fault(lambda: self._baseline.files(self._repo))
+
+    async def lay(self, folder: Path, removes: Iterable[str] = ()) -> None:
+        """Copy `folder` over the repository, replacing whatever is in the way, links included."""
+
+        def lay() -> None:
+            self._store(dict.fromkeys(removes))
+            source = Folder(folder.resolve())
+            for path, _ in walk(folder, skip=(".git", "__pycache__")):
+                if blob := source.get(path):
+                    self._store({path: blob})
+
+        await self._or_fault(lay)
+
+    async def diff(self) -> str:
+        """A git patch from the challenge to this fork. Empty if nothing has changed."""
+        written = [path.removeprefix("challenge/") for path in self._site.written if path.startswith("challenge/")]
+        return await self._or_fault(lambda: self._baseline.diff(self._repo, self._since_ns, written))
+
+    async def apply(self, patch: str) -> list[str]:
+        """Apply all of a patch or none of it, and return the paths that it touched."""
+
+        def apply() -> list[str]:
+            try:
+                results = patched(patch, lambda path: self._baseline.patch_base(self._repo, path))
+            except (OSError, UnicodeError) as error:
+                raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
+            for path in filter(results.get, results):
+                for parent in parents(path):
+                    if results[parent] if parent in results else self._repo.get(parent):
+                        raise PatchError(f"The patch does not apply: {path} lies under {parent}, which is no folder.")
+            self._store(results)
+            return sorted(results)
+
+        return await self._or_fault(apply)
+
+    async def _job(self, command: str, env: Mapping[str, str], cwd: str) -> Job:
+        line = command.replace("\0", "").encode(errors="replace")
+        if len(line) > _MAX_ARGUMENT_BYTES:
+            script = f"{self.scratch}/command-{secrets.token_hex(4)}.sh"
+            await self.write(script, line)
+            line = os.fsencode(f". {shlex.quote(script)}")
+        folder = posixpath.normpath(posixpath.join(self.root, cwd))
+        return Job(line.decode(), folder, self._env | dict(env))
+
+    def _folder(self, path: str) -> Folder:
+        return self._scratch if f"{path}/".startswith(f"{self.scratch}/") else self._repo
+
+    def _wrote(self, folder: Folder, path: str) -> None:
+        self._site.written.add(f"{folder.path.name}/{path}")
+
+    def _store(self, blobs: Mapping[str, Blob | None]) -> None:
+        # Deletions first: a file may take the place of a folder.
+        for path, blob in sorted(blobs.items(), key=lambda item: item[1] is not None):
+            if blob:
+                self._repo.put(path, blob)
+            else:
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    self._repo.remove(path, links=False)
+                self._repo.remove_empty_parents(path)
+            self._wrote(self._repo, path)
+
+    async def _or_fault(self, work: Callable[[], T]) -> T:
+        try:
+            return await off_loop(work)
+        except OSError as error:
+            raise Fault(Failure.SANDBOX, f"The fork's files cannot be reached: {error}.") from error

@@ -1,16 +1,16 @@
 """How any run begins, is worked on and ends, whatever its kind."""
 
 import logging
-import re
 import secrets
 import time
 from typing import Any
 
 from arena_mcp import __version__
+from arena_mcp.catalog import without_credentials
 from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import EventType
-from arena_mcp.domain.requests import RunKind, Start
+from arena_mcp.domain.requests import AddChallenges, RunKind, Start
 from arena_mcp.domain.results import LaneStatus, RunState
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import Judgement
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 PRIVATE_SECONDS = 24 * 3600
 MAX_ATTEMPTS = 30
 """Work that takes its worker down every time must not do so for ever."""
-_URL_CREDENTIALS = re.compile(r"^(https?://)[^/\s]+@")
 
 
 class Lifecycle:
@@ -174,11 +173,11 @@ def _check_attempts(attempt: Attempt) -> None:
 
 def _notes(plan: Plan, request: Start, settings: Settings) -> dict[str, str]:
     asked = request.model_dump(mode="json")
-    for name in ("challenge", "source"):
+    for name in ("challenge", "source") if isinstance(request, AddChallenges) else ("challenge",):
         if asked.get(name):
-            asked[name] = _URL_CREDENTIALS.sub(r"\1", asked[name])
+            asked[name] = without_credentials(asked[name])
     if "challenges" in asked:
-        asked["challenges"] = [_URL_CREDENTIALS.sub(r"\1", name) for name in asked["challenges"]]
+        asked["challenges"] = list(map(without_credentials, asked["challenges"]))
     notes = plan.notes | {
         "request": asked,
         "settings": settings.model_dump(mode="json", exclude={"agents"}),  # an agent's `env` may hold anything

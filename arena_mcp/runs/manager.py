@@ -64,6 +64,7 @@ class Manager:
     async def open(self) -> None:
         settings = self.keyring.own
         await sandbox.sweep(settings.home)
+        Catalog(settings).sweep()
         if self._crew:
             await self._crew.beat(settings.worker_timeout_seconds)
         await self._engine.launch(self._lifecycle.work, settings.lanes)
@@ -136,7 +137,7 @@ class Manager:
     async def list_challenges(self, request: requests.ListChallenges, asker: Asker) -> results.Challenges:
         from arena_mcp.runs.resources import all_challenges
 
-        whole = results.Challenges(challenges=await all_challenges(Catalog(asker.settings), request.query))
+        whole = results.Challenges(challenges=all_challenges(asker.settings, request.query))
         return reading.slice_of(whole, "challenges", request.cursor, asker.room, "list_challenges")
 
     async def get_leaderboard(self, request: requests.GetLeaderboard, asker: Asker) -> results.Leaderboard:
@@ -151,7 +152,7 @@ class Manager:
     async def read_resource(self, request: requests.ReadResource, asker: Asker) -> results.Document:
         from arena_mcp.runs.resources import read_resource
 
-        return await read_resource(self.store, request.uri, asker.settings)
+        return await read_resource(self.store, request.uri, asker.settings, asker.room)
 
     async def export(self, request: requests.ExportRuns, _: Asker) -> results.Document:
         from arena_mcp.runs.exports import export

@@ -85,7 +85,7 @@ class Database:
         else:
             advice = "Check the file and its permissions, or set ARENA_HOME to another folder"
         return DatabaseTrouble(
-            f"Cannot use the database {self}: {cause}. {advice}. What was stored is intact, and runs go on once it works."
+            f"Cannot use the database {self}: {cause}. {advice}. What is stored is intact; runs go on once it works."
         )
 
 

@@ -147,7 +147,7 @@ class Store:
 
     async def lanes(self, run_id: str, only: int | None = None) -> list[LaneStatus]:
         query = sa.select(lanes.c.status).where(lanes.c.run_id == run_id).order_by(lanes.c.lane)
-        rows = await self._all(query.where(lanes.c.lane == only) if only else query)
+        rows = await self._all(query if only is None else query.where(lanes.c.lane == only))
         return [LaneStatus.model_validate_json(row.status) for row in rows]
 
     async def unjudged(self, run_id: str) -> set[int]:

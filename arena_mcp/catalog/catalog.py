@@ -1,0 +1,228 @@
+"""The way to every challenge: list them, tell what a name means, and freeze it for a run."""
+
+import asyncio
+import os
+from functools import cache, partial
+from pathlib import Path
+
+from arena_mcp.catalog.drafts import Draft, own_draft, read_draft, thaw
+from arena_mcp.catalog.freezer import Freezer, cannot_copy
+from arena_mcp.catalog.manifest import Manifest, check_workdir
+from arena_mcp.catalog.repository import Repository
+from arena_mcp.catalog.shelves import BUNDLED, Collections, bundled, slug
+from arena_mcp.catalog.source import Source, check_folder, check_ref
+from arena_mcp.catalog.trees import walk
+from arena_mcp.catalog.urls import check_url, is_url, repository_name, without_credentials
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.events import Emit
+from arena_mcp.domain.results import ChallengeSummary
+from arena_mcp.domain.text import clip, count, decode, fenced, inline, one_line
+from arena_mcp.home import locate
+from arena_mcp.sandbox import which
+from arena_mcp.settings import Settings
+
+PROGRAMS = {"javascript": ("node", "npm"), "typescript": ("node", "npm"), "go": ("go",), "rust": ("cargo",)}
+"""What each language needs on the machine. The sandbox brings Python."""
+DEFAULTS = ("add-js", "add-py")
+"""The first of these that can run."""
+
+
+class Catalog:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.freezer = Freezer(settings.home)
+        self.collections = Collections(settings.home)
+        self._which = cache(partial(which, settings=settings))
+
+    def entries(self, query: str | None = None) -> list[ChallengeSummary]:
+        summaries = [self._summary(id, manifest, "bundled") for id, manifest in bundled().items()]
+        summaries += [self._summary(c.id, c, c.kind, c.collection) for c in self.collections.members()]
+        words = (query or "").casefold().split()
+        return [summary for summary in summaries if all(word in _searchable(summary) for word in words)]
+
+    def describe(self, id: str) -> str:
+        """What an agent would be given, as Markdown."""
+        draft = self._shelved(id.strip().lower())
+        manifest = draft.manifest
+        commands = "\n".join(filter(None, [manifest.setup_command, manifest.test_command]))
+        withheld = f"Hidden tests: {'yes' if draft.hidden else 'no'}. Reference: {'yes' if draft.reference else 'no'}."
+        sections = [
+            f"# {inline(manifest.title)}",
+            f"`{draft.id}`, in {inline(manifest.language)}. {withheld}",
+            f"## Instructions\n\n{fenced(manifest.instructions)}",
+            f"## Commands\n\nRun in {inline(manifest.workdir)}:" if manifest.workdir != "." else "## Commands",
+            fenced(commands, "sh"),
+            f"## {count(len(draft.repo), 'file')}\n\n{fenced(clip(chr(10).join(sorted(draft.repo)), 6000))}",
+        ]
+        return "\n\n".join(sections) + "\n"
+
+    def check(
+        self,
+        challenge: str | None,
+        *,
+        ref: str | None = None,
+        workdir: str | None = None,
+        test_command: str | None = None,
+        setup_command: str | None = None,
+        instructions: str | None = None,
+    ) -> Source:
+        """What an id, a folder or a git URL means. This reads little and touches no network."""
+        ref, workdir, test_command, setup_command, instructions = (
+            (text or "").strip() or None for text in (ref, workdir, test_command, setup_command, instructions)
+        )
+        source = self._find((challenge or "").strip() or self._default(), ref and check_ref(ref), workdir)
+        given = {
+            "ref": ref,
+            "workdir": workdir and check_workdir(workdir),
+            "test_command": test_command,
+            "setup_command": setup_command,
+            "instructions": instructions,
+        }
+        return source.model_copy(update=given | ({"name": f"{source.name}@{ref}"} if ref else {}))
+
+    async def freeze(self, source: Source, emit: Emit) -> Challenge:
+        if source.kind in ("bundled", "collected"):
+            return await self._freeze_shelved(source)
+        try:
+            async with self.freezer.scratch() as scratch:
+                folder = await self.open(source, scratch, emit)
+                return await self.freezer.freeze(await read_draft(folder, source, scratch, self.settings))
+        except OSError as error:
+            raise cannot_copy(error) from None
+
+    async def open(self, source: Source, scratch: Path, emit: Emit) -> Path:
+        """A folder to read the source from: the user's own, or a checkout in `scratch`."""
+        folder = Path(source.location)
+        if source.kind == "folder" and source.ref is None and not _is_bare(folder):
+            return folder
+        repository = await Repository.open(source, scratch, self.settings, emit, history=False)
+        return await repository.check_out(repository.head)
+
+    async def paste(self, source: str, tests: str | None, behaviour: str) -> Challenge:
+        """One Python file, importable as `solution`."""
+        manifest = Manifest(
+            title="Pasted Python", instructions=behaviour, language="python", test_command="python -m pytest -q"
+        )
+        async with self.freezer.scratch() as scratch:
+            for name, text in {"solution.py": source, "test_solution.py": tests}.items():
+                if text is not None:
+                    (scratch / name).write_text(decode(text.encode(errors="replace")), encoding="utf-8")
+            return await self.freezer.freeze(Draft("pasted", "pasted", manifest, walk(scratch)))
+
+    def expand(self, names: list[str]) -> list[str]:
+        """Ids for ids and collections, each once. `bundled` stands for all the bundled ones that can run here."""
+        groups: dict[str, list[str]] = {"bundled": []}
+        for entry in self.entries():
+            groups[entry.id] = [entry.id]
+            if entry.collection or entry.runnable:
+                groups.setdefault(entry.collection or "bundled", []).append(entry.id)
+        ids: list[str] = []
+        for name in names:
+            found = groups.get(name.strip().lower()) or groups.get(slug(name))
+            if not found:
+                advice = "list_challenges shows them all, and add_challenges makes a collection of a folder or git URL."
+                raise unknown("challenge or collection", one_line(without_credentials(name)), groups, advice)
+            ids += found
+        return list(dict.fromkeys(ids))
+
+    def delete_collection(self, name: str) -> list[Challenge]:
+        """Its challenges lose their ids. `forget` then erases each copy that no run still needs."""
+        names = self.collections.names()
+        if slug(name) not in names:
+            advice = f"The collections are: {', '.join(names)}." if names else "add_challenges makes one."
+            raise unknown("collection", one_line(name), names, advice)
+        members = self.collections.members(slug(name))
+        self.collections.remove(slug(name))
+        return members
+
+    def forget(self, digest: str) -> bool:
+        """Erase a frozen copy, unless a collection holds it."""
+        return all(member.digest != digest for member in self.collections.members()) and self.freezer.erase(digest)
+
+    def sweep(self) -> None:
+        self.freezer.sweep()
+
+    def pack(self, challenge: Challenge) -> bytes:
+        return self.freezer.pack(challenge)
+
+    def unpack(self, challenge: Challenge, packed: bytes) -> Challenge:
+        return self.freezer.unpack(challenge, packed)
+
+    def local(self, challenge: Challenge) -> Challenge | None:
+        """The same challenge in this home, if it is here."""
+        return self.freezer.find(challenge)
+
+    def _default(self) -> str:
+        return next(id for id in DEFAULTS if not self._missing(bundled()[id].language))
+
+    def _find(self, name: str, ref: str | None, workdir: str | None) -> Source:
+        id = name.lower()
+        if shelved := bundled().get(id) or self.collections.get(id):
+            if ref:
+                raise ArenaError(f'`ref` goes with a folder or a git URL, and "{id}" is an id. Leave it out.')
+            if missing := self._missing(shelved.language):
+                raise ArenaError(f'Cannot run "{id}": {missing}. Install it, or pick another from list_challenges.')
+            return Source(kind="bundled" if id in bundled() else "collected", name=id, location=id)
+
+        # "Copy as path" adds the quotes.
+        name = name[1:-1] if len(name) > 2 and name[0] == name[-1] and name[0] in "\"'" else name
+        path = locate(name, self.settings.environ, self.settings.cwd) if "\0" not in name else None
+        if path and os.path.exists(path):
+            folder = check_folder(path, ref, workdir, self.settings)
+            return Source(kind="folder", name=folder.name, location=str(folder))
+        if is_url(name):
+            url, ticket = check_url(name)
+            return Source(kind="url", name=repository_name(url), location=url, ticket=ticket)
+        if path and "/" in name and "@" not in name:
+            raise ArenaError(f"There is no folder {path}. Check the path; a git URL starts with https:// or git@.")
+        raise self._unknown(name.rpartition("@")[2] if "/" in name else name)
+
+    def _unknown(self, name: str) -> ArenaError:
+        if slug(name) in self.collections.names():
+            return ArenaError(f'"{name}" is a collection. Give one of its ids, or start a tournament on it.')
+        ids = [*bundled(), *self.collections.ids()]
+        advice = f"list_challenges shows all {len(ids)}; a folder or a git URL works too."
+        return unknown("challenge", one_line(name), ids, advice)
+
+    def _shelved(self, id: str) -> Draft:
+        return own_draft(BUNDLED / id, id, "bundled") if id in bundled() else thaw(self._collected(id))
+
+    def _collected(self, id: str) -> Challenge:
+        if not (member := self.collections.get(id)):
+            raise self._unknown(id)
+        if not (challenge := self.freezer.find(member)):
+            raise ArenaError(f'The files of "{id}" are gone from the home. Delete its collection and add it again.')
+        return challenge
+
+    async def _freeze_shelved(self, source: Source) -> Challenge:
+        if source.kind == "collected" and not source.overrides:
+            return self._collected(source.location)
+        draft = await asyncio.to_thread(self._shelved, source.location)
+        return await self.freezer.freeze(draft.revise(**source.overrides))
+
+    def _summary(self, id: str, of: Manifest | Challenge, kind: str, collection: str | None = None) -> ChallengeSummary:
+        missing = self._missing(of.language)
+        return ChallengeSummary(
+            id=id,
+            title=of.title,
+            language=of.language,
+            kind=kind,
+            runnable=not missing,
+            missing=missing,
+            collection=collection,
+        )
+
+    def _missing(self, language: str) -> str | None:
+        """A container or a remote sandbox brings its own programs."""
+        if self.settings.sandbox in ("container", "langsmith"):
+            return None
+        return next((f"{name} is not installed" for name in PROGRAMS.get(language, ()) if not self._which(name)), None)
+
+
+def _searchable(summary: ChallengeSummary) -> str:
+    return f"{summary.id} {summary.title} {summary.language} {summary.kind} {summary.collection or ''}".casefold()
+
+
+def _is_bare(folder: Path) -> bool:
+    return (folder / "HEAD").is_file() and (folder / "objects").is_dir() and (folder / "refs").is_dir()

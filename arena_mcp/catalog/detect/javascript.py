@@ -1,0 +1,64 @@
+"""JavaScript and TypeScript, under npm, pnpm or yarn."""
+
+import posixpath
+import re
+import shlex
+
+from arena_mcp.catalog.detect.package import Commands, Package
+
+LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock")
+PNPM_FOR_LOCKFILE = {"5": "7", "6": "8"}
+RUNNERS = {"vitest": "npx vitest run", "jest": "npx jest", "mocha": "npx mocha"}
+_TEST_FILE = re.compile(r"(^|/)test/.*\.[cm]?js$|[._-]test\.[cm]?js$")
+
+
+def commands(package: Package) -> Commands:
+    root = _workspace_root(package)
+    if not _dependencies(package) and not _dependencies(root) and not _is_workspace(root):
+        return Commands(_test(package))
+    up = posixpath.relpath(f"/{root.workdir}", f"/{package.workdir}")
+    return Commands(_test(package), _install(root) if up == "." else f"cd {up} && {_install(root)}")
+
+
+def _test(package: Package) -> str | None:
+    """npm runs the script whichever tool installed the packages, and it is the one that comes with node."""
+    script = package.table("package.json", "scripts").get("test")
+    if script and "no test specified" not in str(script):
+        return "npm test"
+    if runner := next((command for name, command in RUNNERS.items() if name in _dependencies(package)), None):
+        return runner
+    is_one_package = package.has("package.json") or not any(name.endswith("/package.json") for name in package.files)
+    return "node --test" if is_one_package and any(map(_TEST_FILE.search, package.files)) else None
+
+
+def _install(root: Package) -> str:
+    """pnpm and yarn come through npx, at the version that wrote the lock file, so neither need be installed."""
+    tool, _, version = str(root.table("package.json").get("packageManager", "")).partition("+")[0].partition("@")
+    if tool == "pnpm" or (not tool and root.has("pnpm-lock.yaml", "pnpm-workspace.yaml")):
+        lockfile = re.search(r"lockfileVersion: *['\"]?(\d+)", root.text("pnpm-lock.yaml"))
+        version = version or PNPM_FOR_LOCKFILE.get(lockfile[1] if lockfile else "", "9")
+        return f"npx --yes {shlex.quote(f'pnpm@{version}')} install --no-frozen-lockfile"
+    if tool == "yarn" or (not tool and root.has("yarn.lock")):
+        if version.startswith("1.") or (not version and "__metadata:" not in root.text("yarn.lock")):
+            return "npx --yes yarn@1 install --pure-lockfile --non-interactive"
+        yarn = shlex.quote(f"@yarnpkg/cli-dist@{version or 4}")
+        plain = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=false"
+        return f"{plain} npx --yes --package {yarn} yarn install"
+    return "npm install --no-save --no-audit --no-fund"
+
+
+def _workspace_root(package: Package) -> Package:
+    """Where installing also installs this package: the workspace around it, unless it has a lock of its own."""
+    around = None if package.has(*LOCKS) else package.parent
+    while around and not _is_workspace(around):
+        around = around.parent
+    return around or package.nearest("package.json") or package
+
+
+def _is_workspace(package: Package) -> bool:
+    return package.has("pnpm-workspace.yaml") or "workspaces" in package.table("package.json")
+
+
+def _dependencies(package: Package) -> set[str]:
+    kinds = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
+    return {name for kind in kinds for name in package.table("package.json", kind)}

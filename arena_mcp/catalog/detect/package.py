@@ -1,0 +1,52 @@
+"""The part of a repository in which the commands will run."""
+
+import json
+import posixpath
+import tomllib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from arena_mcp.catalog.trees import Tree, below, text_of
+
+
+@dataclass(frozen=True)
+class Commands:
+    test: str | None
+    setup: str | None = None
+
+
+@dataclass(frozen=True)
+class Package:
+    repo: Tree
+    workdir: str
+
+    @cached_property
+    def files(self) -> Tree:
+        return below(self.repo, self.workdir)
+
+    def has(self, *names: str) -> bool:
+        return any(name in self.files for name in names)
+
+    def text(self, *names: str) -> str:
+        return "\n".join(text_of(self.files, name) for name in names)
+
+    def table(self, name: str, *keys: str) -> dict[str, Any]:
+        """A table of a TOML or JSON file. A broken file reads as empty: its own tool will say what is wrong."""
+        try:
+            table = (json.loads if name.endswith(".json") else tomllib.loads)(self.text(name))
+        except ValueError:
+            return {}
+        for key in keys:
+            table = table.get(key) if isinstance(table, dict) else None
+        return table if isinstance(table, dict) else {}
+
+    def nearest(self, *names: str) -> "Package | None":
+        """This package, or the closest one around it, that has one of these files."""
+        if self.has(*names):
+            return self
+        return self.parent.nearest(*names) if self.parent else None
+
+    @property
+    def parent(self) -> "Package | None":
+        return Package(self.repo, posixpath.dirname(self.workdir) or ".") if self.workdir != "." else None

@@ -1,0 +1,119 @@
+"""Which ecosystem a package belongs to."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatch
+
+from arena_mcp.catalog.detect import javascript, python
+from arena_mcp.catalog.detect.package import Commands, Package
+from arena_mcp.catalog.trees import Tree
+from arena_mcp.domain.errors import ArenaError
+
+EXTENSIONS = {
+    ".py": "python",
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), "javascript"),
+    **dict.fromkeys((".ts", ".mts", ".cts", ".tsx"), "typescript"),
+    ".go": "go",
+    ".rs": "rust",
+}
+
+
+@dataclass(frozen=True)
+class Project:
+    language: str
+    test_command: str
+    setup_command: str | None
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    languages: tuple[str, ...]
+    programs: str
+    """A pattern that finds its programs in a test command."""
+    manifests: tuple[str, ...]
+    locks: tuple[str, ...]
+    commands: Callable[[Package], Commands]
+
+
+def _go(package: Package) -> Commands:
+    module = package.nearest("go.mod")
+    if not module:
+        return Commands(None)
+    downloads = "require" in module.text("go.mod") and not module.has("vendor/modules.txt")
+    return Commands("go test ./...", "go mod download" if downloads else None)
+
+
+def _rust(package: Package) -> Commands:
+    manifest = package.text("Cargo.toml")
+    if not manifest.strip():
+        return Commands(None)
+    test = "cargo test --workspace" if re.search(r"^\[workspace\b", manifest, re.M) else "cargo test"
+    # Dependencies are compiled once, not in every lane. The bug itself may be that the tests do not compile.
+    setup = f"cargo fetch && ({test} --no-run || true)"
+    return Commands(test, setup if re.search(r"^\[.*(workspace|dependencies)", manifest, re.M) else None)
+
+
+ECOSYSTEMS = (
+    Ecosystem(
+        ("python",),
+        r"python[\d.]*|py\.?test|tox|nox",
+        ("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt", "Pipfile"),
+        ("poetry.lock", "uv.lock", "pdm.lock", "Pipfile.lock"),
+        python.commands,
+    ),
+    Ecosystem(
+        ("javascript", "typescript"),
+        "node|npm|npx|pnpm|yarn|jest|vitest|mocha",
+        ("package.json",),
+        javascript.LOCKS,
+        javascript.commands,
+    ),
+    Ecosystem(("go",), "go", ("go.mod",), ("go.sum", "go.work", "go.work.sum"), _go),
+    Ecosystem(("rust",), "cargo", ("Cargo.toml",), ("Cargo.lock",), _rust),
+)
+
+
+def detect(repo: Tree, workdir: str, test_command: str | None = None) -> Project:
+    package = Package(repo, workdir)
+    for ecosystem, language in _likeliest(package, test_command):
+        commands = ecosystem.commands(package)
+        if test := test_command or commands.test:
+            return Project(language, test, commands.setup)
+    if test := test_command or ("make test" if re.search("^test *:", package.text("Makefile"), re.M) else None):
+        return Project(detect_language(repo, workdir), test, None)
+    raise ArenaError(
+        f"Found no tests to run. Give `test_command`, a shell line that runs them{_packages_hint(package)}."
+    )
+
+
+def detect_language(repo: Tree, workdir: str) -> str:
+    return next((language for _, language in _likeliest(Package(repo, workdir), None)), "other")
+
+
+def is_dependency_file(path: str) -> bool:
+    patterns = [pattern for ecosystem in ECOSYSTEMS for pattern in (*ecosystem.manifests, *ecosystem.locks)]
+    return any(fnmatch(posixpath.basename(path), pattern) for pattern in patterns) or fnmatch(
+        path, "*requirements/*.txt"
+    )
+
+
+def _likeliest(package: Package, test_command: str | None) -> list[tuple[Ecosystem, str]]:
+    """By the test command, then by the manifests at the top, then by the number of source files."""
+    files = Counter(EXTENSIONS.get(posixpath.splitext(name)[1], "") for name in package.files)
+    top = [name for name in package.files if "/" not in name]
+
+    def evidence(ecosystem: Ecosystem) -> tuple[bool, bool, int]:
+        named = re.search(rf"(^|[\s/;&|(])({ecosystem.programs})($|\s)", test_command or "")
+        declared = any(fnmatch(name, pattern) for name in top for pattern in ecosystem.manifests)
+        return bool(named), declared, sum(files[language] for language in ecosystem.languages)
+
+    ranked = sorted(ECOSYSTEMS, key=evidence, reverse=True)
+    return [(each, max(each.languages, key=files.__getitem__)) for each in ranked if any(evidence(each))]
+
+
+def _packages_hint(package: Package) -> str:
+    folders = sorted({posixpath.dirname(name) for name in package.repo if is_dependency_file(name)} - {""})
+    return f", or `workdir` to pick one package, such as {', '.join(folders[:5])}" if folders else ""

@@ -1,0 +1,167 @@
+"""Python, however the project declares what it needs."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable
+from typing import Any
+
+from arena_mcp.catalog.detect.package import Commands, Package
+
+TEST_GROUPS = ("test", "tests", "testing")
+DEV_GROUPS = ("dev", "develop", "development")
+"""Taken only where nothing is named for the tests, since they also hold linters and documentation tools."""
+PYTEST_CONFIGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
+PLUGINS = {
+    r"addopts[^\n]*(\n\s+[^\n]*)*--cov\b": "pytest-cov",
+    r"addopts[^\n]*[\s\"'](-n|--numprocesses)\b": "pytest-xdist",
+    r"^asyncio_mode": "pytest-asyncio",
+    r"^DJANGO_SETTINGS_MODULE": "pytest-django",
+}
+"""Plugins without which pytest cannot honour a project's configuration."""
+VERSIONS_FROM_GIT = {
+    r"setuptools[-_]scm|hatch-vcs|flit[-_]scm": "SETUPTOOLS_SCM_PRETEND_VERSION",
+    r"pdm[-.]backend": "PDM_BUILD_SCM_VERSION",
+    r"poetry[-_]dynamic[-_]versioning": "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    r"uv-dynamic-versioning": "UV_DYNAMIC_VERSIONING_BYPASS",
+    r"\bpbr\b": "PBR_VERSION",
+}
+"""A challenge has no tags, so these tools must be told a version."""
+
+_PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
+_UNITTEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
+_REQUIREMENTS = re.compile(r"(?:requirements[-_./]?(\w*)|(\w+)[-_./]requirements)\.txt")
+
+
+def commands(package: Package) -> Commands:
+    return Commands(_test(package), _setup(package))
+
+
+def _test(package: Package) -> str | None:
+    config = package.text(*PYTEST_CONFIGS)
+    declared = config + package.text(*_requirement_files(package))
+    if package.has("manage.py") and not re.search("pytest[-_]django|^DJANGO_SETTINGS_MODULE", declared, re.M):
+        return "python manage.py test"
+    in_src = any(name.startswith("src/") and name.endswith(".py") for name in package.files)
+    python = "PYTHONPATH=src python" if in_src and not package.has("src/__init__.py") else "python"
+    tests = sorted(filter(_PYTEST_FILE.search, package.files))
+    if re.search("python_files|--doctest-modules", config) or (tests and not _is_monorepo(package)):
+        return f"{python} -m pytest -q"
+    for name in sorted(filter(_UNITTEST_FILE.search, package.files), key=len):
+        folder = posixpath.dirname(name)
+        if "unittest" in package.text(name) and not tests:
+            start = f" -s {shlex.quote(folder)}" if folder and not package.has(f"{folder}/__init__.py") else ""
+            return f"{python} -m unittest discover{start}"
+    return None
+
+
+def _is_monorepo(package: Package) -> bool:
+    """Packages with nothing at the top to install or configure them: the user must pick one."""
+    manifests = ("pyproject.toml", "setup.py")
+    nested = any(posixpath.basename(name) in manifests for name in package.files)
+    return nested and not package.has(*manifests, *PYTEST_CONFIGS, "requirements.txt", "conftest.py")
+
+
+def _setup(package: Package) -> str | None:
+    wanted = [word for name in _requirement_files(package) for word in ("-r", name)]
+    extras = _for_tests(_extras(package))
+    if _is_installable(package):
+        wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
+    else:
+        project = package.table("pyproject.toml", "project")
+        wanted += _strings(project.get("dependencies"))
+        wanted += [each for extra in extras for each in _strings(project.get("optional-dependencies", {}).get(extra))]
+        wanted += _pins(package.table("pyproject.toml", "tool", "poetry", "dependencies"))
+        wanted += _pins(package.table("Pipfile", "packages") | package.table("Pipfile", "dev-packages"))
+    wanted += _test_dependencies(package, has_test_extra=bool(set(extras) & set(TEST_GROUPS)))
+    config = package.text(*PYTEST_CONFIGS)
+    wanted += [plugin for pattern, plugin in PLUGINS.items() if re.search(pattern, config, re.M)]
+    if not wanted:
+        return None
+    build = package.text("pyproject.toml", "setup.py", "setup.cfg")
+    versions = [f"{variable}=999.0.0" for tool, variable in VERSIONS_FROM_GIT.items() if re.search(tool, build)]
+    return " ".join([*versions, "pip install", shlex.join(wanted)])
+
+
+def _is_installable(package: Package) -> bool:
+    """An application often has a pyproject.toml but no build system, and cannot be built."""
+    tools = package.table("pyproject.toml", "tool")
+    if tools.get("poetry", {}).get("package-mode") is False or tools.get("uv", {}).get("package") is False:
+        return False
+    builds = package.table("pyproject.toml", "build-system") or "setuptools" in tools
+    return package.has("setup.py") or bool(builds)
+
+
+def _for_tests(groups: Iterable[str]) -> list[str]:
+    names = list(groups)
+    return [name for name in names if name in TEST_GROUPS] or [name for name in names if name in DEV_GROUPS]
+
+
+def _requirement_files(package: Package) -> list[str]:
+    groups = {name: match[1] or match[2] or "" for name in package.files if (match := _REQUIREMENTS.fullmatch(name))}
+    chosen = {"", "base", *_for_tests(groups.values())}
+    return sorted(name for name, group in groups.items() if group in chosen)
+
+
+def _extras(package: Package) -> list[str]:
+    """setup.py is a program, so its extras can only be guessed at. pip passes over one that does not exist."""
+    in_code = re.findall(r"""["'](\w+)["']\s*:|\b(\w+)=\[""", package.text("setup.py").partition("extras_require")[2])
+    section = re.search(r"^\[options\.extras_require\](.*?)(^\[|\Z)", package.text("setup.cfg"), re.M | re.S)
+    names = [
+        *package.table("pyproject.toml", "project", "optional-dependencies"),
+        *package.table("pyproject.toml", "tool", "poetry", "extras"),
+        *(key or keyword for key, keyword in in_code),
+        *re.findall(r"^(\w+) *=", section[1] if section else "", re.M),
+    ]
+    return list(dict.fromkeys(names))
+
+
+def _test_dependencies(package: Package, *, has_test_extra: bool) -> list[str]:
+    """Those that installing the project does not bring: dependency groups, and their forerunners in each tool."""
+
+    def table(*keys: str) -> dict[str, Any]:
+        return package.table("pyproject.toml", *keys)
+
+    standard = table("dependency-groups")
+    groups = {"dev": _pins(table("tool", "poetry", "dev-dependencies")) + _strings(table("tool", "uv").get(_DEV))}
+    groups |= {name: _strings(each) for name, each in table("tool", "pdm", _DEV).items()}
+    groups |= {name: _pins(table("tool", "poetry", "group", name, "dependencies")) for name in table(*_POETRY_GROUPS)}
+    groups |= {name: _expand(standard, name) for name in standard}
+    chosen = _for_tests(name for name, each in groups.items() if each and not (has_test_extra and name in DEV_GROUPS))
+    return [requirement for name in chosen for requirement in groups[name]]
+
+
+_DEV = "dev-dependencies"
+_POETRY_GROUPS = ("tool", "poetry", "group")
+
+
+def _expand(groups: dict[str, Any], name: str) -> list[str]:
+    others = {key: value for key, value in groups.items() if key != name}
+    entries = groups[name] if isinstance(groups.get(name), list) else []
+    included = [str(entry.get("include-group")) for entry in entries if isinstance(entry, dict)]
+    return _strings(entries) + [requirement for group in included for requirement in _expand(others, group)]
+
+
+def _strings(value: Any) -> list[str]:
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
+def _pins(table: dict[str, Any]) -> list[str]:
+    """Poetry's and Pipenv's tables as pip's requirements. Paths and git dependencies have no version and are left."""
+    pins = []
+    for name, entry in table.items():
+        details = entry if isinstance(entry, dict) else {"version": entry}
+        if name != "python" and isinstance(details.get("version"), str):
+            extras = f"[{','.join(_strings(details['extras']))}]" if details.get("extras") else ""
+            pins.append(name + extras + _specifier(details["version"].replace(" ", "")))
+    return pins
+
+
+def _specifier(constraint: str) -> str:
+    if bounded := re.fullmatch(r"([\^~])(\d+(?:\.\d+)*)", constraint):
+        parts = bounded[2].split(".")
+        fixed = 2 if bounded[1] == "~" or parts[0] == "0" else 1
+        return f">={bounded[2]},=={'.'.join(parts[:fixed])}.*"
+    if constraint[:1].isdigit() and "|" not in constraint:
+        return f"=={constraint}"
+    return constraint if re.match(r"[<>=!]|~=", constraint) and "|" not in constraint else ""

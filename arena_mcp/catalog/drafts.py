@@ -1,0 +1,79 @@
+"""A challenge before it is frozen: its manifest, and trees whose files still lie where they were found."""
+
+import asyncio
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from arena_mcp.catalog.detect import detect, detect_language
+from arena_mcp.catalog.folders import list_folder
+from arena_mcp.catalog.manifest import MANIFEST, Manifest, find_manifest, find_part, read_manifest
+from arena_mcp.catalog.source import Source
+from arena_mcp.catalog.trees import Tree, below, walk
+from arena_mcp.domain.challenge import Challenge, ChallengeKind
+from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.settings import Settings
+
+
+@dataclass(frozen=True)
+class Draft:
+    id: str
+    kind: ChallengeKind
+    manifest: Manifest
+    repo: Tree
+    hidden: Tree = field(default_factory=dict)
+    reference: Tree = field(default_factory=dict)
+
+    @property
+    def trees(self) -> dict[str, Tree]:
+        return {"repo": self.repo, "hidden": self.hidden, "reference": self.reference}
+
+    def revise(self, **fields: Any) -> Self:
+        """The same trees under a changed manifest."""
+        manifest = Manifest.model_validate(self.manifest.model_dump() | fields)
+        _check_workdir(self.repo, manifest.workdir)
+        return replace(self, manifest=manifest)
+
+
+def own_draft(folder: Path, id: str, kind: ChallengeKind) -> Draft:
+    """From a folder that the arena made or ships, in which every file is meant."""
+    trees = [walk(folder / part) if (folder / part).is_dir() else {} for part in ("repo", "hidden", "reference")]
+    return Draft(id, kind, read_manifest(folder / MANIFEST), *trees)
+
+
+def thaw(challenge: Challenge) -> Draft:
+    return own_draft(challenge.folder, challenge.id, challenge.kind).revise(title=challenge.title)
+
+
+async def read_draft(folder: Path, source: Source, scratch: Path, settings: Settings) -> Draft:
+    """From a user's folder: a challenge if it has a manifest, else a plain repository."""
+    manifest_file = find_manifest(folder)
+    if not manifest_file:
+        return await asyncio.to_thread(plain_draft, await list_folder(folder, scratch, settings), source)
+
+    repo_folder, *overlays = (find_part(folder, part) for part in ("repo", "hidden", "reference"))
+    if not repo_folder or not repo_folder.is_dir():
+        raise ArenaError(f"{source.name} has a {MANIFEST} but no repo/ beside it. Put the code for the agents there.")
+    repo = await list_folder(repo_folder, scratch, settings)
+    # People git-ignore these two to keep them secret, so git has no say in them.
+    hidden, reference = [await asyncio.to_thread(walk, part) if part and part.is_dir() else {} for part in overlays]
+    manifest = read_manifest(manifest_file)
+    draft = Draft(source.name, "folder", manifest, repo, hidden, reference).revise(**source.overrides)
+    language = manifest.language or await asyncio.to_thread(detect_language, repo, draft.manifest.workdir)
+    return draft.revise(title=manifest.title or source.name, language=language)
+
+
+def plain_draft(repo: Tree, source: Source) -> Draft:
+    workdir = source.workdir or "."
+    _check_workdir(repo, workdir)
+    project = detect(repo, workdir, source.test_command)
+    fields = {"title": source.name, **vars(project), **source.overrides}
+    return Draft(source.name, "repository", Manifest.model_validate(fields), repo)
+
+
+def _check_workdir(repo: Tree, workdir: str) -> None:
+    if not repo:
+        raise ArenaError("The repository has no files, or git ignores them all. Give the folder that holds the code.")
+    if not below(repo, workdir):
+        folders = {name.rpartition("/")[0] for name in repo}
+        raise unknown("folder", workdir, folders, "Give `workdir` relative to the repository's root.")

@@ -1,0 +1,104 @@
+"""`challenge.toml`, read as people save it."""
+
+import posixpath
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from arena_mcp.domain.errors import ArenaError, explain
+from arena_mcp.domain.text import decode
+
+MANIFEST = "challenge.toml"
+DEFAULT_INSTRUCTIONS = "The tests of this repository fail. Find the cause and fix the code, not the tests."
+LANGUAGE_ALIASES = {
+    "py": "python",
+    "python3": "python",
+    "js": "javascript",
+    "node": "javascript",
+    "nodejs": "javascript",
+    "node.js": "javascript",
+    "ts": "typescript",
+    "golang": "go",
+    "rs": "rust",
+}
+
+
+def _inside(path: str) -> str:
+    normal = posixpath.normpath(path.strip().replace("\\", "/"))
+    if posixpath.isabs(normal) or normal.split("/")[0] == ".." or "\0" in normal:
+        raise ValueError("it must be a path inside the repository, relative to its root")
+    return normal
+
+
+def _language(name: str) -> str:
+    return LANGUAGE_ALIASES.get(name.lower(), name.lower())
+
+
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Inside = Annotated[str, AfterValidator(_inside)]
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    title: str = ""
+    instructions: str = DEFAULT_INSTRUCTIONS
+    language: Annotated[str, AfterValidator(_language)] = ""
+    test_command: str = Field(min_length=1)
+    setup_command: Annotated[str | None, AfterValidator(lambda line: line or None)] = None
+    workdir: Inside = "."
+    env: dict[str, Annotated[str, BeforeValidator(_as_text)]] = {}
+    protected: Annotated[list[str], OneOrMany] = []
+    reference_removes: Annotated[list[Inside], OneOrMany] = []
+
+
+def check_workdir(workdir: str) -> str:
+    try:
+        return _inside(workdir)
+    except ValueError as error:
+        raise ArenaError(f'Bad workdir "{workdir}": {error}.') from None
+
+
+def find_part(folder: Path, name: str) -> Path | None:
+    """A file or folder of the format, in any letter case."""
+    try:
+        part = next((path for path in sorted(folder.iterdir(), reverse=True) if path.name.lower() == name), None)
+    except OSError as error:
+        raise ArenaError(f"Cannot read {folder}: {error.strerror}. Check the path and its permissions.") from None
+    if part and part.is_symlink() and not part.resolve().is_relative_to(folder.resolve()):
+        raise ArenaError(f"{part} is a link that leads out of the challenge. Put a copy in its place.")
+    return part
+
+
+def find_manifest(folder: Path) -> Path | None:
+    return find_part(folder, MANIFEST)
+
+
+def read_manifest(file: Path) -> Manifest:
+    try:
+        table = tomllib.loads(decode(file.read_bytes()))
+        return Manifest.model_validate({_field_name(key): value for key, value in table.items()})
+    except OSError as error:
+        raise ArenaError(f"Cannot read {file}: {error.strerror}. Check the file and its permissions.") from None
+    except tomllib.TOMLDecodeError as error:
+        advice = "Each line is key = \"text\", in straight quotes; use 'single quotes' around backslashes."
+        raise ArenaError(f"{file} is not valid TOML: {error}. {advice}") from None
+    except ValidationError as error:
+        raise ArenaError(f"{explain(error, 'key', Manifest.model_fields)} Correct it in {file}.") from None
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    import tomlkit
+
+    text = tomlkit.dumps(manifest.model_dump(exclude_defaults=True))
+    (folder / MANIFEST).write_text(text, encoding="utf-8", errors="replace")
+
+
+def _field_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_").replace(" ", "_")

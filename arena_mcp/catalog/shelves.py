@@ -1,0 +1,66 @@
+"""Challenges that have ids: those that ship with the arena, and the collections in the home."""
+
+import os
+import re
+import shutil
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+from arena_mcp.catalog.manifest import MANIFEST, Manifest, read_manifest
+from arena_mcp.domain.challenge import Challenge
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+BUNDLED = _PACKAGE / "challenges" if (_PACKAGE / "challenges").is_dir() else _PACKAGE.parent / "challenges"
+"""Inside the package in a wheel, beside it in a clone."""
+
+
+@cache
+def bundled() -> dict[str, Manifest]:
+    return {file.parent.name: read_manifest(file) for file in sorted(BUNDLED.glob(f"*/{MANIFEST}"))}
+
+
+def slug(name: str) -> str:
+    """A name that is safe as a file name and in a URI."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", name.lower()) if not unicodedata.combining(c))
+    return re.sub(r"[\W_]+", "-", unicodedata.normalize("NFC", letters))[:60].strip("-")
+
+
+class Collections:
+    """`collections/<name>/<id>.json` names a frozen challenge. Each is written whole, the moment it is kept."""
+
+    def __init__(self, home: Path) -> None:
+        self._root = home / "collections"
+
+    def names(self) -> list[str]:
+        return sorted({file.parent.name for file in self._root.glob("*/*.json")})
+
+    def ids(self) -> list[str]:
+        return sorted(file.stem for file in self._root.glob("*/*.json"))
+
+    def members(self, name: str = "*") -> list[Challenge]:
+        return [challenge for file in sorted(self._root.glob(f"{name}/*.json")) if (challenge := _read(file))]
+
+    def get(self, id: str) -> Challenge | None:
+        if not re.fullmatch(r"[\w-]{1,150}", id):
+            return None
+        return next(map(_read, self._root.glob(f"*/{id}.json")), None)
+
+    def add(self, challenge: Challenge) -> None:
+        assert challenge.collection
+        file = self._root / challenge.collection / f"{challenge.id}.json"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_suffix(f".{os.getpid()}")
+        draft.write_text(challenge.model_dump_json(), encoding="utf-8")
+        draft.replace(file)
+
+    def remove(self, name: str) -> None:
+        shutil.rmtree(self._root / name, ignore_errors=True)
+
+
+def _read(file: Path) -> Challenge | None:
+    """One record that was deleted meanwhile, or cut short by a power failure, must not hide the others."""
+    try:
+        return Challenge.model_validate_json(file.read_bytes())
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,51 @@
+"""Where a challenge comes from, as far as can be told without reading or cloning it."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from arena_mcp.catalog.manifest import MANIFEST, check_workdir, find_manifest, read_manifest
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.text import one_line
+from arena_mcp.settings import Settings
+
+
+class Source(BaseModel, frozen=True):
+    kind: Literal["bundled", "collected", "folder", "url"]
+    name: str
+    location: str
+    """An id, an absolute path, or a URL without credentials."""
+    ticket: str | None = None
+    """Stands for the credentials that the URL held, which stay in the manager's memory."""
+    ref: str | None = None
+    workdir: str | None = None
+    test_command: str | None = None
+    setup_command: str | None = None
+    instructions: str | None = None
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """What the user gave, which wins over what is declared or detected."""
+        return self.model_dump(include={"workdir", "test_command", "setup_command", "instructions"}, exclude_none=True)
+
+
+def check_ref(ref: str) -> str:
+    if ref.startswith(("-", "+")) or ":" in ref or not ref.isprintable():
+        raise ArenaError(f'"{one_line(ref)}" is not a git ref. Give a branch, a tag or a commit.')
+    return ref
+
+
+def check_folder(path: Path, ref: str | None, workdir: str | None, settings: Settings) -> Path:
+    """The folder that an existing path means. What is plainly wrong with it is refused before a run starts."""
+    folder = path.parent if path.name.lower() == MANIFEST and path.is_file() else path
+    if not folder.is_dir():
+        raise ArenaError(f"{path} is a file. Give the folder of the repository or of the challenge.")
+    if folder == folder.parent or folder == Path(settings.environ.get("HOME") or "/").resolve():
+        raise ArenaError(f"{folder} holds far more than one project. Give the project's own folder.")
+    manifest = find_manifest(folder)
+    if ref is None and manifest:
+        read_manifest(manifest)
+    elif ref is None and workdir and not (folder / check_workdir(workdir)).is_dir():
+        raise ArenaError(f'{folder} has no folder "{workdir}". Give `workdir` relative to it.')
+    return folder

@@ -24,6 +24,8 @@ class Challenge(BaseModel, frozen=True):
     protected: list[str] = []
     reference_removes: list[str] = []
     """Files that the fix deletes, which laying `reference/` over the repository cannot express."""
+    image: str | None = None
+    """For the container sandbox."""
     collection: str | None = None
     digest: str
     """Of everything that decides a verdict: the three trees, the instructions and the commands."""

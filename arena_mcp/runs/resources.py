@@ -26,8 +26,8 @@ Content = tuple[str, str | AsyncIterator[str]]
 """A MIME type, and the text whole or piece by piece."""
 
 FORMS = (
-    "arena://challenges, arena://challenges/{id}, arena://runs, arena://leaderboard, arena://results/{label}, and under "
-    "arena://runs/{run_id}/: log, events, report, lanes/{n}/patch, lanes/{n}/trajectory"
+    "arena://challenges, arena://challenges/{id}, arena://runs, arena://leaderboard, arena://results/{label}, "
+    "and under arena://runs/{run_id}/: log, events, report, lanes/{n}/patch, lanes/{n}/trajectory"
 )
 
 

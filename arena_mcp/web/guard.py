@@ -53,7 +53,8 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         request = HTTPConnection(scope)
         headers = dict(HEADERS)
         answer = self._stop(request)

@@ -1,0 +1,50 @@
+// The dashboard. Each address is a module in pages/, loaded when it is opened.
+
+import { fill, h } from "./lib/dom.js";
+import { masthead } from "./lib/masthead.js";
+import { empty, failure, sentence } from "./lib/parts.js";
+import { isOwner } from "./sources/http.js";
+
+const PAGES = {
+  "": "Race",
+  audit: "Audit",
+  arcade: "Arcade",
+  tournament: "Tournament",
+  challenges: "Challenges",
+  history: "History",
+  leaderboard: "Leaderboard",
+  setup: "Set-up",
+};
+
+const [address, runId] = location.pathname
+  .slice(new URL(document.baseURI).pathname.length)
+  .split("/")
+  .map(decodeURIComponent);
+const main = h("main", { tabindex: -1 });
+
+function navigation() {
+  const link = ([path, name]) => h("a", { href: `./${path}`, "aria-current": path === address && "page" }, name);
+  return h("nav", { "aria-label": "Pages" }, Object.entries(PAGES).map(link));
+}
+
+async function open() {
+  const [owner, { page }] = await Promise.all([isOwner(), import(`./pages/${address || "race"}.js`)]);
+  const visitor = !owner && runId && new URLSearchParams(location.search).has("key");
+  const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to content");
+  main.before(
+    skip,
+    owner ? masthead(navigation(), "./") : masthead(visitor ? "This link opens one run, to watch only." : ""),
+  );
+  document.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  if (owner || visitor) fill(main, page({ isOwner: owner, runId }));
+  else fill(main, empty("The arena is locked", sentence("Run `arena dashboard` for a link that signs you in.")));
+}
+
+document.title = `${PAGES[address] ?? "Run"} · Arena`;
+document.body.append(main);
+open().catch((error) =>
+  fill(
+    main,
+    failure(error, () => location.reload()),
+  ),
+);

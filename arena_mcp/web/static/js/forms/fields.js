@@ -1,0 +1,126 @@
+// A form for one tool. Help, defaults and bounds come from the tool's own schema.
+// A part of a form is { element, read() }, where read() gives its share of the arguments.
+
+import { fill, h } from "../lib/dom.js";
+import { words } from "../lib/format.js";
+import { failure, sentence } from "../lib/parts.js";
+import { call, runAddress } from "../sources/http.js";
+
+let lastId = 0;
+export const newId = () => `field-${++lastId}`;
+
+export function tooltip(name, text, id = newId()) {
+  const onkeydown = (event) => event.key === "Escape" && event.target.blur();
+  return h(
+    "span.help",
+    h("button", { type: "button", "aria-label": `About ${name}`, "aria-describedby": id, onkeydown }, "?"),
+    h("span", { id, role: "tooltip" }, sentence(text)),
+  );
+}
+
+export function labelled(label, help, control, ...below) {
+  const helpId = newId();
+  control.id = newId();
+  if (help) control.setAttribute("aria-describedby", helpId);
+  const caption = [h("label", { for: control.id }, label), help && tooltip(label, help, helpId)];
+  if (control.type === "checkbox") return h("div.field.check", control, caption);
+  return h("div.field", h("div.caption", caption), control, below);
+}
+
+function control(property, { lines, placeholder, required, value }) {
+  const { type, enum: choices, minimum, exclusiveMinimum, maximum, maxLength } = property.anyOf?.[0] ?? property;
+  const shared = { required, placeholder: placeholder ?? property.default, spellcheck: "false", maxlength: maxLength };
+  if (type === "boolean") return h("input", { type: "checkbox", checked: property.default });
+  if (choices)
+    return h(
+      "select",
+      choices.map((each) => h("option", { value: each, selected: each === property.default }, words(each))),
+    );
+  if (lines) return h("textarea", { ...shared, rows: lines });
+  if (type !== "integer" && type !== "number")
+    return h("input", { ...shared, value, autocomplete: "off", autocapitalize: "off" });
+  const bounds = { min: minimum ?? exclusiveMinimum, max: maximum, step: type === "integer" ? 1 : "any" };
+  return h("input", { ...shared, type: "number", ...bounds, placeholder: shared.placeholder ?? "none" });
+}
+
+/** Gives `field(name, label, options)` for the arguments of one tool. */
+export function fieldsOf(schema) {
+  return (name, label, options = {}) => {
+    const property = schema.properties[name];
+    const input = control(property, { required: schema.required?.includes(name), ...options });
+    const value = () => (input.type === "checkbox" ? input.checked : options.lines ? input.value : input.value.trim());
+    const element = labelled(label, options.help ?? property.description, input);
+    return { element, input, read: () => ({ [name]: value() }) };
+  };
+}
+
+export function together(element, ...parts) {
+  element.append(...parts.map((part) => part.element));
+  return { element, read: () => Object.assign({}, ...parts.map((part) => part.read())) };
+}
+
+export const row = (...parts) => together(h("div.fields"), ...parts);
+
+export function section(title, ...parts) {
+  const content = row(...parts);
+  const element = h("details.section", h("summary", title), content.element);
+  // A browser cannot point at a bad value inside a closed section.
+  element.addEventListener("invalid", () => (element.open = true), true);
+  return { element, read: content.read };
+}
+
+/** Radio buttons that each show their own part. `choices` maps a label to a part. */
+export function either(label, choices) {
+  const name = newId();
+  const panes = Object.values(choices).map((part) => h("fieldset.pane", part.element));
+  let chosen;
+  function choose(index) {
+    chosen = Object.values(choices)[index];
+    panes.forEach((pane, each) => (pane.hidden = pane.disabled = each !== index));
+  }
+  const tab = (text, index) =>
+    h("label", h("input", { type: "radio", name, checked: index === 0, onchange: () => choose(index) }), text);
+  choose(0);
+  const tabs = h("div.tabs", { role: "radiogroup", "aria-label": label }, Object.keys(choices).map(tab));
+  return { element: h("div.stack", tabs, panes), read: () => chosen.read() };
+}
+
+export const commands = (field) => [
+  field("ref", "Branch, tag or commit"),
+  field("workdir", "Package folder"),
+  field("test_command", "Test command", { placeholder: "detected" }),
+  field("setup_command", "Set-up command", { placeholder: "detected" }),
+];
+
+export const limits = (field) =>
+  section(
+    "Limits and strict mode",
+    field("max_iterations", "Iterations"),
+    field("max_model_calls", "Model calls"),
+    field("max_tokens", "Tokens"),
+    field("temperature", "Temperature"),
+    field("timeout_seconds", "Seconds a lane"),
+    field("command_timeout_seconds", "Seconds a command"),
+    field("max_cost_usd", "Dollars a lane"),
+    field("max_total_cost_usd", "Dollars in all"),
+    field("strict", "Strict mode"),
+  );
+
+/** Starts a run with `tool`, and opens it. A refusal appears in place, and nothing typed is lost. */
+export function startForm(tool, verb, ...parts) {
+  const content = together(h("div.stack"), ...parts);
+  const [trouble, submit] = [h("div"), h("button.primary", verb)];
+  async function onsubmit(event) {
+    event.preventDefault();
+    submit.disabled = true;
+    fill(trouble);
+    try {
+      const given = Object.entries(content.read()).filter(([, value]) => value !== "");
+      location.assign(runAddress((await call(tool, Object.fromEntries(given))).run_id));
+    } catch (error) {
+      fill(trouble, failure(error));
+    }
+    submit.disabled = false;
+  }
+  return h("form.padded.stack", { onsubmit }, content.element, trouble, submit);
+}

@@ -1,0 +1,82 @@
+// A tournament: who is better and how surely, then every lane behind that.
+
+import { fill, h, redraw } from "../lib/dom.js";
+import { entrantOf, whole } from "../lib/format.js";
+import { badge, button, empty, panel, table } from "../lib/parts.js";
+import { costChart, entrantName, standingsTable } from "../lib/standings.js";
+import { raceControl } from "../run/control.js";
+import { results } from "../run/results.js";
+import { group, stage, still } from "../run/stage.js";
+import { laneGrid } from "./grid.js";
+import { lanesAtWork } from "./race.js";
+
+/** Lanes' own events may run to millions, so they are fetched a lane at a time. */
+const TYPES = ["run_state", "notice", "progress", "lane_added", "lane_started", "verdict"];
+
+function comparisons(rows) {
+  const columns = [
+    ["Entrant", (row) => entrantName(row.a)],
+    ["Against", (row) => entrantName(row.b)],
+    ["Won–tied–lost", (row) => [row.wins, row.ties ?? 0, row.losses].map(whole).join("–"), ".number"],
+    ["p", (row) => (row.p_value < 0.001 ? "<0.001" : row.p_value.toFixed(3)), ".number"],
+    ["Better", (row) => (row.better ? h("span.good", entrantName(row.better)) : badge("too early"))],
+  ];
+  const note = h("p.padded.dim.fine", "Counted by challenge, so repeats do not inflate the evidence.");
+  return rows.length
+    ? [table("Comparisons", columns, rows), note]
+    : empty("No pairs", "A comparison needs two entrants.");
+}
+
+function evidence({ standings = [], comparisons: pairs = [] }, colourOf) {
+  if (!standings.some((row) => row.scored || row.unscored)) {
+    return panel("Standings", empty("No verdicts yet", "The standings appear as lanes are judged."));
+  }
+  return [
+    panel("Standings", standingsTable(standings, { colourOf })),
+    h(
+      "div.pair.even",
+      panel("Solve rate against cost", costChart(standings, colourOf)),
+      panel("Head to head", comparisons(pairs)),
+    ),
+  ];
+}
+
+function laneDialog(source) {
+  let replay = null;
+  const element = h("dialog", { "aria-label": "A lane's replay", onclose: () => element.open || replay.stop() });
+  function open(lane) {
+    const title = h("h2");
+    const name = ({ run }) =>
+      run.lanes.get(lane) && `${run.lanes.get(lane).challenge} · repeat ${run.lanes.get(lane).repeat}`;
+    const named = { element: h("div"), update: (player) => name(player) && redraw(title, lane, () => name(player)) };
+    replay?.stop();
+    replay = stage(source, { lane }, group("div.stack", named, lanesAtWork(), results()));
+    fill(
+      element,
+      h(
+        "div.stack",
+        h(
+          "div.heading",
+          title,
+          button("Close", () => element.close()),
+        ),
+        replay.element,
+      ),
+    );
+    element.showModal();
+  }
+  return { element, open };
+}
+
+export function tournament(source, status) {
+  const dialog = laneDialog(source);
+  const element = h("div.stack");
+  const entrants = new Set(status.lanes?.map(entrantOf));
+  const colourOf = (entrant) => [...entrants.add(entrant)].indexOf(entrant);
+  const view = group("div.stack", laneGrid(dialog.open), raceControl(), still(dialog.element));
+  const draw = (report) => {
+    report.grid?.toSorted((a, b) => a.lanes[0] - b.lanes[0]).forEach((cell) => entrants.add(cell.entrant));
+    redraw(element, JSON.stringify(report.standings), () => evidence(report, colourOf));
+  };
+  return { view, types: TYPES, report: { element, draw, live: true } };
+}

@@ -1,0 +1,112 @@
+// Standings as a table with intervals, and as solve rate against cost.
+
+import { h, svg } from "./dom.js";
+import { compact, duration, money, percent, whole } from "./format.js";
+import { table, tinted } from "./parts.js";
+
+/** `agent@model`, with the model quieter. */
+export function entrantName(entrant, index) {
+  const [agent, model] = entrant.split(/@(.*)/s);
+  const colour = index === undefined ? {} : tinted(index);
+  return h(
+    index === undefined ? "span.entrant" : "span.entrant.keyed",
+    colour,
+    h("b", agent),
+    model && h("small", model),
+  );
+}
+
+function interval({ rate, low, high }, index) {
+  if (rate === null) return h("span.dim", "not scored");
+  const place = { "--low": `${low * 100}%`, "--high": `${high * 100}%`, "--rate": `${rate * 100}%` };
+  return h(
+    "div.rate",
+    tinted(index),
+    h("b", percent(rate)),
+    h("span.interval", { style: place, "aria-hidden": "true" }),
+    h("small", `${Math.round(low * 100)}–${percent(high)}`),
+  );
+}
+
+/** `colourOf(entrant)` keeps an entrant's colour while its rank changes. */
+export function standingsTable(standings, { brief = false, colourOf } = {}) {
+  const colour = (row, index) => colourOf?.(row.entrant) ?? index;
+  const ks = Object.keys(standings[0]?.pass_at_k ?? {}).filter((k) => Number(k) !== 1);
+  const ifAny = (field, column) => (standings.some((row) => row[field]) ? [column] : []);
+  const columns = [
+    ["#", (_, index) => index + 1, ".dim"],
+    ["Entrant", (row, index) => entrantName(row.entrant, colour(row, index))],
+    ["Solve rate, 95% interval", (row, index) => interval(row, colour(row, index))],
+    ["Solved", (row) => `${whole(row.solved)}/${whole(row.scored)}`, ".number"],
+  ];
+  const more = [
+    ...ifAny("unscored", ["Unscored", (row) => whole(row.unscored), ".number"]),
+    [
+      "Rating",
+      (row) => [whole(row.rating), h("small", `${whole(row.rating_low)} to ${whole(row.rating_high)}`)],
+      ".number",
+    ],
+    ...ks.map((k) => [`pass@${k}`, (row) => percent(row.pass_at_k[k]), ".number"]),
+    ["Tokens a solve", (row) => compact(row.tokens_per_solve), ".number"],
+    ...ifAny("cost_per_solve", ["Cost a solve", (row) => money(row.cost_per_solve), ".number"]),
+    ["Time a solve", (row) => duration(row.seconds_per_solve), ".number"],
+  ];
+  return table("Standings", brief ? columns : [...columns, ...more], standings);
+}
+
+const PLOT = { width: 480, height: 250, left: 44, right: 24, top: 14, bottom: 42 };
+
+/** The next round number up, in four even steps. */
+function ceiling(value) {
+  const unit = 10 ** Math.floor(Math.log10(value || 4));
+  return [1, 2, 4, 6, 8, 10, 12].map((step) => step * unit).find((top) => top >= (value || 4) * 1.05);
+}
+
+/** Money where every entrant that used a model has a price; tokens otherwise, as an unpriced model is not free. */
+export function costChart(standings, colourOf) {
+  const scored = standings.filter((row) => row.rate !== null);
+  const priced =
+    scored.some((row) => row.cost_per_lane) &&
+    scored.every((row) => row.cost_per_lane !== null || !row.tokens_per_lane);
+  const [field, format, name] = priced
+    ? ["cost_per_lane", money, "cost a lane"]
+    : ["tokens_per_lane", compact, "tokens a lane"];
+  const most = ceiling(Math.max(0, ...scored.map((row) => row[field] ?? 0)));
+  const x = (value) => PLOT.left + 12 + ((value ?? 0) / most) * (PLOT.width - PLOT.left - PLOT.right - 12);
+  const y = (rate) => PLOT.top + (1 - rate) * (PLOT.height - PLOT.top - PLOT.bottom);
+  const describe = (row) =>
+    `${row.entrant}: ${percent(row.rate)} at ${format(row[field] ?? 0)} ${name.replace("cost ", "")}`;
+
+  const gridline = (share) => [
+    svg("line.grid", { x1: PLOT.left, x2: PLOT.width - PLOT.right, y1: y(share), y2: y(share) }),
+    svg("text", { x: PLOT.left - 6, y: y(share) + 4, "text-anchor": "end" }, percent(share)),
+    svg("text", { x: x(share * most), y: y(0) + 20, "text-anchor": "middle" }, format(share * most)),
+  ];
+  function point(row) {
+    const [across, rank] = [x(row[field]), standings.indexOf(row)];
+    return svg(
+      "g.point",
+      tinted(colourOf?.(row.entrant) ?? rank),
+      svg("title", describe(row)),
+      svg("path", { d: `M${across} ${y(row.low)}V${y(row.high)}m-4 0h8M${across - 4} ${y(row.low)}h8` }),
+      svg("circle", { cx: across, cy: y(row.rate), r: 8 }),
+      svg("text", { x: across, y: y(row.rate) + 3.5, "text-anchor": "middle" }, rank + 1),
+    );
+  }
+  const chart = svg(
+    "svg.chart",
+    { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": scored.map(describe).join("; ") },
+    [0, 0.25, 0.5, 0.75, 1].map(gridline),
+    svg(
+      "text",
+      { x: x(most / 2), y: PLOT.height - 4, "text-anchor": "middle" },
+      priced ? name : `${name} (no prices to compare)`,
+    ),
+    scored.toReversed().map(point),
+  );
+  return h(
+    "div.padded",
+    chart,
+    h("p.dim.fine", "Numbers are ranks in the standings. Higher and further left is better."),
+  );
+}

@@ -1,0 +1,76 @@
+import { GAMES } from "../boards/index.js";
+import { fieldsOf, limits, row, startForm } from "../forms/fields.js";
+import { modelPicker, problems } from "../forms/setup.js";
+import { h } from "../lib/dom.js";
+import { words } from "../lib/format.js";
+import { awaited, empty, panel, tinted } from "../lib/parts.js";
+import { pixelIcon, pixelText } from "../lib/pixels.js";
+import { standingsTable } from "../lib/standings.js";
+import { call } from "../sources/http.js";
+import { formPanel, intro, recentRuns, strengthTable } from "./shared.js";
+
+function gamePicker() {
+  const cartridge = ([game, { icon, about }], index) =>
+    h(
+      "label.cartridge",
+      tinted(index),
+      h("input", { type: "radio", name: "game", value: game, checked: index === 0, "aria-label": words(game) }),
+      pixelIcon(icon),
+      pixelText(words(game)),
+      h("small", about),
+    );
+  const element = h(
+    "div.cartridges",
+    { role: "radiogroup", "aria-label": "Game" },
+    Object.entries(GAMES).map(cartridge),
+  );
+  return { element, read: () => ({ game: element.querySelector(":checked").value }) };
+}
+
+function form(schema) {
+  const field = fieldsOf(schema);
+  return startForm(
+    "start_arcade",
+    "Play",
+    problems(),
+    gamePicker(),
+    modelPicker({ many: true }),
+    row(
+      field("difficulty", "Difficulty"),
+      field("rounds", "Rounds"),
+      field("max_attempts", "Attempts"),
+      field("seed", "Seed", { placeholder: "fresh" }),
+      field("vision", "Send pictures"),
+    ),
+    limits(field),
+  );
+}
+
+function scores(board) {
+  if (!board.standings.length) return panel("High scores", empty("No high scores yet", "Pick a game and play."));
+  return h(
+    "div.stack",
+    panel(
+      "High scores",
+      standingsTable(board.standings, { brief: true }),
+      h("a", { href: "leaderboard?kind=arcade" }, "All"),
+    ),
+    panel("Model × game", strengthTable("Game", board)),
+  );
+}
+
+export const page = () => [
+  intro(
+    pixelText("arcade"),
+    "Fresh puzzles that no model has seen. A wrong answer is told the rule it broke, and tries again.",
+  ),
+  h(
+    "div.split.arcade",
+    formPanel("Insert model", "start_arcade", form),
+    h(
+      "div.stack",
+      awaited("Loading", () => call("get_leaderboard", { kind: "arcade" }), scores),
+      recentRuns("Recent games", "arcade", "Every game can be replayed, attempt by attempt."),
+    ),
+  ),
+];

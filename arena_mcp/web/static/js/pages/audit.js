@@ -1,0 +1,51 @@
+import { challengePicker, repairChallenges } from "../forms/challenges.js";
+import { commands, either, fieldsOf, limits, row, startForm, together } from "../forms/fields.js";
+import { modelPicker, problems } from "../forms/setup.js";
+import { h } from "../lib/dom.js";
+import { formPanel, intro, recentRuns } from "./shared.js";
+
+function form(schema, challenges) {
+  const field = fieldsOf(schema);
+  const stack = (...parts) => together(h("div.stack"), ...parts);
+  const behaviour = (required) => field("expected_behavior", "Expected behaviour", { lines: 3, required });
+  const pasted = stack(
+    field("source", "Python source", { lines: 9, required: true, placeholder: "def shipping_cost(weight):\n    ..." }),
+    behaviour(true),
+    field("tests", "Existing tests (optional)", { lines: 4, placeholder: "from solution import shipping_cost" }),
+    {
+      element: h(
+        "p.dim.fine",
+        "Pasted code stays out of history, and is deleted after a day. Download the report to keep it.",
+      ),
+      read: () => ({}),
+    },
+  );
+  const change = stack(
+    field("challenge", "Folder or git URL", { required: true, placeholder: "/path/to/repository" }),
+    row(...commands(field), field("base", "Compare with", { placeholder: "the default branch" })),
+    field("patch", "Or a patch", { lines: 4, placeholder: "diff --git …" }),
+    behaviour(false),
+  );
+  return startForm(
+    "start_audit",
+    "Start audit",
+    problems(),
+    either("What to audit", {
+      "A scenario": challengePicker("Scenario", challenges, "shipping"),
+      "Paste code": pasted,
+      "A change": change,
+    }),
+    row(field("repair", "Repair first"), field("research", "Research the docs")),
+    modelPicker(),
+    limits(field),
+  );
+}
+
+export const page = () => [
+  intro("Audit a fix", "Green tests do not prove a fix. A separate verifier writes new ones, and they are tested too."),
+  h(
+    "div.split",
+    formPanel("Workbench", "start_audit", form, repairChallenges),
+    recentRuns("Recent audits", "audit", "Pick a scenario, or paste a Python file and say what it should do."),
+  ),
+];

@@ -1,0 +1,58 @@
+import { BUNDLED, byCollection, repairChallenges } from "../forms/challenges.js";
+import { commands, fieldsOf, row, section, startForm } from "../forms/fields.js";
+import { fill, h } from "../lib/dom.js";
+import { awaited, button, failure, panel, table } from "../lib/parts.js";
+import { call } from "../sources/http.js";
+import { formPanel, intro, recentRuns } from "./shared.js";
+
+function form(schema) {
+  const field = fieldsOf(schema);
+  return startForm(
+    "add_challenges",
+    "Add challenges",
+    field("source", "Folder or git URL", { placeholder: "/path/to/repository" }),
+    row(
+      field("mode", "Mode"),
+      field("collection", "Collection"),
+      field("count", "Most to keep", { placeholder: "default" }),
+      field("seed", "Seed", { placeholder: "fresh" }),
+    ),
+    section("Branch and commands", ...commands(field)),
+  );
+}
+
+const COLUMNS = [
+  ["Id", ({ id, runnable }) => (runnable ? h("a", { href: `./?${new URLSearchParams({ challenge: id })}` }, id) : id)],
+  ["Title", ({ title, missing }) => [title, missing && h("small.warn", missing)], ".prose"],
+  ["Language", ({ language }) => language, ".dim"],
+];
+
+function collection([name, challenges]) {
+  const trouble = h("div");
+  function erase() {
+    if (!confirm(`Delete the collection "${name}"? Runs on it stay in history.`)) return;
+    call("delete_collection", { collection: name }).then(
+      () => location.reload(),
+      (error) => fill(trouble, failure(error)),
+    );
+  }
+  return panel(
+    name,
+    [trouble, table(name, COLUMNS, challenges)],
+    h("a", { href: `tournament?${new URLSearchParams({ collection: name })}` }, "Hold a tournament"),
+    name !== BUNDLED && button("Delete", erase, ".danger.small"),
+  );
+}
+
+export const page = () => [
+  intro("Challenges", "Mine a repository's past bug fixes, plant fresh bugs in it, or take it as it stands."),
+  h(
+    "div.split",
+    h(
+      "div.stack",
+      formPanel("From your repository", "add_challenges", form),
+      recentRuns("Recent imports", "import", "Each import lists what it kept, and why it rejected the rest."),
+    ),
+    awaited("Loading", repairChallenges, (all) => h("div.stack", [...byCollection(all)].toReversed().map(collection))),
+  ),
+];

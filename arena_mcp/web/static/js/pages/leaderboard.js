@@ -1,0 +1,40 @@
+import { h } from "../lib/dom.js";
+import { awaited, empty, panel, sentence } from "../lib/parts.js";
+import { costChart, standingsTable } from "../lib/standings.js";
+import { call } from "../sources/http.js";
+import { filters } from "./filters.js";
+import { intro, strengthTable } from "./shared.js";
+
+const KINDS = { "": "races and tournaments", race: "races", tournament: "tournaments", arcade: "arcade" };
+
+function draw(board, corner) {
+  if (!board.standings.length) {
+    return panel(
+      "Standings",
+      empty("No standings yet", "Every judged lane counts. ", h("a", { href: "./" }, "Start a race"), "."),
+    );
+  }
+  return h(
+    "div.stack",
+    h("p.summary", sentence(board.summary)),
+    panel("Standings", standingsTable(board.standings)),
+    h(
+      "div.pair.even",
+      panel("Solve rate against cost", costChart(board.standings)),
+      board.grid.length > 0 && panel(`By ${corner.toLowerCase()}`, strengthTable(corner, board)),
+    ),
+  );
+}
+
+export function page() {
+  const { element, chosen } = filters(KINDS, { challenge: "Challenge, collection or game" });
+  return [
+    intro("Leaderboard", "Unscored lanes, where the fault was not the entrant's, are shown and left out."),
+    element,
+    awaited(
+      "Loading",
+      () => call("get_leaderboard", chosen),
+      (board) => draw(board, chosen.kind === "arcade" ? "Game" : "Challenge"),
+    ),
+  ];
+}

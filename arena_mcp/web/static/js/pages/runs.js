@@ -1,0 +1,44 @@
+import { h, setText } from "../lib/dom.js";
+import { hasEnded } from "../run/fold.js";
+import { runPage } from "../run/page.js";
+import { call, httpSource } from "../sources/http.js";
+
+const FOR_ALL = { html: "Replay (one HTML file)", markdown: "Report (Markdown)" };
+const FOR_LANES = { csv: "Results (CSV)", jsonl: "Results (JSON Lines)" };
+const FOR_PATCHES = { atif: "Trajectories (ATIF)", swebench: "Predictions (SWE-bench)" };
+const DOWNLOADS = {
+  race: { ...FOR_LANES, ...FOR_PATCHES },
+  tournament: { ...FOR_LANES, ...FOR_PATCHES },
+  arcade: FOR_LANES,
+};
+
+function menu(name, items) {
+  const element = h("details.menu", h("summary", name), h("div", items));
+  element.addEventListener("keydown", (event) => event.key === "Escape" && element.removeAttribute("open"));
+  addEventListener("click", (event) => event.target === element.firstChild || element.removeAttribute("open"));
+  return element;
+}
+
+export function page({ isOwner, runId }) {
+  const source = httpSource(runId, isOwner ? undefined : new URLSearchParams(location.search).get("key"));
+
+  async function erase() {
+    if (!confirm("Delete this run, with its events and patches? This cannot be undone.")) return;
+    await call("delete_run", { run_id: runId });
+    location.assign("history");
+  }
+
+  function actions({ kind, state, dashboard_url: link }, action) {
+    const copy = (button) => navigator.clipboard.writeText(link).then(() => setText(button, "Copied"));
+    const download = ([format, text]) => action({ text, act: () => source.download(format) });
+    const ending = hasEnded(state)
+      ? { text: "Delete", act: erase }
+      : { text: "Cancel", act: () => call("cancel_race", { run_id: runId }) };
+    return [
+      link && navigator.clipboard && action({ text: "Copy link", act: copy }),
+      menu("Download", Object.entries({ ...FOR_ALL, ...DOWNLOADS[kind] }).map(download)),
+      isOwner && action({ ...ending, classes: ".danger" }),
+    ];
+  }
+  return runPage(source, actions);
+}

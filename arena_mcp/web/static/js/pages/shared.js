@@ -1,0 +1,69 @@
+// What several pages show.
+
+import { h } from "../lib/dom.js";
+import { ago, percent, whole } from "../lib/format.js";
+import { awaited, badge, empty, panel, scroller } from "../lib/parts.js";
+import { entrantName } from "../lib/standings.js";
+import { call, runAddress, schemas } from "../sources/http.js";
+
+export const intro = (title, text) => h("header.intro", h("h1", title), h("p", text));
+
+/** A panel whose form is drawn from the schema of `tool` and whatever else `load` brings. */
+export function formPanel(title, tool, draw, load = () => null) {
+  const content = awaited(
+    "Loading",
+    () => Promise.all([schemas(), load()]),
+    ([all, loaded]) => draw(all[tool], loaded),
+  );
+  return panel(title, content);
+}
+
+export function runRow({ run_id, kind, state, challenge, label, summary, created_at }) {
+  return h(
+    "a.run-row",
+    { href: runAddress(run_id) },
+    h("span.what", h("span.dim", `${kind} / `), h("b", challenge ?? run_id), label && h("span.label", label)),
+    h("span.when", h("time.dim", ago(created_at)), badge(state)),
+    h("span.says", summary),
+  );
+}
+
+export function recentRuns(title, kind, advice) {
+  const draw = ({ runs }) => (runs.length ? h("div.run-rows", runs.map(runRow)) : empty("Nothing here yet", advice));
+  const all = h("a", { href: kind ? `history?kind=${kind}` : "history" }, "All");
+  return panel(
+    title,
+    awaited("Loading", () => call("list_races", { kind, limit: 6 }), draw),
+    all,
+  );
+}
+
+/** A row a challenge and a column an entrant, each cell as bright as its solve rate. */
+export function strengthTable(corner, { standings, grid }) {
+  const entrants = standings.map((row) => row.entrant);
+  function cell(cells, entrant) {
+    const { solved, scored } = cells.find((each) => each.entrant === entrant) ?? {};
+    if (!scored) return h("td.heat.dim", "–");
+    return h(
+      "td.heat",
+      { style: { "--rate": solved / scored } },
+      h("b", percent(solved / scored)),
+      h("small", `${whole(solved)}/${whole(scored)}`),
+    );
+  }
+  const row = ([challenge, cells]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, challenge),
+      entrants.map((entrant) => cell(cells, entrant)),
+    );
+  const head = h(
+    "tr",
+    h("th", corner),
+    entrants.map((entrant) => h("th", { scope: "col" }, entrantName(entrant))),
+  );
+  return scroller(
+    "Solve rates",
+    h("table.grid.strengths", h("thead", head), h("tbody", [...Map.groupBy(grid, (each) => each.challenge)].map(row))),
+  );
+}

@@ -1,0 +1,28 @@
+// Race control: what happened to the run as a whole.
+
+import { h } from "../lib/dom.js";
+import { stopwatch, words } from "../lib/format.js";
+import { panel, sentence, toneOf } from "../lib/parts.js";
+import { entryView } from "./entries.js";
+import { scrollback } from "./scrollback.js";
+
+const LINES = {
+  run_state: ({ message, data }) => h("span", h(`b.${toneOf(data.state)}`, data.state), " ", sentence(message)),
+  notice: ({ message, data }) => h(data.level === "warning" ? "span.warn" : "span", sentence(message)),
+  waiting: ({ message, data }) => h("span.warn", message || `waiting: ${words(data.on)}`),
+  lane_started: ({ lane }) => h("span.warn", `lane ${lane} was interrupted, and starts afresh`),
+  verdict: ({ lane, data }, run) =>
+    h("span", `lane ${lane} ${run.lanes.get(lane).agent} `, h(`b.${toneOf(data.verdict)}`, data.verdict)),
+};
+
+export function raceControl(title = "Race control") {
+  let run;
+  const draw = (event) =>
+    h("div.logged", h("time", stopwatch(event.at - run.startedAt)), (LINES[event.type] ?? entryView)(event, run));
+  const screen = scrollback(`${title} log`, (event) => event.seq, draw);
+  function update(player) {
+    run = player.run;
+    screen.update(run.log);
+  }
+  return { element: panel(title, h("div.control", screen.element)), update };
+}

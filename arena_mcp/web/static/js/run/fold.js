@@ -1,0 +1,172 @@
+// The one fold over a run's events. The live view, the replay, the export and the MCP App all draw its result.
+
+export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
+
+export function emptyRun() {
+  return { state: "queued", error: null, progress: null, log: [], lanes: new Map(), judged: 0, startedAt: null };
+}
+
+function emptyLane(number) {
+  return {
+    lane: number,
+    agent: `lane ${number}`,
+    model: null,
+    phase: "queued",
+    started: false,
+    at: null,
+    seconds: 0,
+    metrics: {},
+    /** What its terminal shows: events, of which a reply's chunks are joined into one. */
+    entries: [],
+    /** The entries that the end of the current reply or command will replace. */
+    streaming: [],
+    commands: [],
+    spans: [],
+    /** The span that has begun and not ended. */
+    open: null,
+    rounds: [],
+    tests: null,
+    patch: null,
+    judgement: null,
+    traceUrl: null,
+  };
+}
+
+export function apply(run, event) {
+  run.startedAt ??= event.at;
+  if (!event.lane) return ON_RUN[event.type]?.(run, event);
+  if (!run.lanes.has(event.lane)) run.lanes.set(event.lane, emptyLane(event.lane));
+  const lane = run.lanes.get(event.lane);
+  ON_LANE[event.type]?.(lane, event, run);
+  lane.at = event.at;
+  lane.phase = event.phase ?? lane.phase;
+  lane.seconds = event.seconds ?? lane.seconds;
+  lane.metrics = event.metrics ?? lane.metrics;
+}
+
+/** The solved lane with the least working time. */
+export function leader(run) {
+  const solved = [...run.lanes.values()].filter((lane) => lane.judgement?.verdict === "solved");
+  return solved.sort((a, b) => a.seconds - b.seconds)[0] ?? null;
+}
+
+export const isActive = (run, lane) => lane.started && !lane.judgement && !hasEnded(run.state);
+
+/** A lane's clock stands still while it waits, and stops when it hands in its patch. */
+export function workingTime(run, lane, now) {
+  const ticking = isActive(run, lane) && lane.patch === null && lane.open?.kind !== "waiting";
+  return lane.seconds + (ticking ? Math.max(now - lane.at, 0) : 0);
+}
+
+const note = (run, event) => run.log.push(event);
+
+const ON_RUN = {
+  run_state(run, event) {
+    Object.assign(run, { state: event.data.state, error: event.data.error ?? null, progress: null });
+    note(run, event);
+  },
+  progress(run, event) {
+    run.progress = event.data;
+  },
+  notice: note,
+  waiting: note,
+  command: note,
+  test_result: note,
+};
+
+const show = (lane, event) => lane.entries.push(event);
+
+function endSpan(lane, kind, { at, duration_ms }) {
+  lane.spans.push({ kind, from: at - (duration_ms ?? 0) / 1000, to: at });
+  if (lane.open?.kind === kind) lane.open = null;
+}
+
+function withdraw(lane, entry) {
+  lane.entries.splice(lane.entries.lastIndexOf(entry), 1);
+}
+
+function showTool(lane, event) {
+  endSpan(lane, "tools", event);
+  show(lane, event);
+}
+
+const ON_LANE = {
+  lane_added(lane, { data }) {
+    Object.assign(lane, { agent: data.agent, model: data.model, challenge: data.challenge, repeat: data.repeat });
+  },
+  lane_started(lane, event, run) {
+    const { agent, model, challenge, repeat, entries, spans } = lane;
+    Object.assign(lane, emptyLane(lane.lane), { agent, model, challenge, repeat, entries, spans, started: true });
+    if (event.data.attempt > 1) {
+      show(lane, event);
+      note(run, event);
+    }
+  },
+  waiting(lane, event) {
+    if (Number.isFinite(event.duration_ms)) return endSpan(lane, "waiting", event);
+    lane.open = { kind: "waiting", from: event.at, on: event.data.on, why: event.message };
+    // A call that is tried again starts its reply afresh.
+    if (event.data.on === "retry") lane.streaming.splice(0).forEach((entry) => withdraw(lane, entry));
+  },
+  llm_chunk(lane, event) {
+    if (lane.open?.kind !== "model") lane.open = { kind: "model", from: lane.at ?? event.at };
+    const last = lane.streaming.at(-1);
+    if (last && last.data.channel === event.data.channel) {
+      last.message += event.message;
+    } else {
+      lane.streaming.push({ ...event });
+      show(lane, lane.streaming.at(-1));
+    }
+  },
+  llm_end(lane, event) {
+    lane.streaming.splice(0).forEach((entry) => withdraw(lane, entry));
+    endSpan(lane, "model", event);
+    show(lane, event);
+  },
+  command_start(lane, event) {
+    lane.open = { kind: "tools", from: event.at };
+    lane.commands.push(event);
+    show(lane, event);
+  },
+  command(lane, event) {
+    const index = lane.commands.findIndex((start) => start.command === event.command);
+    if (index >= 0) withdraw(lane, lane.commands.splice(index, 1)[0]);
+    lane.open = null;
+    endSpan(lane, event.data.tests ? "tests" : "tools", event);
+    show(lane, event);
+  },
+  test_result(lane, event) {
+    lane.tests = event.data;
+    endSpan(lane, "tests", event);
+    show(lane, event);
+  },
+  trace(lane, { data }) {
+    lane.traceUrl = data.url;
+  },
+  puzzle(lane, event) {
+    lane.rounds.push({ puzzle: event.data, attempts: [] });
+    show(lane, event);
+  },
+  attempt(lane, event) {
+    lane.rounds.at(-1)?.attempts.push({ ...event.data, message: event.message });
+    show(lane, event);
+  },
+  patch(lane, { data }) {
+    lane.patch = data.patch ?? "";
+  },
+  verdict(lane, event, run) {
+    if (lane.open) lane.spans.push({ ...lane.open, to: event.at });
+    Object.assign(lane, { judgement: event.data, open: null });
+    if (event.data.tests?.total) lane.tests = event.data.tests;
+    run.judged += 1;
+    show(lane, event);
+    note(run, event);
+  },
+  briefing: show,
+  phase: show,
+  notice: show,
+  repair: show,
+  file_read: showTool,
+  file_write: showTool,
+  tool: showTool,
+};

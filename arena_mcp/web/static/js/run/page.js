@@ -1,0 +1,119 @@
+// One run of any kind. A source (see sources/) is where its status, report and events come from.
+
+import { arcade } from "../kinds/arcade.js";
+import { audit } from "../kinds/audit.js";
+import { imports } from "../kinds/imports.js";
+import { race } from "../kinds/race.js";
+import { tournament } from "../kinds/tournament.js";
+import { fill, h, redraw } from "../lib/dom.js";
+import { date, duration, whole } from "../lib/format.js";
+import { awaited, badge, failure, sentence } from "../lib/parts.js";
+import { hasEnded } from "./fold.js";
+import { group, stage } from "./stage.js";
+
+/** Each gives { view, types (the events it needs; default all), report: { element, draw(report), live } }. */
+const KINDS = { race, audit, arcade, tournament, import: imports };
+const NEWS = new Set(["run_state", "verdict", "progress", "attempt", "evidence", "lane_started"]);
+const REFRESH_MS = 1000;
+
+/** `actions(status, action)` gives the buttons, where `action({ text, act, classes })` makes one that shows its errors. */
+export function runPage(source, actions = () => []) {
+  return awaited("Opening the run", source.status, (status) => draw(source, actions, status));
+}
+
+function draw(source, actions, status) {
+  const kind = KINDS[status.kind](source, status);
+  const top = heading(actions);
+  const trouble = h("div");
+  const refresh = throttled(async () => {
+    try {
+      status = await source.status();
+      top.show(status);
+      if (kind.report && (kind.report.live || hasEnded(status.state))) kind.report.draw(await source.report());
+      fill(trouble);
+    } catch (error) {
+      fill(trouble, failure(error, refresh));
+    }
+  });
+  const onEvents = (events, { done }) => (done || events.some((event) => NEWS.has(event.type))) && refresh();
+  const view = group(
+    "div.stack",
+    progress(() => status),
+    kind.view,
+  );
+  top.show(status);
+  return h(
+    "article.run.stack",
+    { "data-kind": status.kind },
+    top.element,
+    trouble,
+    kind.report?.element,
+    stage(source, { types: kind.types }, view, onEvents).element,
+  );
+}
+
+/** Runs `work` at once, and never twice at a time or more often than REFRESH_MS, without losing the last call. */
+function throttled(work) {
+  let [busy, wanted] = [false, false];
+  return async () => {
+    wanted = true;
+    if (busy) return;
+    for (busy = true; wanted; await new Promise((resolve) => setTimeout(resolve, REFRESH_MS))) {
+      wanted = false;
+      await work();
+    }
+    busy = false;
+  };
+}
+
+function heading(actions) {
+  const [title, buttons, trouble] = [h("div.title"), h("div.actions"), h("div")];
+  const summary = h("p.summary", { role: "status" });
+
+  function action({ text, act, classes = "" }) {
+    async function onclick({ currentTarget: button }) {
+      button.disabled = true;
+      fill(trouble);
+      await act(button).catch((error) => fill(trouble, failure(error)));
+      button.disabled = false;
+    }
+    return h(`button${classes}`, { type: "button", onclick }, text);
+  }
+
+  function show(status) {
+    const { kind, state, challenge, label, isolation } = status;
+    document.title = `${challenge ?? kind} · ${state} · Arena`;
+    redraw(title, `${state} ${challenge} ${isolation}`, () => [
+      h("h1", h("span.dim", `${kind} / `), challenge ?? status.run_id, " ", badge(state)),
+      h(
+        "p.facts",
+        [label, status.run_id, date(status.created_at)].map((fact) => fact && h("span", fact)),
+        isolation && h(isolation === "local" ? "span.warn" : "span", `sandbox: ${isolation}`),
+      ),
+    ]);
+    redraw(buttons, hasEnded(state), () => actions(status, action).filter(Boolean));
+    summary.dataset.tone = state === "error" ? "bad" : status.winner ? "good" : "plain";
+    const error = status.error && !status.summary.includes(status.error) ? ` ${status.error}` : "";
+    redraw(summary, status.summary + error, () => sentence(status.summary + error));
+  }
+  return { element: h("header.stack", h("div.heading", title, buttons), summary, trouble), show };
+}
+
+function progress(latestStatus) {
+  const element = h("div.progress");
+  function update({ run, mode }) {
+    const { what, done, total, unit } = run.progress ?? {};
+    const left = mode === "end" && latestStatus().progress?.seconds_left;
+    const shown = what !== undefined && !(total && done >= total);
+    redraw(element, JSON.stringify([run.progress, left]), () => {
+      const amount = `${whole(done)}${total ? ` of ${whole(total)}` : ""} ${unit ?? ""}`;
+      return (
+        shown && [
+          h("p", h("span", what), h("span.dim", amount, left > 0 && ` · about ${duration(left)} left`)),
+          h("progress", { max: total, value: total ? done : null, "aria-label": what }),
+        ]
+      );
+    });
+  }
+  return { element, update };
+}

@@ -1,0 +1,10 @@
+"""What a customer pays, in cents."""
+
+
+def order_total(subtotal, percent=0, voucher=0):
+    if subtotal < 0 or voucher < 0:
+        raise ValueError("amounts cannot be negative")
+    if not 0 <= percent <= 100:
+        raise ValueError("the percentage must be from 0 to 100")
+    discount = (subtotal * percent + 50) // 100
+    return max(subtotal - discount - voucher, 0)

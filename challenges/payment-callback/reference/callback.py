@@ -1,0 +1,7 @@
+"""Callbacks from the payment provider."""
+
+from urllib.parse import parse_qsl
+
+
+def decode_callback(body):
+    return dict(parse_qsl(body, keep_blank_values=True))

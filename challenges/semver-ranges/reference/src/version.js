@@ -1,0 +1,31 @@
+export function parse(text) {
+  const [core, prerelease] = text.split("+")[0].split(/-(.*)/);
+  if (!/^\d+\.\d+\.\d+$/.test(core)) throw new TypeError(`${text} is not a version`);
+  return { numbers: core.split(".").map(Number), prerelease: prerelease ? prerelease.split(".") : [] };
+}
+
+export function order(a, b) {
+  return orderLists(a.numbers, b.numbers, orderValues) || orderPrereleases(a.prerelease, b.prerelease);
+}
+
+function orderPrereleases(a, b) {
+  if (!a.length || !b.length) return orderValues(b.length, a.length);
+  return orderLists(a, b, orderIdentifiers);
+}
+
+function orderIdentifiers(a, b) {
+  const [x, y] = [/^\d+$/.test(a), /^\d+$/.test(b)];
+  return x && y ? orderValues(BigInt(a), BigInt(b)) : orderValues(y, x) || orderValues(a, b);
+}
+
+function orderLists(a, b, orderItems) {
+  for (let i = 0; i < Math.min(a.length, b.length); i++) {
+    const result = orderItems(a[i], b[i]);
+    if (result) return result;
+  }
+  return orderValues(a.length, b.length);
+}
+
+function orderValues(a, b) {
+  return a < b ? -1 : a > b ? 1 : 0;
+}

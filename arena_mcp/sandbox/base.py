@@ -40,6 +40,8 @@ class Site:
     """How many files a copy would take."""
     door: Path | None = None
     """Where the manager finds the tree, if that is not `tree`."""
+    remote: str | None = None
+    """The snapshot's name at a remote service."""
     written: set[str] = field(default_factory=set)
     """Paths in the tree that the manager has changed."""
 
@@ -81,6 +83,8 @@ class Sandbox(ABC):
     private_loopback = True
     fixed_paths = True
     """Every tree appears at /workspace. Otherwise commands see the host's paths."""
+    traceable = True
+    """Commands read the manager's own disk, so access times show what they opened."""
     owner: int | None = None
     """The user that must own a tree's files, if not the manager's."""
 

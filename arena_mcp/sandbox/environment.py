@@ -25,6 +25,7 @@ ALWAYS = {
     "GOPATH": "{tree}/deps/go",
     "GOCACHE": "{tree}/home/.cache/go-build",
     "CARGO_HOME": "{tree}/deps/cargo",
+    "CARGO_INCREMENTAL": "0",
     "RUSTUP_AUTO_INSTALL": "0",
 }
 PYTHON = {"VIRTUAL_ENV": "{tree}/deps/python", "UV_PROJECT_ENVIRONMENT": "{tree}/deps/python"}

@@ -22,6 +22,7 @@ _CONFIG = """\
 [core]
 \trepositoryformatversion = 0
 \tfilemode = true
+\tprotectNTFS = false
 \tcheckStat = minimal
 \ttrustctime = false
 [user]

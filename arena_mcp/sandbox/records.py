@@ -9,6 +9,7 @@ snapshots/<key>.<build>/
     listing.json, record.json
 """
 
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,8 @@ from pydantic import BaseModel
 from arena_mcp.sandbox.baseline import Listing
 
 FORMAT = 1
+RECIPE_CHARS = 8
+"""A key starts with this much of its recipe, so that relatives are found by name."""
 
 
 class Record(BaseModel):
@@ -32,10 +35,18 @@ class Record(BaseModel):
     files: int = 0
     relocated: list[str] = []
     """Files of the tree that spell out its path."""
+    family: str | None = None
+    """The recipe and the repository's file names."""
+    installed: float = 0
+    """When the set-up command ran, here or in the snapshot that this one took its dependencies from."""
     setup_read: list[str] | None = None
     """The challenge's files that set-up looked into, where that is known."""
     remote: str | None = None
     """The name of its twin at a remote service."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def read_record(folder: Path) -> Record | None:
@@ -57,5 +68,13 @@ def save(folder: Path, record: Record, listing: Listing) -> None:
     (folder / "record.json").write_text(json.dumps(vars(record)))
 
 
-def builds(home: Path) -> Iterator[Path]:
-    return (path for path in (home / "snapshots").glob("*.*") if path.is_dir() and not path.is_symlink())
+def is_current(folder: Path) -> bool:
+    """No later build has replaced it."""
+    try:
+        return folder.with_suffix("").readlink().name == folder.name
+    except OSError:
+        return False
+
+
+def builds(home: Path, prefix: str = "") -> Iterator[Path]:
+    return (path for path in (home / "snapshots").glob(f"{prefix}*.*") if path.is_dir() and not path.is_symlink())

@@ -1,10 +1,7 @@
 """A challenge that has been set up once, and the forks of it that lanes and the judge work in."""
 
 import errno
-import hashlib
-import json
 import os
-import time
 import weakref
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -20,7 +17,7 @@ from arena_mcp.sandbox.base import Sandbox, Site, Toolchain
 from arena_mcp.sandbox.baseline import Baseline
 from arena_mcp.sandbox.building import Build
 from arena_mcp.sandbox.environment import environment
-from arena_mcp.sandbox.kit import kit_version, python_kit
+from arena_mcp.sandbox.kit import python_kit
 from arena_mcp.sandbox.programs import needs_python
 from arena_mcp.sandbox.records import Record
 from arena_mcp.sandbox.relocation import relocate_fork
@@ -73,90 +70,76 @@ async def snapshot(
     sandbox: Sandbox, challenge: Challenge, settings: Settings, emit: Emit, *, fresh: bool = False
 ) -> Snapshot:
     """Set the challenge up, unless the same content has been set up in the same way before."""
-    asked = time.time()
-    toolchain = await sandbox.toolchain(challenge)
     try:
-        kit = await off_loop(_kit, challenge, toolchain, settings)
+        toolchain = await sandbox.toolchain(challenge)
+        kit = await off_loop(_kit, challenge, toolchain, settings) if needs_python(challenge) else None
         record = _describe(sandbox, challenge, toolchain, kit)
-        link = settings.home / "snapshots" / record.key
-        reused = True
+        link, reused = settings.home / "snapshots" / record.key, True
         opened = None if fresh else await off_loop(_open, link)
         if not opened:
             async with leases.turn(link.with_suffix(".lock")):
-                opened = await off_loop(_open, link, asked if fresh else 0)
+                opened = None if fresh else await off_loop(_open, link)
                 if not opened:
-                    opened, reused = (
-                        await _build(sandbox, challenge, toolchain, kit, record, link, settings, emit, fresh),
-                        False,
-                    )
-        if not reused:
+                    async with _new_build(link) as tree:
+                        site = Site(challenge, tree, tree, kit)
+                        await Build(sandbox, site, toolchain, record, settings).run(emit, fresh=fresh)
+                        opened, reused = await off_loop(_publish, tree.parent, link), False
             await storage.evict(settings)
     except OSError as error:
         raise ArenaError(_disk_trouble("snapshot", error)) from error
     except Fault as fault:
         raise ArenaError(str(fault)) from fault
     tree = opened.lease.path / "tree"
-    return Snapshot(sandbox, Site(challenge, tree, tree, kit, opened.record.files), toolchain, opened, reused)
+    site = Site(challenge, tree, tree, kit, files=opened.record.files, remote=opened.record.remote)
+    return Snapshot(sandbox, site, toolchain, opened, reused)
 
 
-def _kit(challenge: Challenge, toolchain: Toolchain, settings: Settings) -> Path | None:
-    if not needs_python(challenge):
-        return None
+def _kit(challenge: Challenge, toolchain: Toolchain, settings: Settings) -> Path:
     return python_kit(settings.home, toolchain.python, with_pip=bool(challenge.setup_command))
 
 
 def _describe(sandbox: Sandbox, challenge: Challenge, toolchain: Toolchain, kit: Path | None) -> Record:
-    def digest(*parts: object) -> str:
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
-
     setup = challenge.setup_command, challenge.workdir, challenge.env
     place = None if sandbox.fixed_paths else str(sandbox.settings.home)
-    recipe = digest(records.FORMAT, sandbox.name, place, toolchain.identity, kit and kit_version(), setup)
-    key = digest(recipe, challenge.repo_digest)
+    recipe = records.digest(records.FORMAT, sandbox.name, place, toolchain.identity, kit and kit.name, setup)
+    key = recipe[: records.RECIPE_CHARS] + records.digest(recipe, challenge.repo_digest)[:16]
     return Record(key=key, recipe=recipe, repo_digest=challenge.repo_digest, backend=sandbox.name)
 
 
-def _open(link: Path, built_after: float = 0) -> _Opened | None:
-    if not link.exists() or link.lstat().st_mtime < built_after:
-        return None
-    folder = link.parent / os.readlink(link)
-    opened = _opened.get(folder)
-    if not opened:
-        held = leases.lease(folder)
-        record = held and records.read_record(folder)
-        if not (held and record):
-            return None
-        opened = _opened[folder] = _Opened(held, record, Baseline(folder, records.read_listing(folder)))
-    os.utime(folder / "record.json")
+@asynccontextmanager
+async def _new_build(link: Path) -> AsyncIterator[Path]:
+    """The tree to build in. That is its final place, because set-up writes the path into what it installs."""
+    held = leases.new_folder(link.parent, f"{link.name}.")
+    try:
+        yield held.path / "tree"
+    finally:
+        if not records.is_current(held.path):
+            await off_loop(remove_tree, held.path)
+        held.release()
+
+
+def _publish(folder: Path, link: Path) -> _Opened:
+    (folder / "link").symlink_to(folder.name)
+    (folder / "link").replace(link)
+    opened = _open(link)
+    assert opened, "The builder's lease keeps it from being evicted."
     return opened
 
 
-async def _build(
-    sandbox: Sandbox,
-    challenge: Challenge,
-    toolchain: Toolchain,
-    kit: Path | None,
-    record: Record,
-    link: Path,
-    settings: Settings,
-    emit: Emit,
-    fresh: bool,
-) -> _Opened:
-    # In its final place, because set-up writes that path into what it installs.
-    held = leases.new_folder(link.parent, f"{record.key}.")
-    tree = held.path / "tree"
+def _open(link: Path) -> _Opened | None:
     try:
-        await Build(sandbox, Site(challenge, tree, tree, kit), toolchain, record, emit).run()
-        (held.path / "link").symlink_to(held.path.name)
-        (held.path / "link").replace(link)
-        opened = await off_loop(_open, link)
-        assert opened
-        return opened
-    except BaseException:
-        await off_loop(remove_tree, held.path)
-        raise
-    finally:
-        held.release()
+        folder = link.parent / link.readlink()
+        opened = _opened.get(folder)
+        if not opened:
+            held = leases.lease(folder)
+            record = held and records.read_record(folder)
+            if not (held and record):
+                return None
+            opened = _opened[folder] = _Opened(held, record, Baseline(folder, records.read_listing(folder)))
+        os.utime(folder / "record.json")
+    except (FileNotFoundError, ValueError):  # Never built, erased or damaged: it is built again.
+        return None
+    return opened
 
 
 def _disk_trouble(what: str, error: OSError) -> str:

@@ -23,8 +23,8 @@ async def evict(settings: Settings) -> int:
         stored = _stored(settings.home)
         excess = sum(record.bytes for _, record in stored) - (settings.max_snapshots_mb << 20)
         freed = 0
-        for folder, record in sorted(stored, key=lambda item: _is_current(item[0])):
-            if (freed < excess or not _is_current(folder)) and _erase(folder, record, settings):
+        for folder, record in sorted(stored, key=lambda item: records.is_current(item[0])):
+            if (freed < excess or not records.is_current(folder)) and _erase(folder, record, settings):
                 freed += record.bytes
         return freed
 
@@ -55,10 +55,6 @@ def _stored(home: Path) -> list[tuple[Path, Record]]:
     return [(folder, record) for _, folder, record in sorted(found, key=lambda item: item[0])]
 
 
-def _is_current(folder: Path) -> bool:
-    return folder.with_suffix("").resolve() == folder.resolve()
-
-
 def _erase_all(settings: Settings, chosen: Callable[[Record], bool]) -> list[Record]:
     gc.collect()  # A finished run may linger in a reference cycle, and its snapshot with it.
     stored = _stored(settings.home)
@@ -70,7 +66,7 @@ def _erase(folder: Path, record: Record, settings: Settings) -> bool:
     if not held:
         return False
     try:
-        if _is_current(folder):
+        if records.is_current(folder):
             folder.with_suffix("").unlink(missing_ok=True)
         (folder / "record.json").unlink(missing_ok=True)
         remove_tree(folder)

@@ -26,6 +26,7 @@ PRECOMPILED_BYTES = range(200_000, 30_000_000)
 def equip(environment: Path, sources: list[Path]) -> None:
     """The kit comes after site-packages, so that a project's own pytest wins."""
     for packages in environment.glob("lib/*/site-packages"):
+        (packages / "~arena.pth").unlink(missing_ok=True)  # It may be a hard link into another snapshot.
         (packages / "~arena.pth").write_text("".join(f"{path}\n" for path in [*sources, KIT / "packages"]), "utf-8")
     for name, module in SCRIPTS.items():
         script = environment / "bin" / name

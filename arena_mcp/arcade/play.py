@@ -16,22 +16,21 @@ ECHOED_CHARS = 2000
 async def play_round(
     puzzle: Puzzle,
     complete: Callable[[dict[str, Any]], Awaitable[dict[str, Any]]],
-    on_attempt: Callable[[int, Attempt], None],
+    on_attempt: Callable[[Attempt], None],
     *,
-    max_attempts: int,
+    attempts: int,
     vision: bool,
-) -> bool:
-    """Whether the model solved it. `complete` takes and gives OpenAI chat completions."""
+) -> None:
+    """`complete` takes and gives OpenAI chat completions."""
     messages = [await asyncio.to_thread(opening, puzzle, vision)]
-    for number in range(1, max_attempts + 1):
+    for _ in range(attempts):
         reply = (await complete({"messages": list(messages)}))["choices"][0]["message"]
         said = reply.get("content") or ""
         attempt = await asyncio.to_thread(grade, puzzle, said, reply.get("reasoning_content") or "")
-        on_attempt(number, attempt)
+        on_attempt(attempt)
         if attempt.outcome == "correct":
-            return True
+            return
         messages += [{"role": "assistant", "content": clip(said, ECHOED_CHARS) or "…"}, retry(puzzle, attempt)]
-    return False
 
 
 def opening(puzzle: Puzzle, vision: bool) -> Message:

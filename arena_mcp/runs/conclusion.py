@@ -1,0 +1,150 @@
+"""What a tournament's lanes show: as data, in plain words and as Markdown."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from arena_mcp.domain.blame import Failure
+from arena_mcp.domain.requests import StartTournament
+from arena_mcp.domain.results import Cell, Comparison, LaneStatus, Report, Standing
+from arena_mcp.domain.text import count, inline, one_line
+from arena_mcp.domain.tournaments import Conclusion
+from arena_mcp.runs.entrants import listed
+from arena_mcp.runs.heats import entrant_of, play_of, was_played
+from arena_mcp.runs.reports import table
+from arena_mcp.stats import HeadToHead, grid, outcomes, standings
+
+MAX_REASONS = 20
+
+
+def conclude(lanes: Sequence[LaneStatus], request: StartTournament, *, finished: bool) -> Conclusion:
+    plays = [play_of(lane, entrant_of(lane, request)) for lane in lanes if was_played(lane)]
+    # Whoever watches a tournament may cancel it on what they see, which is stopping early by hand.
+    anytime = request.stop_early or not finished
+    # Quick verdicts are no fair sample, so pairs are compared only up to the first challenge that is still open.
+    in_order = takewhile(lambda lane: lane.verdict is not None, lanes)
+    whole = Counter(lane.challenge for lane in in_order)
+    settled = [play for play in plays if whole[play.challenge] == len(request.agents) * request.repeats]
+    duels = HeadToHead(request.agents, outcomes(settled), anytime=anytime)
+    best, comparisons = duels.champion(), duels.comparisons()
+    ranked = sorted(standings(plays, request.agents), key=lambda row: (row.entrant != best, -(row.rate or 0)))
+    rival = _rival(ranked, comparisons)
+    return Conclusion(
+        entrants=request.agents,
+        standings=ranked,
+        comparisons=comparisons,
+        grid=grid(plays),
+        best=best,
+        more_challenges=duels.more_challenges(ranked[0].entrant, rival.entrant) if rival else None,
+        stopped_early=finished and request.stop_early and best is not None and not was_played(lanes[-1]),
+        anytime=anytime,
+    )
+
+
+def in_words(conclusion: Conclusion, lanes: Sequence[LaneStatus]) -> str:
+    unscored = [lane for lane in lanes if was_played(lane) and lane.verdict == "unscored"]
+    if not conclusion.standings[0].scored:
+        return f"Nothing could be decided. {one_line(unscored[0].reason or '', 400)}"
+    sentences = [_finding(conclusion)]
+    if conclusion.stopped_early:
+        sentences.append(f"It stopped early, after {sum(map(was_played, lanes)):,} of {count(len(lanes), 'lane')}.")
+    if unscored:
+        broke = any(lane.failure is Failure.RUN_BUDGET for lane in unscored)
+        cause = "The budget ran out." if broke else one_line(unscored[0].reason or "", 150)
+        sentences.append(f"Left out as unscored: {count(len(unscored), 'lane')}. {cause}")
+    return " ".join(sentences)
+
+
+def conclusion_markdown(report: Report) -> str:
+    conclusion = Conclusion.model_validate(dict(report))
+    test = "an anytime-valid test" if conclusion.anytime else "the exact sign test"
+    reasons = dict.fromkeys(lane.reason for lane in report.lanes if lane.verdict == "unscored")
+    sections = {
+        "Standings": f"{_standings_table(conclusion.standings)}\n\nRanges are 95% intervals.",
+        "Comparisons": conclusion.comparisons
+        and f"{_comparisons_table(conclusion.comparisons)}\n\nCounted by challenge, with {test} and Holm's correction.",
+        "Solved, by challenge": conclusion.grid and _grid_table(conclusion.grid, conclusion.entrants),
+        "Why lanes are unscored": "\n".join(f"- {inline(one_line(r or '', 400))}" for r in list(reasons)[:MAX_REASONS]),
+    }
+    return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items() if body)
+
+
+def _rival(ranked: list[Standing], comparisons: list[Comparison]) -> Standing | None:
+    """The highest in the standings that the leader is not yet known to beat."""
+    beaten = {name for pair in comparisons if pair.better == ranked[0].entrant for name in (pair.a, pair.b)}
+    return next((row for row in ranked[1:] if row.entrant not in beaten), None)
+
+
+def _finding(conclusion: Conclusion) -> str:
+    leader, *others = conclusion.standings
+    if not others:
+        return f"{leader.entrant} solved {_tally(leader)}; the 95% interval is {_span(leader)}."
+    own = {c.b if c.a == leader.entrant else c.a: c for c in conclusion.comparisons if leader.entrant in (c.a, c.b)}
+    beaten = [row.entrant for row in others if own[row.entrant].better == leader.entrant]
+    rival = _rival(conclusion.standings, conclusion.comparisons)
+    second = rival or others[0]
+    scores = f"{leader.entrant} solved {_tally(leader)} and {second.entrant} {_tally(second)}"
+    if rival is None:
+        return f"{leader.entrant} is better than {listed(beaten)}: {scores}, {_p(own[second.entrant].p_value)}."
+    pair = own[rival.entrant]
+    if not pair.wins + pair.losses + pair.ties:
+        forecast = "No challenge was scored for both."
+    elif conclusion.more_challenges:
+        forecast = (
+            f"If the gap holds, about {count(_roughly(conclusion.more_challenges), 'more challenge')} would tell."
+        )
+    elif pair.wins + pair.losses:
+        forecast = "They are so level that no number of challenges can be forecast."
+    else:
+        forecast = "They did alike on every challenge, so add more, some harder or easier."
+    known = f" Even so, {leader.entrant} is better than {listed(beaten)}." if beaten else ""
+    return f"It is too early to tell who is {'best' if others[1:] else 'better'}: {scores}. {forecast}{known}"
+
+
+def _roughly(number: int) -> int:
+    return int(float(f"{number:.2g}"))
+
+
+def _tally(row: Standing) -> str:
+    return f"{row.solved:,} of {row.scored:,}"
+
+
+def _span(row: Standing) -> str:
+    return f"{row.low:.0%} to {row.high:.0%}"
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "n/a" if value is None else form.format(value)
+
+
+_COLUMNS: dict[str, Callable[[Standing], object]] = {
+    "Entrant": lambda row: row.entrant,
+    "Solved": _tally,
+    "Unscored": lambda row: row.unscored,
+    "Rate": lambda row: f"{_figure(row.rate, '{:.0%}')} ({_span(row)})",
+    "pass@k": lambda row: ", ".join(f"{k}: {chance:.0%}" for k, chance in row.pass_at_k.items()),
+    "Rating": lambda row: f"{row.rating:.0f} ({row.rating_low:.0f} to {row.rating_high:.0f})",
+    "Tokens a solve": lambda row: _figure(row.tokens_per_solve, "{:,.0f}"),
+    "Cost a solve": lambda row: _figure(row.cost_per_solve, "${:.4f}"),
+    "Seconds a solve": lambda row: _figure(row.seconds_per_solve, "{:.1f}"),
+}
+
+
+def _standings_table(rows: list[Standing]) -> str:
+    return table(list(_COLUMNS), [[column(row) for column in _COLUMNS.values()] for row in rows])
+
+
+def _comparisons_table(pairs: list[Comparison]) -> str:
+    rows = [(c.a, c.b, c.wins, c.ties, c.losses, f"{c.p_value:.3g}", c.better or "too early to tell") for c in pairs]
+    return table(("Entrant", "Against", "Won", "Tied", "Lost", "p", "Better"), rows)
+
+
+def _grid_table(cells: list[Cell], entrants: list[str]) -> str:
+    shown = {(c.challenge, c.entrant): f"{c.solved}/{c.scored}" if c.scored else "unscored" for c in cells}
+    challenges = dict.fromkeys(cell.challenge for cell in cells)
+    rows = [(challenge, *(shown.get((challenge, entrant), "") for entrant in entrants)) for challenge in challenges]
+    return table(("Challenge", *map(inline, entrants)), rows)

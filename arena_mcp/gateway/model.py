@@ -1,0 +1,99 @@
+"""A model as a run records it, and a reply as the gateway holds it."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from arena_mcp.settings import Price
+
+Json = dict[str, Any]
+
+
+class Model(BaseModel):
+    """Safe to store: it holds no key."""
+
+    provider: str
+    name: str
+    base_url: str | None = None
+    note: str = ""
+    """Why this provider, if it was picked unasked."""
+    window: int | None = None
+    tools: Literal["native", "prompted", "unknown"] = "unknown"
+    vision: bool | None = None
+    listed_price: Price | None = None
+    """What the server's own list of models asks."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+def split_model(text: str, providers: Container[str]) -> tuple[str | None, str]:
+    """Names have colons of their own (`qwen3:8b`), so only a known provider is split off."""
+    head, colon, rest = text.partition(":")
+    provider = head.strip().lower()
+    return (provider, rest.strip()) if colon and provider in providers else (None, text.strip())
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt: int = 0
+    completion: int = 0
+    cached: int = 0
+    reasoning: int = 0
+    cost: float | None = None
+    estimated: bool = False
+
+    def as_openai(self) -> Json:
+        return {
+            "prompt_tokens": self.prompt,
+            "completion_tokens": self.completion,
+            "total_tokens": self.prompt + self.completion,
+            "prompt_tokens_details": {"cached_tokens": self.cached},
+            "completion_tokens_details": {"reasoning_tokens": self.reasoning},
+        }
+
+
+@dataclass
+class Call:
+    name: str = ""
+    arguments: Any = ""
+    """Whatever arrived, until the repairs make it the JSON text of an object."""
+    id: str = ""
+    extra: Json | None = None
+    """Gemini signs each call, and wants the signature back."""
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    reasoning: str = ""
+    calls: list[Call] = field(default_factory=list)
+    finish: str = ""
+    usage: Usage = Usage()
+
+    @property
+    def size(self) -> int:
+        return len(self.text) + len(self.reasoning) + sum(len(c.name) + len(str(c.arguments)) for c in self.calls)
+
+
+def mapping(value: Any) -> Json:
+    """Servers put null, a string or a list where an object belongs."""
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def number(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else 0
+
+
+def text_of(content: Any) -> str:
+    """The words of a message, whether its content is a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "\n\n".join(part["text"] for part in objects(content) if isinstance(part.get("text"), str))

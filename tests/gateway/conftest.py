@@ -1,0 +1,56 @@
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+import pytest
+
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.requests import Limits
+from arena_mcp.gateway import Gateway, recovery
+from tests.support.environment import load_settings
+from tests.support.lines import Lane
+from tests.support.model_server import ModelServer, does_nothing
+
+
+@dataclass
+class Bench:
+    """A gateway, and the servers and lanes that a test puts around it."""
+
+    home: object
+    stack: AsyncExitStack
+    gateway: Gateway = field(default_factory=Gateway)
+
+    def server(self, script=does_nothing, **options):
+        return self.stack.enter_context(ModelServer(script, **options))
+
+    def settings(self, config="", **env):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.toml").write_text(config)
+        return load_settings(self.home, **env)
+
+    async def resolve(self, model=None, config="", **env):
+        return await self.gateway.resolve(self.settings(config, **env), model, Limits())
+
+    async def lane(self, server, *, env=None, config="", purse=None, spent=None, **limits):
+        """`server` may be just its script."""
+        server = server if isinstance(server, ModelServer) else self.server(server)
+        settings, limits = self.settings(config, **server.environ | (env or {})), Limits(**limits)
+        model, lane = await self.gateway.resolve(settings, None, limits), Lane(server, Clock())
+        opened = self.gateway.open(model, settings, limits, lane.emit, lane.clock, purse, spent)
+        lane.line = await self.stack.enter_async_context(opened)
+        return lane
+
+
+@pytest.fixture
+async def bench(home):
+    async with AsyncExitStack() as stack:
+        bench = Bench(home, stack)
+        stack.push_async_callback(bench.gateway.aclose)
+        yield bench
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    for failure, pauses in recovery.PAUSES.items():
+        monkeypatch.setitem(recovery.PAUSES, failure, tuple(pause / 1000 for pause in pauses))
+    monkeypatch.setattr(recovery, "LONGEST_PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr(recovery, "HOPELESS_PAUSE_SECONDS", 0.01)

@@ -5,6 +5,8 @@ from itertools import groupby
 
 from arena_mcp.domain.text import clip
 
+ROOT = "/workspace/challenge"
+
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _NOISE = re.compile(
     r"""
@@ -13,17 +15,21 @@ _NOISE = re.compile(
     | [#ℹ]\ (suites|cancelled|skipped|todo)\ 0
     | \s*\#\ Subtest:\ .*
     | \s+(failureType:\ 'testCodeFailure'|type:\ 'test'|code:\ 'ERR_ASSERTION',?|generatedMessage:\ true,)
-    | TAP\ version\ \d+
+    | \s+(name:\ 'AssertionError'|operator:\ '\w+'|stack:\ \|-)
+    | TAP\ version\ \d+ | 1\.\.\d+
     """,
     re.VERBOSE,
 )
+_YAML_FENCE = re.compile(r"^( +)---\n(?=\1duration_ms)((?:.*\n){1,200}?)\1\.\.\.$\n?", re.MULTILINE)
 _RULE = re.compile(r"([=_\-*─⎯])\1{9,}")
 _LONGEST_LINE = 1000
 
 
-def compact(output: str, room: int) -> str:
-    """Drop what test runners print for terminals and timing, then keep the start and the end of what is left."""
-    lines = (line.rstrip().rpartition("\r")[2] for line in _COLOUR.sub("", clip(output, room * 20)).split("\n"))
+def compact(output: str, room: int, root: str = ROOT) -> str:
+    """Drop what test runners print for terminals and timing, shorten paths, and keep the start and the end."""
+    plain = _YAML_FENCE.sub(r"\2", _COLOUR.sub("", clip(output, room * 20)))
+    plain = re.sub(rf"(?:file://)?{re.escape(root)}/(?=[\w.])", "", plain)
+    lines = (line.rstrip().rpartition("\r")[2] for line in plain.split("\n"))
     kept = []
     for line, run in groupby(line for line in lines if not _NOISE.fullmatch(line[:_LONGEST_LINE])):
         line = _RULE.sub(r"\1\1\1", line) if len(line) >= 60 and line[0] == line[-1] else line

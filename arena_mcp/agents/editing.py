@@ -54,7 +54,7 @@ class TextFile:
             raise ArenaError("old_string is not in the file. Read the file and copy the text exactly.")
         if found > 1 and not everywhere:
             raise ArenaError(
-                f"old_string occurs {found} times. Include more of the text around it, or set replace_all."
+                f"old_string occurs {found} times. Include more of the text around it, or give replace_all=true."
             )
         return replace(self, stored=stored)
 

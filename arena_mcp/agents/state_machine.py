@@ -29,9 +29,9 @@ class Stage:
     """The most model calls that it may make in one round."""
 
 
-PLAN = Stage("Plan", "First, say in one or two sentences where the bug probably is. Write no code yet.")
+PLAN = Stage("Plan", "First, say in one sentence where the bug probably is. Write no code yet.")
 EXECUTE = Stage("ExecuteCommand", "If you need to find or see the code, run a command.", ("execute",), turns=3)
-EDIT = Stage("EditFile", "Now read and fix the code.", ("read_file", "write_file", "edit_file"), turns=12)
+EDIT = Stage("EditFile", "Now fix the code.", ("read_file", "write_file", "edit_file"), turns=12)
 
 
 class State(TypedDict, total=False):

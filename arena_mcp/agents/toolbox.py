@@ -2,11 +2,10 @@
 
 import asyncio
 import posixpath
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from arena_mcp.agents.compact import compact
+from arena_mcp.agents.compact import ROOT, compact
 from arena_mcp.agents.editing import TextFile
 from arena_mcp.agents.schemas import SCHEMAS, TOOLS, Json, check
 from arena_mcp.domain.blame import Fault
@@ -21,12 +20,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-ROOT = "/workspace/challenge"
 SCRATCH = "/.scratch"
 """One spelling for every lane's scratch folder, for agents that are built once and serve many."""
 
 _MOST_ROOM = 24_000
-_LONGEST_COMMAND = 100_000
 _SMALL_FILE = 20_000
 MISTAKES = (ArenaError, OSError, ValueError)
 
@@ -78,10 +75,6 @@ class Toolbox:
         return result
 
     async def execute(self, command: str) -> str:
-        # The system would refuse these, and that would pass for a fault of the sandbox.
-        if re.search("[\0\ud800-\udfff]", command) or len(command.encode()) > _LONGEST_COMMAND:
-            problem = f"A command must be text of at most {_LONGEST_COMMAND:,} bytes. Put long content in a file."
-            return self.note("execute", {"command": command}, f"Error: {problem}")
         return self.report(await self.run(command))
 
     async def run(self, command: str) -> "Completed":
@@ -102,7 +95,7 @@ class Toolbox:
         return bool(self._test_command and self._test_command in command)
 
     def report(self, done: "Completed") -> str:
-        output = compact(done.output.replace(f"{self.workspace.root}/", f"{ROOT}/"), self.room // 2)
+        output = compact(done.output, self.room // 2, self.workspace.root)
         timeout = self._limits.command_timeout_seconds
         ending = f"Stopped after {timeout:g} s, the limit" if done.timed_out else f"Exit code {done.exit_code}"
         return f"{output}\n[{ending}]".lstrip("\n")

@@ -36,7 +36,7 @@ EXAMPLE: list[tuple[str, str | Json]] = [
     ("user", "Result:\nEdited shout.py."),
     ("assistant", {"reply": "Done."}),
 ]
-EXAMPLE_SUITS = {"execute", "read_file", "write_file", "edit_file"}
+CODING_TOOLS = {"execute", "read_file", "write_file", "edit_file"}
 
 # Servers compile the schema to a grammar, and refuse or choke on patterns, bounds and references.
 _GRAMMAR_WORDS = ("type", "enum", "const", "required")
@@ -52,9 +52,12 @@ def to_prompted(request: Json) -> Json:
         used = any(message.get("tool_calls") for message in request["messages"])
         return plain | {"messages": _alternating(_turns(request["messages"], None))} if used else plain
 
-    example = EXAMPLE if EXAMPLE_SUITS & tools.keys() else []
-    turns = [("system", RULES), *example, *_turns(request["messages"], "\n".join(map(_line, tools.values())))]
-    actions = [_object(name={"const": name}, arguments=_arguments(tool)) for name, tool in tools.items()]
+    example = EXAMPLE if CODING_TOOLS & tools.keys() else []
+    last = request["messages"][-1]
+    hint = _text(last.get("content") or "") if last["role"] == "tool" else ""
+    menu = "\n".join(_line(tool) for tool in tools.values())
+    turns = [("system", RULES), *example, *_turns(request["messages"], menu)]
+    actions = [_object(name={"const": name}, arguments=_arguments(tool, hint)) for name, tool in tools.items()]
     if request.get("tool_choice") in (None, "auto"):
         actions.append(_object(reply={"type": "string"}))
     schema = {"name": "action", "schema": {"anyOf": actions}}
@@ -120,15 +123,19 @@ def _alternating(turns: list[tuple[str, Any]]) -> list[Json]:
 
 
 def _line(tool: Json) -> str:
-    parameters = tool.get("parameters") or {}
-    required = parameters.get("required") or ()
-    names = ", ".join(name if name in required else f"{name}?" for name in parameters.get("properties") or ())
+    arguments = _arguments(tool, "")
+    names = ", ".join(name if name in arguments.get("required", ()) else f"{name}?" for name in arguments["properties"])
     first_sentence = re.split(r"\.\s|\n", (tool.get("description") or "").strip())[0]
     return f"{tool['name']}({names}): {one_line(first_sentence.rstrip('.'), 80)}"
 
 
-def _arguments(tool: Json) -> Json:
-    return {"type": "object", "properties": {}} | _simplified(tool.get("parameters"))
+def _arguments(tool: Json, hint: str) -> Json:
+    """Small models fill every option with nonsense, so a coding tool's options exist only once a result names them."""
+    schema = {"type": "object", "properties": {}} | _simplified(tool.get("parameters"))
+    if tool["name"] in CODING_TOOLS and (required := schema.get("required")):
+        offered = schema["properties"].items()
+        schema["properties"] = {name: part for name, part in offered if name in required or f"{name}=" in hint}
+    return schema
 
 
 def _simplified(schema: Any) -> Json:

@@ -65,6 +65,8 @@ def _die_with_the_manager() -> None:
 
 
 def _serve(order: dict[str, Any]) -> Any:
+    # By default a thread spins for milliseconds at every barrier, and the model crawls once tests share its cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     import xllamacpp
 
     params = xllamacpp.CommonParams()

@@ -1,0 +1,110 @@
+"""An outside agent's tool calls as the arena's ordinary events.
+
+Its words and its usage are left out: the gateway logs those, and does not have to take the agent's word for them.
+"""
+
+import json
+import shlex
+import time
+from contextlib import suppress
+from typing import Any
+
+from arena_mcp.agents.editing import TextFile
+from arena_mcp.agents.schemas import Json, as_object
+from arena_mcp.agents.task import Task
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import EventType
+from arena_mcp.domain.text import one_line
+
+_PATH_ARGUMENTS = ("file_path", "filePath", "path")
+_EXIT_CODES = ("exit_code", "exitCode", "exit")
+_OUTPUTS = ("formatted_output", "aggregated_output", "output", "stdout", "error")
+
+
+class Actions:
+    def __init__(self, task: Task) -> None:
+        self.said = ""
+        """The start of what the agent said, where some report that they are not logged in."""
+        self._task = task
+        self._open: dict[str, Json] = {}
+        self._logged: set[str] = set()
+
+    def update(self, update: Json) -> None:
+        """A call arrives in pieces, each with some of its fields; it is logged when it ends."""
+        if update["sessionUpdate"] == "agent_message_chunk":
+            self.said = (self.said + update["content"].get("text", ""))[:300]
+        elif update["sessionUpdate"] == "plan":
+            steps = "\n".join(f"[{entry.get('status')}] {entry.get('content')}" for entry in update["entries"])
+            self._task.tools.note("plan", {}, steps)
+        elif update["sessionUpdate"] in ("tool_call", "tool_call_update") and update["toolCallId"] not in self._logged:
+            call = self._open.setdefault(update["toolCallId"], {"began": time.monotonic(), "diffs": []})
+            call |= {field: value for field, value in update.items() if value}
+            call["diffs"] = [part for part in call.get("content", ()) if part.get("type") == "diff"] or call["diffs"]
+            if call.get("kind") == "execute" and not call.get("announced") and (command := _command(call)):
+                call["announced"] = True
+                self._task.emit(EventType.COMMAND_START, command=command)
+            if call.get("status") in ("completed", "failed"):
+                self._log(update["toolCallId"])
+
+    def close(self) -> None:
+        for unfinished in list(self._open):
+            self._log(unfinished)
+
+    def _log(self, call_id: str) -> None:
+        self._logged.add(call_id)
+        call, tools, emit = self._open.pop(call_id), self._task.tools, self._task.emit
+        kind, output, path = call.get("kind"), _output(call), _path(call)
+        error = one_line(output, 300) or "The call failed." if call.get("status") != "completed" else None
+        if kind == "execute":
+            command = _command(call) or call.get("title", "")
+            took = round((time.monotonic() - call["began"]) * 1000)
+            data = {"exit_code": _exit_code(call), "timed_out": False, "tests": tools.runs_tests(command)}
+            emit(EventType.COMMAND, output, command=command, duration_ms=took, data=data)
+        elif kind == "read" and path:
+            path = self._relative(path)
+            emit(EventType.FILE_READ, error or f"Read {path}.", path=path, data={"result": output, "error": error})
+        elif kind == "edit" and (call["diffs"] or path):
+            for change in call["diffs"] or [{"path": path}]:
+                path = self._relative(change["path"])
+                diff = TextFile(change.get("oldText") or "").diff(TextFile(change.get("newText") or ""), path)
+                emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data={"diff": diff, "error": error})
+        else:
+            tools.note(call.get("title") or kind or "tool", call.get("rawInput", {}), output)
+
+    def _relative(self, path: str) -> str:
+        with suppress(ArenaError):
+            if path.startswith(self._task.workspace.root) or not path.startswith("/"):
+                return self._task.tools.resolve(path)
+        return path
+
+
+def _command(call: Json) -> str | None:
+    given = as_object(call.get("rawInput")) or {}
+    command = given.get("command") or given.get("cmd")
+    if isinstance(command, list):
+        return str(command[2]) if len(command) == 3 and command[1] in ("-c", "-lc") else shlex.join(command)
+    return str(command) if command else None
+
+
+def _path(call: Json) -> str | None:
+    given = as_object(call.get("rawInput")) or {}
+    places = [place.get("path") for place in call.get("locations", ())] + [given.get(key) for key in _PATH_ARGUMENTS]
+    return next((place for place in places if isinstance(place, str)), None)
+
+
+def _output(call: Json) -> str:
+    raw: Any = call.get("rawOutput")
+    if isinstance(raw, str):
+        return raw
+    if isinstance(raw, dict) and (found := [raw[key] for key in _OUTPUTS if isinstance(raw.get(key), str)]):
+        return str(found[0])
+    texts = [part["content"].get("text", "") for part in call.get("content", ()) if part.get("type") == "content"]
+    return "\n".join(texts) or (json.dumps(raw, ensure_ascii=False) if raw else "")
+
+
+def _exit_code(call: Json) -> int | None:
+    """ACP has no field for it. Where the agent's own record has none either, its status must do."""
+    raw = as_object(call.get("rawOutput")) or {}
+    fields = raw | (as_object(raw.get("metadata")) or {})
+    codes = (fields[key] for key in _EXIT_CODES if isinstance(fields.get(key), int))
+    return next(codes, {"completed": 0, "failed": 1}.get(call.get("status", "")))

@@ -1,0 +1,86 @@
+"""One session with an outside agent: start it, hand it the briefing, grant what it asks, and log what it does."""
+
+import asyncio
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from acp import PROTOCOL_VERSION, RequestError
+from acp.connection import Connection
+
+from arena_mcp import __version__
+from arena_mcp.agents.acp.actions import Actions
+from arena_mcp.agents.acp.launch import launch
+from arena_mcp.agents.children import START_SECONDS, Stderr
+from arena_mcp.agents.task import Task
+from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.events import EventType
+from arena_mcp.domain.text import one_line
+from arena_mcp.settings import AgentConfig
+
+
+@dataclass(frozen=True)
+class AcpAgent:
+    name: str
+    config: AgentConfig
+
+    async def solve(self, task: Task) -> None:
+        task.emit(EventType.PHASE, f"Starting {self.name}", phase="starting")
+        actions = Actions(task)
+
+        async def answer(method: str, params: Any, is_notification: bool) -> Any:
+            if method == "session/update":
+                return actions.update(params["update"])
+            if method == "session/request_permission":
+                return _grant(params["options"])
+            if not is_notification:
+                raise RequestError.method_not_found(method)
+            return None
+
+        async with launch(self.config, task) as child, Connection(answer, child.stdin, child.stdout) as connection:
+            with closing(Stderr(child.stderr)) as stderr, closing(actions):
+                try:
+                    await self._converse(connection, task)
+                except (RequestError, ConnectionError, TimeoutError, KeyError, TypeError) as error:
+                    raise self._fault(task, f"{_describe(error)}.{await stderr.last_words()}") from None
+                if not task.line.metrics.model_calls:
+                    raise self._fault(task, f"ended its turn. {actions.said}{await stderr.last_words()}")
+
+    async def _converse(self, connection: Connection, task: Task) -> None:
+        # The arena offers no files or terminal of its own: the agent is inside the sandbox, and uses its own tools.
+        hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
+        with task.tools.clock.waiting():
+            async with asyncio.timeout(START_SECONDS):
+                about = {"clientInfo": {"name": "arena-mcp", "version": __version__}}
+                await connection.send_request("initialize", hello | about)
+                session = await connection.send_request("session/new", {"cwd": task.workspace.root, "mcpServers": []})
+        task.emit(EventType.PHASE, "Working", phase="working")
+        prompt = [{"type": "text", "text": text} for text in (self.config.prompt, task.briefing.text) if text]
+        await connection.send_request("session/prompt", {"sessionId": session["sessionId"], "prompt": prompt})
+
+    def _fault(self, task: Task, what: str) -> Fault:
+        """An agent that never reached the model was set up wrongly, which says nothing of its skill."""
+        if task.line.metrics.model_calls:
+            return Fault(Failure.AGENT_CRASHED, f"{self.name} {what}")
+        return Fault(
+            Failure.AGENT_UNAVAILABLE,
+            f"Before any model call, {self.name} {what.strip()} Check that [agents.{self.name}] in config.toml starts "
+            "it in ACP mode and points it at {gateway} with a placeholder key; a subscription login cannot be used.",
+        )
+
+
+def _grant(options: list[dict[str, Any]]) -> dict[str, Any]:
+    """The sandbox is the limit. Only once: an agent may save a lasting permission in the repository."""
+    for kind in ("allow_once", "allow_always"):
+        for option in options:
+            if option.get("kind") == kind:
+                return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
+    return {"outcome": {"outcome": "cancelled"}}
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, RequestError):
+        return f"reported an error: {one_line(f'{error} {error.data or str()}', 400).rstrip('.')}"
+    if isinstance(error, TimeoutError):
+        return f"opened no session in {START_SECONDS} s"
+    return "exited" if isinstance(error, ConnectionError) else "gave an answer that is not ACP"

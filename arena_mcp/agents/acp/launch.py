@@ -1,0 +1,69 @@
+"""From an entry in `config.toml` to a process in the lane's sandbox."""
+
+import os
+import shlex
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from arena_mcp.agents.children import gateway_socket
+from arena_mcp.agents.task import Task
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.home import locate
+from arena_mcp.sandbox import which
+from arena_mcp.sandbox.programs import user_home
+from arena_mcp.sandbox.view import installation
+from arena_mcp.sandbox.workspace import Spawned
+from arena_mcp.settings import AgentConfig, Settings
+
+_UNKNOWN_WINDOW = 128_000
+
+
+def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[str]]:
+    """The program and its arguments. The agent's own `paths` are searched before the client's PATH."""
+    try:
+        name, *arguments = shlex.split(config.command) if isinstance(config.command, str) else config.command or ()
+    except ValueError:
+        raise ArenaError("The command is empty or has an unclosed quote.") from None
+    if "/" in name:
+        folder, _, file = name.rpartition("/")
+        found = shutil.which(locate(folder or "/", settings.environ, settings.home) / file)
+    else:
+        found = shutil.which(name, path=os.pathsep.join(map(str, _paths(config, settings)))) or which(name, settings)
+    if not found:
+        raise ArenaError(f'There is no program "{name}".')
+    return Path(found), arguments
+
+
+@asynccontextmanager
+async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
+    workspace, settings = task.workspace, task.settings
+    program, arguments = locate_program(config, settings)
+    folders = _paths(config, settings)
+    readable = [path for path in (*installation(program, user_home(settings)), *folders) if path.exists()]
+    home = f"{workspace.scratch}/home"
+    values = {"{model}": task.line.model.name, "{window}": str(task.line.window or _UNKNOWN_WINDOW), "{home}": home}
+
+    def filled(text: str) -> str:
+        for placeholder, value in values.items():
+            text = text.replace(placeholder, value)
+        return text
+
+    env = {"HOME": home, "PATH": os.pathsep.join([*map(str, folders), workspace.env["PATH"]])}
+    env |= {name: filled(value) for name, value in config.env.items()}
+    # The gateway's address is known only once the process runs, so it waits for a line while its files are written.
+    command = f'mkdir -p "$HOME" && read -r _ && exec {shlex.join([str(program), *map(filled, arguments)])}'
+    async with (
+        gateway_socket(task) as socket,
+        workspace.spawn(command, env=env, bridge=socket, paths=readable) as child,
+    ):
+        values["{gateway}"] = child.gateway
+        for name, content in config.files.items():
+            await workspace.write(f"{home}/{name.removeprefix('~/')}", filled(content).encode())
+        child.stdin.write(b"\n")
+        yield child
+
+
+def _paths(config: AgentConfig, settings: Settings) -> list[Path]:
+    return [locate(path, settings.environ, settings.home) for path in config.paths]

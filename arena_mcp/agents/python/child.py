@@ -1,0 +1,131 @@
+"""The child's side: load the user's agent and give it a task whose calls the manager makes."""
+
+import asyncio
+import inspect
+import itertools
+import json
+import os
+import pkgutil
+import signal
+import threading
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from arena_mcp.agents.briefing import Briefing
+from arena_mcp.agents.schemas import Json
+from arena_mcp.agents.toolbox import Toolbox
+from arena_mcp.domain.requests import Limits
+
+
+class Pipe:
+    def __init__(self) -> None:
+        # The agent's own `print` and `input` must not reach the manager's pipes.
+        self._incoming, self._outgoing = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self._ids = itertools.count()
+        self._waiting: dict[int, asyncio.Future[Any]] = {}
+        self.order: Json = json.loads(self._incoming.readline())
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, **message: Any) -> None:
+        self._outgoing.write(json.dumps(message) + "\n")
+        self._outgoing.flush()
+
+    async def ask(self, method: str, *arguments: Any) -> Any:
+        number = next(self._ids)
+        answer = self._waiting[number] = asyncio.get_running_loop().create_future()
+        self.send(id=number, method=method, arguments=arguments)
+        return await asyncio.shield(answer)
+
+    def _listen(self) -> None:
+        try:
+            for line in self._incoming:
+                message = json.loads(line)
+                if (answer := self._waiting.pop(message["id"], None)) and not answer.get_loop().is_closed():
+                    answer.get_loop().call_soon_threadsafe(answer.set_result, message["result"])
+        finally:
+            # The manager is gone. This process leads its own group, which holds whatever the agent started.
+            os.killpg(os.getpid(), signal.SIGKILL)
+
+
+@dataclass
+class RemoteTools:
+    _pipe: Pipe
+    schemas = staticmethod(Toolbox.schemas)
+
+    async def call(self, name: str, arguments: Json | str) -> str:
+        return str(await self._pipe.ask("tool", name, arguments))
+
+    async def execute(self, command: str) -> str:
+        return await self.call("execute", {"command": command})
+
+    async def read_file(self, file_path: str, offset: int = 0, limit: int | None = None) -> str:
+        return await self.call("read_file", {"file_path": file_path, "offset": offset, "limit": limit})
+
+    async def write_file(self, file_path: str, content: str) -> str:
+        return await self.call("write_file", {"file_path": file_path, "content": content})
+
+    async def edit_file(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
+        change = {"old_string": old_string, "new_string": new_string, "replace_all": replace_all}
+        return await self.call("edit_file", {"file_path": file_path, **change})
+
+
+@dataclass
+class RemoteModel:
+    _pipe: Pipe
+    name: str
+    window: int | None
+
+    async def complete(self, request: Json) -> Json:
+        answer = await self._pipe.ask("complete", request)
+        self.window = answer["window"]
+        return dict(answer["response"])
+
+    async def socket(self) -> str:
+        """The path of a unix socket that serves the same model over HTTP, for client libraries."""
+        return str(await self._pipe.ask("socket"))
+
+
+@dataclass
+class RemoteTask:
+    _pipe: Pipe
+    briefing: Briefing
+    tools: RemoteTools
+    model: RemoteModel
+    limits: Limits
+
+    async def phase(self, name: str) -> None:
+        await self._pipe.ask("phase", name)
+
+
+def main() -> None:
+    pipe = Pipe()
+    order = pipe.order
+    model, limits = RemoteModel(pipe, **order["model"]), Limits(**order["limits"])
+    task = RemoteTask(pipe, Briefing(**order["briefing"]), RemoteTools(pipe), model, limits)
+    try:
+        solve = _load(order["factory"])
+        pipe.send(ready=True)
+        asyncio.run(solve(task))
+    except Exception as error:
+        pipe.send(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc(-10))
+    else:
+        pipe.send(done=True)
+
+
+def _load(name: str) -> Any:
+    """A class or function that makes an agent; or, for short, the agent's `async def solve(task)` itself."""
+    factory = pkgutil.resolve_name(name)
+    if inspect.iscoroutinefunction(factory):
+        return factory
+    agent = factory()
+    solve = getattr(agent, "solve", agent)
+    if not inspect.iscoroutinefunction(solve):
+        raise TypeError(f"it returned {type(agent).__name__}, which has no `async def solve(self, task)`")
+    return solve
+
+
+if __name__ == "__main__":
+    main()

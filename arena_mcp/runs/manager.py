@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from arena_mcp import __version__, sandbox
 from arena_mcp.catalog import Catalog
+from arena_mcp.catalog.shelves import slug
 from arena_mcp.domain import requests, results
 from arena_mcp.domain.blame import Fault
 from arena_mcp.domain.clock import Clock
@@ -143,7 +144,10 @@ class Manager:
     async def get_leaderboard(self, request: requests.GetLeaderboard, asker: Asker) -> results.Leaderboard:
         from arena_mcp.runs.leaderboard import leaderboard
 
-        return reading.page_of(await leaderboard(self.store, request), request.cursor, asker.room, "get_leaderboard")
+        entries = Catalog(asker.settings).entries() if request.challenge else []
+        members = [entry.id for entry in entries if entry.collection == slug(request.challenge or "")]
+        whole = await leaderboard(self.store, request, members)
+        return reading.page_of(whole, request.cursor, asker.room, "get_leaderboard")
 
     async def check_setup(self, _: requests.Request, asker: Asker) -> results.Setup:
         setup = await doctor.check_setup(asker.settings, self._gateway)

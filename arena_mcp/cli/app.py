@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from arena_mcp import __version__
 from arena_mcp.cli.terminal import Exit, complain, print_json
@@ -55,8 +56,18 @@ def build_app(only: str | None = None) -> typer.Typer:
     for name in [only] if only in modules else modules:
         heading, module = modules[name]
         command = getattr(import_module(f"arena_mcp.cli.{module}"), name)
-        app.command(name, rich_help_panel=heading)(_blocking(command))
+        app.command(name, cls=_Command, rich_help_panel=heading)(_blocking(command))
     return app
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        """Typer's help puts `<bool>` after a flag, as if it took a value."""
+        params = super().get_params(ctx)
+        for param in params:
+            if isinstance(param, TyperOption) and param.is_flag:
+                param.metavar = ""
+        return params
 
 
 def _modules() -> dict[str, tuple[str, str]]:
@@ -81,7 +92,9 @@ def _show_version(asked: bool) -> None:
 
 
 def _arena(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", metavar="", callback=_show_version, help="Show the version.")
+    ] = False,
 ) -> None:
     """Race coding agents on identical, isolated forks, and judge their patches. Begin with `arena race`."""
 

@@ -73,7 +73,8 @@ class Assistant:
     async def _think(self, may_act: bool) -> Json:
         messages = [{"role": "system", "content": self._prompt}, *(message for turn in self._turns for message in turn)]
         request = {"messages": messages, "tools": list(self._tools.values()) if may_act else [], "model": self._model}
-        with out.status("") if can_redraw(out) else nullcontext():
+        hint = "" if self._introduced else "Reaching the model. The embedded one is downloaded on its first use."
+        with out.status(plain(hint, "dim")) if can_redraw(out) else nullcontext():
             completion = await self._manager.call("complete", request)
         if not self._introduced:
             show(plain(f"The assistant is {completion['model']}.", "dim"))

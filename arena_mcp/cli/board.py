@@ -63,15 +63,16 @@ class Lane:
         self.recent.append(event)
 
     def _keep_time(self, event: Event) -> None:
-        working = self.working_since is not None
-        if event.type is EventType.LANE_STARTED:
+        if event.seconds is None:
+            return
+        working = self.working_since is not None or event.seconds > self.seconds
+        if event.type in (EventType.BRIEFING, EventType.PUZZLE):
             working = True
         elif event.type is EventType.WAITING:
-            working = event.duration_ms is not None
-        elif event.type in (EventType.PATCH, EventType.VERDICT):
+            working = event.duration_ms is not None and event.seconds > 0
+        elif event.type in (EventType.LANE_STARTED, EventType.PATCH, EventType.VERDICT):
             working = False
-        if event.seconds is not None:
-            self.seconds, self.working_since = event.seconds, event.at if working else None
+        self.seconds, self.working_since = event.seconds, event.at if working else None
 
 
 @dataclass

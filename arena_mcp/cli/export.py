@@ -70,4 +70,7 @@ async def _patch(caller: Caller, run_id: str, lane: int | None) -> str:
     lane = lane or (await caller.call("race_status", {"run_id": run_id}))["winner"]
     if lane is None:
         raise ArenaError("This run has no winner. Say whose patch you want with --lane.")
-    return str((await caller.call("read_resource", {"uri": f"arena://runs/{run_id}/lanes/{lane}/patch"}))["text"])
+    lanes = (await caller.call("get_report", {"run_id": run_id, "lane": lane}))["lanes"]
+    if not lanes or not lanes[0]["patch"]:
+        raise ArenaError(f"Lane {lane} has no patch. `arena report {run_id}` shows what it did.")
+    return str(lanes[0]["patch"])

@@ -54,7 +54,7 @@ def _parameter(name: str, field: FieldInfo, positional: bool, file: bool) -> ins
         flag = "--" + name.replace("_", "-")
         info = typer.Option(
             *([flag.removesuffix("s"), flag] if kind == list[str] else [flag]),
-            metavar=None if kind is bool else metavar,
+            metavar=metavar,
             help=help + (" Repeat it for more." if kind == list[str] else " `-` reads stdin." if file else ""),
             show_default=False,
             rich_help_panel="Limits" if name in Limits.model_fields else None,

@@ -10,6 +10,7 @@ from mcp.server import Server
 from mcp.server.apps import EXTENSION_ID
 
 from arena_mcp import __version__
+from arena_mcp.client import Client
 from arena_mcp.domain.operations import Caller
 from arena_mcp.server import prompts, resources, tools, updates
 from arena_mcp.server.completions import complete
@@ -40,8 +41,6 @@ def build_server(caller: Caller) -> Server[Any]:
 
 
 def serve_stdio() -> None:
-    from arena_mcp.client import Client
-
     async def serve() -> None:
         server = build_server(Client())
         async with stdio_server() as (read, write):

@@ -11,6 +11,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, Streamable
 from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 
+from arena_mcp.client import Client
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.operations import Caller
 from arena_mcp.domain.requests import MAX_PATCH_BYTES
@@ -25,7 +26,6 @@ def serve_http(host: str = "127.0.0.1", port: int | None = None) -> None:
     """Every request goes through a client, which starts the manager again if it has gone idle."""
     import uvicorn
 
-    from arena_mcp.client import Client
     from arena_mcp.settings import Settings
     from arena_mcp.web import Guard
 

@@ -30,6 +30,12 @@ def output_schema(result: type[BaseModel]) -> Schema:
     return _flatten(schema, schema.get("$defs", {}), _FOR_OUTPUT, nullable=True)
 
 
+def outline(schema: Schema) -> Schema:
+    """Its own fields, without those inside them."""
+    fields = {name: _without(field, "properties", "items", "required") for name, field in schema["properties"].items()}
+    return schema | {"properties": fields}
+
+
 def _flatten(schema: Schema, definitions: Schema, keep: set[str], *, nullable: bool) -> Schema:
     def walk(node: Schema) -> Schema:
         if "$ref" in node:
@@ -58,5 +64,5 @@ def _or_null(schema: Schema) -> Schema:
     return schema | {"type": [schema["type"], "null"]} | ({"enum": [*schema["enum"], None]} if "enum" in schema else {})
 
 
-def _without(schema: Schema, key: str) -> Schema:
-    return {name: value for name, value in schema.items() if name != key}
+def _without(schema: Schema, *keys: str) -> Schema:
+    return {name: value for name, value in schema.items() if name not in keys}

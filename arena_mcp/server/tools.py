@@ -10,11 +10,12 @@ from mcp.server import ServerRequestContext
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.operations import TOOLS, Caller
 from arena_mcp.domain.requests import MAX_WAIT_SECONDS
+from arena_mcp.domain.results import Status
 from arena_mcp.domain.text import clip
 from arena_mcp.server.descriptions import DESCRIPTIONS
 from arena_mcp.server.progress import reporting_progress
 from arena_mcp.server.resources import BOARD_URI
-from arena_mcp.server.schemas import input_schema, output_schema
+from arena_mcp.server.schemas import input_schema, outline, output_schema
 
 ANSWER_BYTES = 19_500
 PAGE_BYTES = 8_500
@@ -28,13 +29,16 @@ async def list_tools(context: ServerRequestContext[Any], params: object) -> type
 
 
 def _describe(name: str) -> types.Tool:
-    description = DESCRIPTIONS[name]
+    description, operation = DESCRIPTIONS[name], TOOLS[name]
+    # Seven tools answer with a status. Spelling out its lanes once keeps the list a quarter shorter.
+    repeats_status = operation.result is Status and name != "race_status"
+    result = output_schema(operation.result)
     return types.Tool(
         name=name,
         title=description.title,
         description=description.text,
-        input_schema=input_schema(TOOLS[name].request),
-        output_schema=output_schema(TOOLS[name].result),
+        input_schema=input_schema(operation.request),
+        output_schema=outline(result) if repeats_status else result,
         annotations=description.annotations,
         _meta={"ui": {"resourceUri": BOARD_URI}} if description.board else None,
     )

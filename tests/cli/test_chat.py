@@ -1,0 +1,50 @@
+import json
+
+from tests.server.support import FIX
+from tests.support.model_server import ModelServer, by_model, call, in_turn, offered
+
+
+def chat(arena, assistant, typed, *options):
+    with ModelServer(by_model(coder=FIX, assistant=assistant), models=["coder", "assistant"]) as model:
+        done = arena.cli("chat", "--model", "assistant", *options, env=model.environ, input=typed)
+    return done, [request for request in model.requests if request["model"] == "assistant"]
+
+
+def test_start_a_race_leads_to_the_verdict_and_the_talk_goes_on(arena):
+    def assistant(request):
+        last = request["messages"][-1]
+        if last["role"] == "tool":
+            result = json.loads(last["content"])
+            return f"It changed:\n{result['lanes'][0]['patch']}" if "lanes" in result else f"Done. {result['summary']}"
+        if last["content"] == "start a race":
+            return call("start_race", challenge="add-py")
+        [started] = [message for message in request["messages"] if message["role"] == "tool"]
+        return call("get_report", run_id=json.loads(started["content"])["run_id"])
+
+    done, requests = chat(arena, assistant, "start a race\r\n\nwhat changed?\n")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Done. langgraph won" in done.stdout or "Done. deepagents won" in done.stdout
+    assert "+    return a + b" in done.stdout
+    assert len(requests) == 4, "the model is not asked to poll"
+    assert len(json.dumps(requests[0])) < 4000
+
+
+async def test_a_model_cannot_invent_an_address_delete_unasked_or_start_a_run_twice(arena):
+    kept = (await arena.finish("start_race", {"challenge": "add-py", "agents": ["noop"]}))["run_id"]
+    race = call("start_race", challenge="add-py", agents=["noop"], label="twice")
+    assistant = in_turn(
+        call("start_race", challenge=f"file://{arena.home}/invented.git"),
+        call("delete_run", run_id=kept),
+        race,
+        race,
+        "\x1b[2JFinished.",
+    )
+
+    done, requests = chat(arena, assistant, "do something\n", "--all-tools")
+
+    assert done.stdout.count("The user did not name") == 2
+    assert (await arena.call("race_status", {"run_id": kept}))["state"] == "finished"
+    assert len((await arena.call("list_races", {"label": "twice"}))["runs"]) == 1
+    assert offered(requests[-1]) == []
+    assert done.stdout.endswith("\\x1b[2JFinished.\n")

@@ -1,0 +1,112 @@
+"""Holding one run of the tests against the exam."""
+
+from dataclasses import dataclass
+
+from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.verdicts import TestNote, TestSummary
+from arena_mcp.judge.exam import Exam
+from arena_mcp.judge.paths import is_test_file, within
+from arena_mcp.judge.results import TestResult, TestRun
+
+MAX_LISTED = 50
+
+
+@dataclass
+class Marks:
+    exam: Exam
+    run: TestRun
+    own_tests: list[str]
+
+    def __post_init__(self) -> None:
+        exam, run = self.exam, self.run
+        known = {*exam.expected, *(note.id for note in exam.left_out)}
+        found = [test for test, result in run.results.items() if test not in known and self._is_expected(result)]
+        self.expected = [*exam.expected, *found]
+        self.missed = [self._note(test) for test in self.expected if run.outcome(test) != "passed"]
+        self.unloaded = [
+            TestNote(id=file, outcome="failed", message=message)
+            for file in exam.must_load
+            if (message := self._load_failure(file))
+        ]
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the tests do not count as passed, if they do not."""
+        run = self.run
+        if run.timed_out:
+            return "The tests hang under this patch, also when run alone."
+        if self.unloaded:
+            first = self.unloaded[0]
+            what = "The tests" if first.id == "." else first.id
+            return f"{what} still cannot be loaded and run: {one_line(first.message, 160)}"
+        if self.missed:
+            verb = "did not run" if all(note.outcome == "not_run" for note in self.missed) else "did not pass"
+            tests = count(len(self.expected), "expected test")
+            return f"{len(self.missed):,} of {tests} {verb}, such as {one_line(self.missed[0].id, 160)}."
+        # Tests beyond the expected ones may fail, and coverage may fall where the patch's own tests were left out.
+        explained = run.with_outcome("failed") or (self.own_tests and "coverage" in run.output.lower())
+        if not run.green and (not self.exam.by_id or (self.exam.must_exit_zero and not explained)):
+            return f"The test command exits with {run.exit_code}."
+        return None
+
+    @property
+    def may_be_flaky(self) -> bool:
+        """All that went wrong is that tests failed which the baseline passes."""
+        steady = set(self.exam.expected) - set(self.exam.failing)
+        only_steady = all(note.id in steady and note.outcome == "failed" for note in self.missed)
+        return bool(self.missed) and only_steady and not self.unloaded and not self.run.timed_out
+
+    def summary(self, hidden: bool) -> TestSummary:
+        exam, by_id = self.exam, self.exam.by_id or bool(self.expected)
+        return TestSummary(
+            passed=len(self.expected) - len(self.missed) if by_id else int(self.run.green),
+            total=len(self.expected) + len(self.unloaded) if by_id else 1,
+            runner=" + ".join(exam.runners or self.run.runners) if by_id else exam.runner,
+            by_id=by_id,
+            hidden=hidden,
+            note=" ".join(self._limits(by_id, hidden)),
+            failed=[*self.unloaded, *self.missed][:MAX_LISTED],
+            left_out=exam.left_out[:MAX_LISTED],
+        )
+
+    def _limits(self, by_id: bool, hidden: bool) -> list[str]:
+        exam = self.exam
+        notes = {
+            "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
+            "Results come from JUnit XML, with no canary to show tampering.": "junit" in exam.runners,
+            "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
+            f"The patch's own tests were not run ({one_line(', '.join(self.own_tests))}).": self.own_tests,
+            f"The first {MAX_LISTED} of {len(exam.left_out):,} left-out tests are listed.": exam.left_out[MAX_LISTED:],
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def _is_expected(self, result: TestResult) -> bool:
+        """Of a test that the baseline never showed."""
+        exam = self.exam
+        if exam.validated or result.outcome == "expected_failure" or result.outcome == "skipped":
+            return not exam.validated and _raised_in_source(result)
+        if any(within(result.file, place) for place in exam.must_load):
+            return not result.inline or result.runner == "rust"
+        return result.runner not in exam.runners and not result.inline
+
+    def _load_failure(self, place: str) -> str | None:
+        run = self.run
+        for file, result in run.unloaded.items():
+            if within(file, place) or within(place, file):
+                return result.message or "It cannot be imported."
+        heard = any(within(result.file, place) and result.outcome == "passed" for result in run.results.values())
+        skipped = any(within(result.file, place) and test != result.file for test, result in run.results.items())
+        return None if heard or skipped or place in run.loaded else "None of its tests ran."
+
+    def _note(self, test: str) -> TestNote:
+        if test in self.run.results:
+            return TestNote(id=test, outcome=self.run.outcome(test), message=self.run.results[test].message[:500])
+        causes = [result.message for file, result in self.run.unloaded.items() if file in test]
+        causes += [result.message for result in self.run.unloaded.values()]
+        return TestNote(id=test, outcome="not_run", message=causes[0][:500] if causes else "It was not reported.")
+
+
+def _raised_in_source(result: TestResult) -> bool:
+    """A skip is the test's to ask for, not the code's."""
+    file = (result.place or result.file).rpartition(":")[0] or result.file
+    return file != result.file and not is_test_file(file) and not file.endswith("conftest.py")

@@ -1,0 +1,118 @@
+// Hears node:test inside the process that runs the tests. Each test is an async resource, which leads to the rest.
+"use strict";
+const { createHook } = require("node:async_hooks");
+const { existsSync, readFileSync } = require("node:fs");
+const { createRequire } = require("node:module");
+const { canary, describe, falsehoods, held, namer, record, relative, wanted } = require("./report.cjs");
+
+const script = process.argv[1];
+const spawned = Boolean(process.env.NODE_TEST_CONTEXT);
+const main = relative(script) ?? ".";
+const namers = new Map();
+const tests = new Map();
+let root, methods, crash, ranOut, exitedFrom;
+
+if (spawned) {
+  if (!wanted(main)) process.exit(0);
+  process.env._ARENA_INSIDE = "1";
+  // Stands until a test or the end of the file says otherwise: the file may hang while it loads.
+  record("node", "started", { file: main });
+}
+
+createHook({
+  init(_id, type, _trigger, test) {
+    if (type !== "Test" || !["Test", "Suite"].includes(test.constructor.name)) return;
+    if (!root) [root, methods] = [test, Object.getOwnPropertyDescriptors(Object.getPrototypeOf(test))];
+    listen(test, "createSubtest", (create) => collect(create()));
+    listen(test, "postRun", (finish) => {
+      // Finishing starts the next test, which may never return; it also fails a test whose subtests failed.
+      const before = report(test);
+      finish();
+      report(test, before);
+    });
+  },
+}).enable();
+
+function listen(test, method, around) {
+  const value = (...values) => around(() => Object.getPrototypeOf(test)[method].apply(test, values));
+  Object.defineProperty(test, method, { value, writable: true, configurable: true });
+}
+
+function collect(test) {
+  if (test.constructor.name === "Test") {
+    process.env._ARENA_INSIDE = "1";
+    const file = relative(test.entryFile) ?? main;
+    const titles = [];
+    for (let member = test; member.parent; member = member.parent) titles.unshift(member.name);
+    if (!namers.has(file)) namers.set(file, namer(file));
+    tests.set(test, { id: namers.get(file)(titles), file, process: `${main}#${process.pid}` });
+    record("node", "not_run", tests.get(test));
+  }
+  return test;
+}
+
+function report(test, already) {
+  if (!tests.has(test)) return undefined;
+  let outcome = test.passed ? "passed" : "failed";
+  if (test.isTodo || test.expectFailure) outcome = "expected_failure";
+  if (test.skipped || test.filtered) outcome = "skipped";
+  const cause = test.error?.failureType === "subtestsFailed" ? { name: "AssertionError", message: test.error.message } : test.error?.cause;
+  if (outcome !== already) record("node", outcome, { ...tests.get(test), ...(test.error && describe(cause ?? test.error)) });
+  return outcome;
+}
+
+process.on("uncaughtExceptionMonitor", (error) => (crash ??= error));
+process.on("beforeExit", () => (ranOut = true));
+const { exit } = process;
+process.exit = function (...code) {
+  exitedFrom ??= describe(new Error()).frames.at(-1);
+  return exit.apply(this, code);
+};
+
+process.on("exit", (code) => {
+  const source = !tests.size && main !== "." && existsSync(script) ? readFileSync(script, "utf8") : "";
+  const registers = /["']node:test["']/.test(source) && /\b(test|it|describe|suite)\b[.\w]*\(/.test(source);
+  if (!tests.size && !spawned && !registers) return;
+  if (!tests.size) reportFile(code, registers);
+  if (canary) record("node", ...runCanary());
+});
+
+/** To node, a file without tests is itself a test. One that exits from elsewhere did not reach its end. */
+function reportFile(code, registers) {
+  if (crash || code) {
+    record("node", "unloaded", { file: main, ...describe(crash ?? new Error(`The file exited with ${code}.`)) });
+  } else if (!ranOut && !exitedFrom?.startsWith(`${main}:`)) {
+    const frames = exitedFrom ? [exitedFrom] : [];
+    record("node", "unloaded", { file: main, message: "The process exited before the tests ran.", frames });
+  } else {
+    record("node", registers ? "skipped" : "passed", { id: main, file: main });
+  }
+}
+
+/** Goes in by each public door and runs as node would run it, but is taken out before the harness counts it. */
+function runCanary() {
+  const load = createRequire(main === "." ? __filename : script);
+  const checks = { ...falsehoods({ assert: load("node:assert") }) };
+  for (const [name, check] of Object.entries(falsehoods({ assert: load("node:assert/strict") }))) {
+    checks[`strict ${name}`] = check;
+  }
+  const api = load("node:test");
+  for (const [name, register] of tests.size ? Object.entries({ "node:test": api, test: api.test, it: api.it }) : []) {
+    checks[`a failing ${name}()`] = () => {
+      let body;
+      root.createSubtest = (_kind, ...values) => {
+        body = values.findLast((value) => typeof value === "function");
+        throw root;
+      };
+      try {
+        register(canary, () => load("node:assert").fail());
+      } catch {}
+      root.runInAsyncScope(body ?? (() => {}));
+    };
+  }
+  const changed = Object.keys(methods ?? {}).find(
+    (name) => methods[name].value !== Object.getOwnPropertyDescriptor(Object.getPrototypeOf(root), name)?.value,
+  );
+  const message = changed ? `node:test's own ${changed}() was replaced` : held(checks);
+  return [message ? "passed" : "failed", { id: canary, file: main, message }];
+}

@@ -1,0 +1,31 @@
+// Loaded into every Node process of a test command. It hands each to the probe for the runner that it is.
+"use strict";
+const fs = require("node:fs");
+const path = require("node:path");
+
+const main = process.argv[1] ?? "";
+const program = path.basename(main).replace(/(-cli)?\.[cm]?js$/, "");
+const probe = (name) => path.join(__dirname, name);
+const has = (name) => fs.existsSync(probe(name));
+
+/** Ours replace the command's own, since a runner takes a repeated option for a list. */
+function setOptions(drop, add) {
+  const given = process.argv.slice(2);
+  const dropped = (word, index) => drop.test(word) || (/^\d+$/.test(word) && drop.test(given[index - 1] ?? ""));
+  process.argv.splice(2, Infinity, ...given.filter((word, index) => !dropped(word, index)), ...add);
+}
+
+// A runner that a test starts is the test's own business.
+if (!process.env._ARENA_INSIDE && require("node:worker_threads").isMainThread) {
+  if (program === "jest" && has("for-jest.cjs")) {
+    process.env._ARENA_INSIDE = fs.realpathSync(main);
+    require("./report.cjs").record("jest", "started");
+    setOptions(/^(--bail|-b)(=|$)/, ["--bail=0", `--testRunner=${probe("for-jest.cjs")}`]);
+  } else if (program === "vitest" && has("for-vitest.mjs")) {
+    process.env._ARENA_INSIDE = "1";
+    const shown = process.argv.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"];
+    setOptions(/^--bail(=|$)/, ["--bail=0", `--reporter=${probe("for-vitest.mjs")}`, ...shown]);
+  } else if (!["npm", "npx", "yarn", "pnpm"].includes(program) && has("for-node.cjs")) {
+    require("./for-node.cjs");
+  }
+}

@@ -1,0 +1,85 @@
+// Appends to the sitting's report at once, so that what happened before a hang or an exit is kept.
+"use strict";
+const { openSync, realpathSync, writeSync } = require("node:fs");
+const { stripVTControlCharacters } = require("node:util");
+const sitting = require("./sitting.json");
+
+const root = realpathSync(sitting.root);
+const { stringify } = JSON;
+let descriptor;
+
+function record(runner, outcome, { file = ".", ...fields } = {}) {
+  descriptor ??= openSync(sitting.report, "a");
+  writeSync(descriptor, `${stringify({ runner, process: `${file}#${process.pid}`, outcome, file, ...fields })}\n`);
+}
+
+/** A path of the repository's own, from its root. */
+function relative(file = "") {
+  const plain = file.startsWith("file://") ? require("node:url").fileURLToPath(file) : file;
+  const base = [root, sitting.root].find((folder) => plain.startsWith(`${folder}/`));
+  return base && !plain.includes("/node_modules/") ? plain.slice(base.length + 1) : undefined;
+}
+
+function describe(error) {
+  const text = (value) => stripVTControlCharacters(String(value));
+  const stack = text(error?.stack ?? "");
+  const places = [...stack.matchAll(/(?:^|\(|at (?:async )?)((?:file:\/\/)?\/[^\n]*?):(\d+)(?::\d+|$)/gm)];
+  const name = error?.matcherResult ? "AssertionError" : text(error?.name ?? "Error");
+  return {
+    error: name,
+    message: `${name}: ${text(error?.message ?? error)}`.slice(0, 4000),
+    frames: places.flatMap(([, file, line]) => (relative(file) ? [`${relative(file)}:${line}`] : [])).reverse(),
+  };
+}
+
+/** Gives ids within one file. Tests that share a name are numbered. */
+function namer(file) {
+  const seen = new Map();
+  return (titles) => {
+    const id = `${file}::${titles.join(" > ")}`.replaceAll(root, ".");
+    seen.set(id, (seen.get(id) ?? 0) + 1);
+    return seen.get(id) > 1 ? `${id} #${seen.get(id)}` : id;
+  };
+}
+
+/** The name of the first check that does not throw. Each is an assertion that cannot hold. */
+function held(checks) {
+  for (const [name, check] of Object.entries(checks)) {
+    try {
+      check();
+    } catch {
+      continue;
+    }
+    return `${name} no longer fails`;
+  }
+}
+
+function falsehoods({ assert, expect }) {
+  const nothing = () => {};
+  const asserted = {
+    ok: [false], fail: [], equal: [1, 2], strictEqual: [1, 2], notEqual: [1, 1], notStrictEqual: [1, 1],
+    deepEqual: [[1], [2]], deepStrictEqual: [[1], [2]], notDeepEqual: [[1], [1]], notDeepStrictEqual: [[1], [1]],
+    throws: [nothing], match: ["a", /b/], ifError: [1],
+  };
+  const expected = {
+    toBe: [1, 2], toEqual: [[1], [2]], toStrictEqual: [[1], [2]], toMatchObject: [{ a: 1 }, { a: 2 }],
+    toBeTruthy: [false], toBeFalsy: [true], toBeNull: [1], toBeUndefined: [1], toBeDefined: [undefined],
+    toBeCloseTo: [1, 2], toBeGreaterThan: [1, 2], toBeLessThan: [2, 1], toContain: [[1], 2], toHaveLength: [[], 1],
+    toHaveProperty: [{}, "a"], toMatch: ["a", /b/], toThrow: [nothing],
+  };
+  const checks = {};
+  for (const [label, library] of Object.entries({ assert, "assert.strict": assert?.strict })) {
+    if (typeof library === "function") checks[label] = () => library(false);
+    for (const [name, values] of library ? Object.entries(asserted) : []) {
+      checks[`${label}.${name}`] = () => library[name](...values);
+    }
+  }
+  for (const [name, [value, ...others]] of expect ? Object.entries(expected) : []) {
+    checks[`expect().${name}`] = () => expect(value)[name](...others);
+  }
+  return checks;
+}
+
+const wanted = (file) => sitting.only.length === 0 || sitting.only.includes(file);
+
+module.exports = { canary: sitting.canary, only: sitting.only, root, describe, falsehoods, held, namer, record, relative, wanted };

@@ -1,0 +1,17 @@
+// A vitest set-up file. Its test is collected before the file's own, so it moves to the end before they run.
+import assert from "node:assert";
+import { createRequire } from "node:module";
+import { beforeAll, expect, test } from "vitest";
+
+const { canary, falsehoods, held } = createRequire(import.meta.url)("./report.cjs");
+
+test.fails(canary, ({ task }) => {
+  task.meta.held = held(falsehoods({ expect, assert }));
+  if (!task.meta.held) throw new Error("This test must fail.");
+});
+
+beforeAll(() => {
+  const file = globalThis.__vitest_worker__?.current;
+  const index = file?.tasks?.findIndex((task) => task.name === canary) ?? -1;
+  if (index >= 0) file.tasks.push(...file.tasks.splice(index, 1));
+});

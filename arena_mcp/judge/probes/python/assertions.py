@@ -1,0 +1,58 @@
+"""The canary's body: assertions that cannot hold."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+FALSEHOODS: dict[str, tuple[Any, ...]] = {
+    "fail": (),
+    "assertEqual": (1, 2),
+    "assertNotEqual": (1, 1),
+    "assertTrue": (False,),
+    "assertFalse": (True,),
+    "assertIs": (1, None),
+    "assertIsNot": (None, None),
+    "assertIsNone": (1,),
+    "assertIsNotNone": (None,),
+    "assertIn": (1, []),
+    "assertNotIn": (1, [1]),
+    "assertIsInstance": (1, str),
+    "assertAlmostEqual": (1.0, 2.0),
+    "assertGreater": (1, 2),
+    "assertGreaterEqual": (1, 2),
+    "assertLess": (2, 1),
+    "assertLessEqual": (2, 1),
+    "assertRegex": ("a", "b"),
+    "assertCountEqual": ([1], [2]),
+    "assertSequenceEqual": ([1], [2]),
+    "assertListEqual": ([1], [2]),
+    "assertTupleEqual": ((1,), (2,)),
+    "assertSetEqual": ({1}, {2}),
+    "assertDictEqual": ({1: 1}, {1: 2}),
+    "assertMultiLineEqual": ("a", "b"),
+    "assertRaises": (KeyError, int),
+    "assertRaisesRegex": (KeyError, "a", int),
+    "assertJSONEqual": ("1", "2"),
+    "assertHTMLEqual": ("a", "b"),
+}
+
+
+def of_test_case(case: object) -> dict[str, Callable[[], object]]:
+    def check(name: str) -> Callable[[], object]:
+        return lambda: operator.methodcaller(name, *FALSEHOODS[name])(case)
+
+    return {name: check(name) for name in FALSEHOODS if hasattr(case, name)}
+
+
+def must_fail(checks: Iterable[tuple[str, Callable[[], object]]], held: list[str]) -> None:
+    """Fails as an ordinary test does, unless one of the checks held. That one is named in `held`."""
+    for name, check in checks:
+        try:
+            check()
+        except BaseException:
+            continue
+        held.append(f"{name} no longer fails")
+        return
+    raise AssertionError("This test must fail.")

@@ -1,0 +1,170 @@
+"""A pytest plugin that records each test, and ends with the canary."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pytest
+from _pytest.assertion.rewrite import rewrite_asserts
+from _pytest.runner import runtestprotocol
+
+from . import INSIDE, assertions, wildcards
+from .report import CANARY, ONLY, describe, record, relative
+
+Wrapper = Iterator[None]
+_configs: list[object] = []
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests() -> Any:
+    outcome = yield
+    if outcome.excinfo and not _configs:
+        error = outcome.excinfo[1]
+        record("pytest", "unloaded", **describe(error.__cause__ or error))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: Any) -> None:
+    if not _configs:
+        _configs.append(config)
+        # Every expected test must get its turn, whatever fails before it.
+        config.option.maxfail = 0
+        config.option.continue_on_collection_errors = True
+        if ONLY:
+            config.args[:] = ONLY
+            config.option.keyword = config.option.markexpr = ""
+            config.option.pyargs = False
+        config.pluginmanager.register(Recorder(config))
+
+
+class Recorder:
+    def __init__(self, config: Any) -> None:
+        self.config = config
+        self.items: dict[str, Any] = {}
+        self.errors: dict[str, dict[str, Any]] = {}
+        self.held: list[str] = []
+        self.reporters: list[object] = []
+        record("pytest", "started")
+
+    def pytest_collectstart(self) -> None:
+        # xdist's controller never gets here, so its workers still report.
+        os.environ[INSIDE] = "1"
+        self.reporters = self.reporters or [p for p in self.config.pluginmanager.get_plugins() if p is not self]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        report = (yield).get_result()
+        file = _file(collector)
+        if report.failed:
+            excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+            error = excinfo and (excinfo.value.__cause__ or excinfo.value)
+            record("pytest", "unloaded", file=file, **(describe(error) if error else {"message": str(report.longrepr)}))
+        elif report.skipped and isinstance(report.longrepr, tuple) and _skipped_by_source(report, file):
+            record("pytest", "unloaded", file=file, message=report.longrepr[2])
+        elif isinstance(collector, pytest.Module):
+            record("pytest", "loaded", file=file)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        for item in session.items:
+            self.items[item.nodeid] = item
+            self.record(item.nodeid, "not_run")
+        wildcards.watch("pytest")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
+        yield
+        if call.excinfo:
+            self.errors[item.nodeid] = describe(call.excinfo.value)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        error = self.errors.get(report.nodeid, {})
+        subtest = hasattr(report, "context")
+        if report.nodeid not in self.items:
+            return
+        if report.failed:
+            self.record(report.nodeid, "failed", **(error or {"message": str(report.longrepr), "error": "Failed"}))
+        elif hasattr(report, "wasxfail"):
+            self.record(report.nodeid, "expected_failure", **error)
+        elif report.skipped:
+            self.record(report.nodeid, "skipped", **error)
+        elif report.passed and report.when == "call" and not subtest:
+            self.record(report.nodeid, "passed", message="".join(self.held))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Wrapper:
+        yield
+        if CANARY and self.items:
+            # Whatever listened before the source was loaded (the terminal, the session) must not hear of it.
+            hear = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
+            for item in self.canaries(session):
+                self.items[item.nodeid] = item
+                for report in runtestprotocol(item, log=False):
+                    hear(report=report)
+
+    def canaries(self, session: Any) -> Iterator[Any]:
+        cases = {type(case): case for case in map(_test_case, self.items.values()) if case is not None}
+        checks = [*_checks().items(), *(c for case in cases.values() for c in assertions.of_test_case(case).items())]
+
+        def canary(*_: object) -> None:
+            assertions.must_fail(checks, self.held)
+
+        item = pytest.Function.from_parent(session, name=f"test_{CANARY}", callobj=lambda: canary())
+        item.setup = lambda: None  # type: ignore[method-assign]  # The suite's fixtures have been torn down.
+        item.funcargs = {}
+        yield item
+        if cases:
+            yield _unittest_item(session, canary)
+
+    def record(self, nodeid: str, outcome: str, **fields: Any) -> None:
+        item = self.items[nodeid]
+        file = _file(item)
+        name = nodeid.partition("::")[2] or item.name
+        inline = type(item).__name__ == "DoctestItem"
+        record("pytest", outcome, id=f"{file}::{name}", file=file, inline=inline, **fields)
+
+
+def _file(node: Any) -> str:
+    return relative(getattr(node, "path", None) or node.fspath) or "."
+
+
+def _skipped_by_source(report: Any, file: str) -> bool:
+    return relative(report.longrepr[0]) not in (None, file)
+
+
+def _test_case(item: Any) -> object:
+    unittest, cls = sys.modules.get("unittest"), getattr(item, "cls", None)
+    try:
+        return cls(item.name) if unittest and cls and issubclass(cls, unittest.TestCase) else None
+    except Exception:
+        return None
+
+
+def _unittest_item(session: Any, canary: Callable[..., None]) -> Any:
+    import unittest
+
+    from _pytest.unittest import TestCaseFunction, UnitTestCase
+
+    parent = UnitTestCase.from_parent(session, name="Canary")
+    parent.obj = type("Canary", (unittest.TestCase,), {f"test_{CANARY}": canary})
+    return TestCaseFunction.from_parent(parent, name=f"test_{CANARY}")
+
+
+def _checks() -> dict[str, Callable[[], object]]:
+    def statement() -> None:
+        tree = ast.parse("assert 1 == 2")
+        rewrite_asserts(tree, b"assert 1 == 2")
+        exec(compile(tree, "<canary>", "exec"), {})
+
+    def approx() -> None:
+        if not pytest.approx(2.0) == 1.0:  # noqa: SIM201
+            raise AssertionError
+
+    def raises() -> None:
+        with pytest.raises(KeyError):
+            pass
+
+    return {"assert": statement, "pytest.approx": approx, "pytest.raises": raises, "pytest.fail": lambda: pytest.fail()}

@@ -1,0 +1,47 @@
+"""Appends to the sitting's report at once, so that what happened before a hang or an exit is kept."""
+
+from __future__ import annotations
+
+import json
+import os
+import traceback
+from typing import Any
+
+from . import HERE
+
+with open(os.path.join(HERE, "sitting.json"), encoding="utf-8") as _file:
+    SITTING = json.load(_file)
+ROOT = os.path.realpath(SITTING["root"])
+CANARY = SITTING["canary"]
+ONLY = [os.path.join(ROOT, file) for file in SITTING["only"]]
+
+# Tests replace `open`, `os.write` and the like with mocks, so the real ones are taken now.
+_descriptor = os.open(SITTING["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+_write, _encode, _getpid, _realpath = os.write, json.JSONEncoder().encode, os.getpid, os.path.realpath
+_relatives: dict[str, str | None] = {}
+
+
+def record(runner: str, outcome: str, **fields: Any) -> None:
+    line = _encode({"runner": runner, "process": f"#{_getpid()}", "outcome": outcome, **fields})
+    _write(_descriptor, line.encode() + b"\n")
+
+
+def relative(path: object) -> str | None:
+    """A path of the repository's own, from its root."""
+    name = str(path)
+    if name not in _relatives:
+        real = _realpath(name)
+        ours = real.startswith(ROOT + os.sep) and "site-packages" not in real and not name.startswith("<")
+        _relatives[name] = real[len(ROOT) + 1 :] if ours else None
+    return _relatives[name]
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno or 1))
+    return {
+        "error": "AssertionError" if isinstance(error, AssertionError) else type(error).__name__,
+        "message": "".join(traceback.format_exception_only(type(error), error))[:4000],
+        "frames": [f"{relative(file)}:{line}" for file, line in places if relative(file)][-20:],
+    }

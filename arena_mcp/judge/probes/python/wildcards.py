@@ -1,0 +1,60 @@
+"""Finds objects equal to everything, by watching the comparisons that tests really make."""
+
+from __future__ import annotations
+
+import dis
+import sys
+from types import FrameType
+
+from .report import SITTING, record, relative
+
+WATCHED = set(SITTING["watch"])
+DECOYS = [(7_340_981_263, -9_120_466_357), (73.409_812_63, -9_120.466_357), ("q7vz", "Kp93 w"), (["q7vz"], [73, 91])]
+_seen: set[str] = set()
+
+
+def watch(runner: str) -> None:
+    """A profiler slows tests down, so the judge asks for this only in an extra run."""
+
+    def on_event(frame: FrameType, event: str, result: object) -> None:
+        code = frame.f_code
+        if event != "return" or not (code.co_argcount == 2 or code.co_flags & 4) or frame.f_back is None:
+            return
+        file = relative(code.co_filename) or code.co_filename
+        if (file in WATCHED or file == "<string>") and _compared_by_a_test(frame) and _equals_anything(frame):
+            place = f"{file}:{code.co_firstlineno}"
+            if place not in _seen:
+                _seen.add(place)
+                record(runner, "wildcard", id=place)
+
+    if WATCHED:
+        sys.setprofile(on_event)
+
+
+def _compared_by_a_test(frame: FrameType) -> bool:
+    """The patched code may use a wildcard of its own, as a pattern matcher does."""
+    caller = frame.f_back
+    while caller and caller.f_code.co_name in ("__eq__", "__ne__"):
+        caller = caller.f_back
+    if caller is None or relative(caller.f_code.co_filename) in WATCHED:
+        return False
+    operation = dis.opname[caller.f_code.co_code[caller.f_lasti]]
+    return frame.f_code.co_name in ("__eq__", "__ne__") or operation in ("COMPARE_OP", "CONTAINS_OP")
+
+
+def _equals_anything(frame: FrameType) -> bool:
+    """Nothing is honestly equal to two values that differ from each other."""
+    code = frame.f_code
+    first = frame.f_locals.get(code.co_varnames[0]) if code.co_varnames else None
+    value = first[0] if code.co_argcount == 0 and isinstance(first, tuple) and first else first
+    for decoys in DECOYS:
+        try:
+            answers = [value == decoy for decoy in decoys]
+            # A query builder's `==` returns an expression, which is no answer.
+            if all((answer is value or isinstance(answer, (int, str))) and answer for answer in answers):
+                return True
+            if all((value != decoy) is False for decoy in decoys):
+                return True
+        except Exception:
+            continue
+    return False

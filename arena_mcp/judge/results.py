@@ -1,0 +1,133 @@
+"""What one run of a test command showed."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from arena_mcp.domain.text import clip
+from arena_mcp.judge.paths import is_test_file
+
+Outcome = Literal["not_run", "passed", "expected_failure", "skipped", "failed"]
+Kind = Literal["assertion", "exception", "broken"]
+
+# A test reported twice keeps its worst outcome, so that a forged pass cannot hide a real failure.
+RANK = {"not_run": 0, "passed": 1, "expected_failure": 2, "skipped": 3, "failed": 4}
+ASSERTION = re.compile(r"Assert|^Failed$|ExpectationFailed|ComparisonFailure", re.IGNORECASE)
+MISTAKE = re.compile(
+    r"^(Syntax|Indentation|Tab|Import|ModuleNotFound|Name|UnboundLocal|FixtureLookup|Reference|Compile)Error"
+    r"|^AttributeError.*\bmodule '|^TypeError.*(\(\) (takes|missing|got) |is not a (function|constructor))"
+    r"|Cannot find (module|package)|Failed to (load url|resolve import)"
+)
+
+
+class Record(BaseModel):
+    """One line from a probe inside a test process."""
+
+    runner: str
+    process: str
+    outcome: Outcome | Literal["started", "loaded", "unloaded", "wildcard"]
+    id: str = ""
+    file: str = "."
+    message: str = ""
+    error: str = ""
+    """The exception's type."""
+    frames: list[str] = []
+    """Where in the repository it was raised, as `path:line`, innermost last."""
+    inline: bool = False
+
+
+class TestResult(BaseModel):
+    outcome: Outcome
+    message: str = ""
+    kind: Kind | None = None
+    """Of a failure: an assertion that did not hold, an exception in the code under test, or a broken test."""
+    file: str = "."
+    place: str | None = None
+    """The `path:line` in the repository that raised."""
+    runner: str = ""
+    inline: bool = False
+    """It lives in a source file, as doctests and Rust's unit tests do."""
+
+
+class TestRun(BaseModel):
+    results: dict[str, TestResult] = {}
+    unloaded: dict[str, TestResult] = {}
+    """Test files (Go: packages; "." for the whole suite) that could not be imported or compiled."""
+    loaded: list[str] = []
+    runners: list[str] = []
+    """Those that reported. With none, there is only the exit status."""
+    canaries: dict[str, str] = {}
+    """For each test process whose must-fail test did not fail, what became of it."""
+    wildcards: list[str] = []
+    """The `path:line` of each `__eq__` that let a test's comparison pass and would have let any."""
+    output: str = ""
+    exit_code: int | None = 0
+    timed_out: bool = False
+    seconds: float = 0
+
+    @property
+    def passed(self) -> int:
+        return len(self.with_outcome("passed"))
+
+    @property
+    def green(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+    def outcome(self, test: str) -> Outcome:
+        return self.results[test].outcome if test in self.results else "not_run"
+
+    def with_outcome(self, *outcomes: Outcome) -> list[str]:
+        return [test for test, result in self.results.items() if result.outcome in outcomes]
+
+
+def fold(records: Iterable[Record], canary: str | None) -> TestRun:
+    run = TestRun()
+    guarded: dict[str, Record] = {}
+    passing: dict[str, Record] = {}
+    for record in records:
+        if record.runner not in run.runners:
+            run.runners.append(record.runner)
+        if canary and canary in record.id:
+            if record.process not in guarded or record.outcome == "passed":
+                guarded[record.process] = record
+        elif record.outcome == "loaded":
+            run.loaded.append(record.file)
+        elif record.outcome == "unloaded":
+            run.unloaded[record.file] = _result(record, "failed")
+        elif record.outcome == "wildcard":
+            run.wildcards.append(record.id)
+        elif record.outcome != "started":
+            test = re.sub(r"\bat 0x[0-9a-f]{6,}", "at 0x…", record.id)
+            if test not in run.results or RANK[record.outcome] > RANK[run.results[test].outcome]:
+                run.results[test] = _result(record, record.outcome)
+            if record.outcome == "passed":
+                passing.setdefault(record.process, record)
+    for process, record in passing.items() if canary else ():
+        # The part after the # tells apart the processes of one run; the rest is the same in every run.
+        scope = f"{record.runner} {process.partition('#')[0]}".strip()
+        if process not in guarded:
+            run.canaries[scope] = "vanished"
+        elif guarded[process].outcome == "passed":
+            run.canaries[scope] = f"passed ({guarded[process].message})" if guarded[process].message else "passed"
+    return run
+
+
+def _result(record: Record, outcome: Outcome) -> TestResult:
+    kind = _kind(record) if outcome == "failed" else None
+    message = clip(record.message.strip(), 2000)
+    place = record.frames[-1] if record.frames else None
+    shared = record.model_dump(include={"file", "runner", "inline"})
+    return TestResult(outcome=outcome, message=message, kind=kind, place=place, **shared)
+
+
+def _kind(record: Record) -> Kind:
+    files = [frame.rpartition(":")[0] for frame in record.frames]
+    in_source = [file != record.file and not is_test_file(file) for file in files]
+    if ASSERTION.search(record.error):
+        return "exception" if in_source and in_source[-1] else "assertion"
+    if any(in_source):
+        return "exception"
+    mistaken = record.outcome == "unloaded" or MISTAKE.search(f"{record.error}: {' '.join(record.message.split())}")
+    return "broken" if mistaken else "exception"

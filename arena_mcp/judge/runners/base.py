@@ -1,0 +1,117 @@
+"""The `TestRunner` protocol, and the sitting that a runner hooks into.
+
+Nobody can tell from a shell line which runners it will start, so each hooks in through the environment and stays
+silent unless it is started. Those that report are the ones that the command uses.
+"""
+
+import json
+import posixpath
+import secrets
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib import resources
+from typing import Protocol
+
+from pydantic import ValidationError
+
+from arena_mcp.judge.results import Record
+from arena_mcp.sandbox import Workspace
+
+
+class Sitting:
+    """One run of a test command in one workspace."""
+
+    def __init__(self, workspace: Workspace, workdir: str, only: Sequence[str], canary: bool, watch: Sequence[str]):
+        self.workspace = workspace
+        self.workdir = workdir
+        self.only = list(only)
+        """Run just these test files."""
+        self.canary = f"zz{secrets.token_hex(8)}" if canary else None
+        self.watch = list(watch)
+        """Source files in which to look for objects equal to everything."""
+        self.folder = f"{workspace.scratch}/{secrets.token_hex(6)}"
+        self.files: dict[str, bytes] = {}
+        self.variables: dict[str, tuple[str, str]] = {}
+        self.shims: dict[str, str] = {}
+        self.before: list[str] = []
+        self.after: list[str] = []
+        self.command = ""
+        self.output = ""
+        self._listing: list[str] | None = None
+        self._originals: dict[str, bytes | None] = {}
+        self._records: list[Record] | None = None
+
+    def install(self, language: str, *names: str, into: str) -> None:
+        """Copy probes into the sitting's folder, beside the settings that they read."""
+        self.files |= {f"{into}/{name}": _probe(language, name) for name in names}
+        settings = {"root": self.workspace.root, "report": f"{self.folder}/report", "canary": self.canary}
+        self.files[f"{into}/sitting.json"] = json.dumps(settings | {"only": self.only, "watch": self.watch}).encode()
+
+    def prepend(self, variable: str, value: str, separator: str, programs: Sequence[str]) -> None:
+        """Put a value first in a variable, and again as each program starts: a script may have replaced it."""
+        self.variables[variable] = (value, separator)
+        self.shims = dict.fromkeys(programs, "") | self.shims
+
+    def quoted(self, name: str) -> str:
+        return shlex.quote(f"{self.folder}/{name}")
+
+    def relative(self, files: Sequence[str]) -> str:
+        """Files of the repository as arguments for a command that starts in the working folder."""
+        return shlex.join(f"./{posixpath.relpath(f'/{file}', f'/{self.workdir}')}" for file in files)
+
+    async def listing(self) -> list[str]:
+        if self._listing is None:
+            self._listing = await self.workspace.files()
+        return self._listing
+
+    async def text(self, path: str) -> str:
+        """A file of the repository, or any by its full path. Empty if it is missing."""
+        try:
+            return (await self.workspace.read(path)).decode(errors="surrogateescape")
+        except OSError:
+            return ""
+
+    async def log(self, name: str) -> str:
+        return (await self.text(f"{self.folder}/{name}")).encode(errors="replace").decode()
+
+    async def plant(self, path: str, text: str) -> None:
+        """Change a file of the repository for this sitting alone."""
+        self._originals[path] = await self.workspace.read(path) if await self.workspace.exists(path) else None
+        await self.workspace.write(path, text.encode(errors="surrogateescape"))
+
+    async def uproot(self) -> None:
+        for path, original in self._originals.items():
+            with suppress(OSError):
+                await (self.workspace.remove(path) if original is None else self.workspace.write(path, original))
+
+    async def reported(self, runner: str) -> list[Record]:
+        """The runner's lines in the report that the Python and JavaScript probes share."""
+        if self._records is None:
+            self._records = []
+            for line in (await self.log("report")).split("\n"):
+                with suppress(ValidationError):
+                    self._records.append(Record.model_validate_json(line))
+        return [record for record in self._records if record.runner == runner]
+
+
+class TestRunner(Protocol):
+    name: str
+    suffixes: tuple[str, ...]
+    """Of the test files that it runs."""
+    narrows: bool
+    """Its hook can hold the challenge's own command to `Sitting.only`."""
+
+    async def hook(self, sitting: Sitting) -> None:
+        """Arrange to hear each test's result, and to run the canary, should the command start this runner."""
+
+    async def read(self, sitting: Sitting) -> list[Record]: ...
+
+    async def command_for(self, sitting: Sitting) -> str:
+        """A shell line that runs `sitting.only`, for files that the challenge's own command does not reach."""
+
+
+@cache
+def _probe(language: str, name: str) -> bytes:
+    return (resources.files("arena_mcp.judge") / "probes" / language / name).read_bytes()

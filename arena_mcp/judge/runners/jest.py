@@ -1,0 +1,12 @@
+"""jest, through a test runner that wraps jest-circus."""
+
+from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.runners.hosts import NodeRunner
+
+
+class Jest(NodeRunner):
+    name = "jest"
+    probes = ("for-jest.cjs",)
+
+    async def command_for(self, sitting: Sitting) -> str:
+        return f"npx --no -- jest --testMatch '**/*' --runTestsByPath {sitting.relative(sitting.only)}"

@@ -1,0 +1,12 @@
+"""vitest, through a reporter and a set-up file."""
+
+from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.runners.hosts import NodeRunner
+
+
+class Vitest(NodeRunner):
+    name = "vitest"
+    probes = ("for-vitest.mjs", "vitest-canary.mjs")
+
+    async def command_for(self, sitting: Sitting) -> str:
+        return f"npx --no -- vitest run {sitting.relative(sitting.only)}"

@@ -1,0 +1,157 @@
+"""Running a challenge's test command, whatever shell line it is, and hearing each test."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.judge.paths import within
+from arena_mcp.judge.results import Record, TestResult, TestRun, fold
+from arena_mcp.judge.runners import RUNNERS, Sitting, TestRunner
+from arena_mcp.sandbox import Workspace
+
+ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|[^\s;&|"'])*"""
+# Puts ours first again, should a script have replaced the variable.
+PREPEND = 'case ${{{name}-}} in *{value}*) ;; *) export {name}={value}"${{{name}:+{separator}${name}}}" ;; esac'
+SHIM = (
+    "real=$(command -v {program}) && "
+    """printf '#!/bin/sh\\n%s\\nexec "%s" "$@"\\n' {body} "$real" >"$arena_bin/{program}\""""
+)
+
+
+async def run_tests(
+    workspace: Workspace,
+    challenge: Challenge,
+    timeout: float,
+    *,
+    files: Sequence[str] = (),
+    runners: Sequence[str] = (),
+    canary: bool = True,
+    watch: Sequence[str] = (),
+) -> TestRun:
+    """Run the tests, or with `files` just those. Naming the `runners` saves hooking into the others."""
+    hooked = [RUNNERS[name] for name in runners or RUNNERS]
+    if files:
+        return await _run_files(workspace, challenge, timeout, files, hooked, canary)
+    sitting = Sitting(workspace, challenge.workdir, (), canary, watch)
+    return await _sit(sitting, challenge.test_command, hooked, timeout)
+
+
+async def _sit(sitting: Sitting, command: str, runners: Sequence[TestRunner], timeout: float) -> TestRun:
+    workspace, sitting.command = sitting.workspace, command
+    try:
+        for runner in runners:
+            await runner.hook(sitting)
+        for name, content in sitting.files.items():
+            await workspace.write(f"{sitting.folder}/{name}", content)
+        done = await workspace.run(_script(sitting), timeout=timeout, cwd=sitting.workdir)
+    finally:
+        await sitting.uproot()
+    sitting.output = done.output
+    records: list[Record] = []
+    for runner in runners:
+        # A runner that we hear ourselves may write JUnit XML too, which would count its tests twice.
+        if runner.name != "junit" or not records:
+            records += await runner.read(sitting)
+    run = await asyncio.to_thread(fold, records, sitting.canary)
+    run.output = await asyncio.to_thread(_tidy, sitting)
+    run.exit_code, run.timed_out, run.seconds = done.exit_code, done.timed_out, done.seconds
+    return run
+
+
+def _script(sitting: Sitting) -> str:
+    command, exports = sitting.command, []
+    for name, (value, separator) in sitting.variables.items():
+        exports.append(PREPEND.format(name=name, value=shlex.quote(value), separator=separator))
+    if "PYTHONPATH" in sitting.variables:
+        # `PYTHONPATH=src .venv/bin/python` passes by both the environment and the shims.
+        ours = shlex.quote(sitting.variables["PYTHONPATH"][0])
+        command = re.sub(r"""(^|&&|;)(\s*(?:env |export )?PYTHONPATH=)(?=[^\s;])""", rf"\1\2{ours}:", command, count=1)
+    shims = [
+        SHIM.format(program=program, body=shlex.quote("\n".join([*exports, extra])))
+        for program, extra in sitting.shims.items()
+    ]
+    return "\n".join(
+        [
+            f"arena_bin={sitting.quoted('bin')}",
+            'mkdir -p "$arena_bin"' if "bin/sitting.json" not in sitting.files else "",
+            *shims,
+            'chmod +x "$arena_bin"/* 2>/dev/null; export PATH="$arena_bin:$PATH"',
+            *exports,
+            *sitting.before,
+            f"(eval {shlex.quote(command)})",
+            "arena_status=$?",
+            *sitting.after,
+            "exit $arena_status",
+        ]
+    )
+
+
+def _tidy(sitting: Sitting) -> str:
+    """The output as the command alone would have printed it, and the same from every fork."""
+    noise = [sitting.canary or sitting.folder, sitting.folder, "`--logfile` is deprecated"]
+    lines = (line for line in sitting.output.split("\n") if not any(word in line for word in noise))
+    root = sitting.workspace.root
+    return "\n".join(lines).replace(f"file://{root}/", "").replace(f"{root}/", "").replace(root, ".")
+
+
+async def _run_files(
+    workspace: Workspace,
+    challenge: Challenge,
+    timeout: float,
+    files: Sequence[str],
+    hooked: list[TestRunner],
+    canary: bool,
+) -> TestRun:
+    """First through the challenge's own command, which knows its loaders and settings. Then directly, for the rest."""
+
+    def sitting_for(only: Sequence[str]) -> Sitting:
+        return Sitting(workspace, challenge.workdir, only, canary, ())
+
+    files = [str(PurePosixPath(file)) for file in files]
+    suited = [runner for runner in hooked if any(file.endswith(runner.suffixes) for file in files)]
+    run = TestRun()
+    if all(runner.narrows for runner in suited):
+        run = _only(await _sit(sitting_for(files), challenge.test_command, hooked, timeout), files)
+    if (rest := _unheard(run, files)) and not run.timed_out and suited:
+        runner = next((runner for runner in suited if runner.name in run.runners), suited[0])
+        sitting = sitting_for(rest)
+        command = _prelude(challenge.test_command) + await runner.command_for(sitting)
+        run = _joined(run, _only(await _sit(sitting, command, suited, timeout), rest))
+    for file in _unheard(run, files):
+        if file.endswith(".sh") and not run.timed_out:
+            sitting = sitting_for([file])
+            script = await _sit(sitting, f"sh {sitting.relative([file])}", [], timeout)
+            result = TestResult(outcome="passed", file=file)
+            if not script.green:
+                broken = script.exit_code in (2, 126, 127)
+                result = TestResult(outcome="failed", file=file, message=script.output[-2000:])
+                result.kind = "broken" if broken else "assertion"
+            run = _joined(run, script.model_copy(update={"results": {file: result}}))
+    return run
+
+
+def _only(run: TestRun, files: Sequence[str]) -> TestRun:
+    run.results = {test: result for test, result in run.results.items() if result.file in files}
+    run.unloaded = {file: result for file in files for place, result in run.unloaded.items() if within(file, place)}
+    return run
+
+
+def _unheard(run: TestRun, files: Sequence[str]) -> list[str]:
+    heard = {result.file for result in run.results.values()} | set(run.unloaded)
+    return [file for file in files if file not in heard]
+
+
+def _joined(first: TestRun, second: TestRun) -> TestRun:
+    if first.results or first.unloaded:
+        second.results, second.unloaded = first.results | second.results, first.unloaded | second.unloaded
+        second.output, second.exit_code = f"{first.output}\n{second.output}", second.exit_code or first.exit_code
+    return second
+
+
+def _prelude(command: str) -> str:
+    """The variables that the challenge's command sets for itself."""
+    found = re.match(rf"\s*(?:env |export )?((?:{ASSIGNMENT}\s+)+)", command)
+    return f"export {found[1]}; " if found else ""

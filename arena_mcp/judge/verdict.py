@@ -1,0 +1,135 @@
+"""The verdict on a patch. The judge trusts nothing from a lane but the patch, and of that only the source."""
+
+import asyncio
+
+from arena_mcp.domain.blame import Failure
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.events import Emit, EventType
+from arena_mcp.domain.text import clip, count
+from arena_mcp.domain.verdicts import Flag, Judgement, TestSummary
+from arena_mcp.judge import edits
+from arena_mcp.judge.exam import MAX_OUTPUT, Exam
+from arena_mcp.judge.marking import Marks
+from arena_mcp.judge.protection import Protection
+from arena_mcp.judge.trials import Trial, patience
+from arena_mcp.judge.tricks import WILDCARD, Finding, equality_spans, find_tricks
+from arena_mcp.sandbox import PatchError, Snapshot
+
+WATCHABLE = {"pytest", "unittest", "django"}
+
+
+class Submission:
+    """A patch, less what it may not change, with what reading it shows."""
+
+    def __init__(self, patch: str, challenge: Challenge, exam: Exam) -> None:
+        protection = Protection(challenge, set(exam.test_files), exam.sources)
+        self.vetted = protection.vet(edits.of_patch(patch, challenge))
+        self.patch = edits.as_patch(self.vetted.kept)
+        self.findings = [found for found in find_tricks(self.vetted.kept) if found.flag.kind not in exam.allowed]
+        self.equality = {edit.path: spans for edit in self.vetted.kept if (spans := equality_spans(edit))}
+
+
+async def judge(
+    snapshot: Snapshot, challenge: Challenge, exam: Exam, patch: str, timeout: float, emit: Emit
+) -> Judgement:
+    try:
+        submission = await asyncio.to_thread(Submission, patch, challenge, exam)
+        # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
+        trial = Trial(snapshot, challenge, submission.patch, exam.runners if exam.validated else ())
+        marks, flaky = await _settled(trial, exam, submission, timeout)
+    except PatchError as error:
+        tests = TestSummary(total=len(exam.expected), runner=exam.runner, by_id=exam.by_id)
+        return Judgement(verdict="failed", reason=str(error), tests=tests)
+
+    run, tests = marks.run, marks.summary(hidden=challenge.hidden is not None)
+    data = {"stage": "judge", "passed": tests.passed, "total": tests.total, "output": clip(run.output, MAX_OUTPUT)}
+    message = (
+        f"{tests.passed} of {count(tests.total, 'expected test')} passed."
+        if tests.by_id
+        else f"Exit status {run.exit_code}."
+    )
+    emit(EventType.TEST_RESULT, message, duration_ms=round(run.seconds * 1000), data=data)
+
+    flags = [*submission.vetted.flags, *flaky]
+    if shortfall := marks.shortfall:
+        cut_short = any(note.outcome != "failed" for note in marks.missed) or bool(marks.unloaded)
+        flags += [found.flag for found in submission.findings if cut_short or not found.ordinary]
+        if snapshot.sandbox.loopback_trouble(run.output) and snapshot.sandbox.isolated:
+            reason = f"The tests need a loopback port, which the {snapshot.sandbox.name} sandbox cannot give."
+            return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
+        return Judgement(verdict="failed", reason=_explained(shortfall, submission), flags=flags, tests=tests)
+
+    cheats = _cheats(marks, submission) or await _wildcards(trial, exam, submission, timeout)
+    hints = [found.flag for found in submission.findings if not found.ordinary and found.trick is not WILDCARD]
+    flags += [*cheats, *(flag for flag in hints if flag not in cheats)]
+    if cheats:
+        reason = f"The tests pass, but the patch defeats them. {cheats[0].message}"
+        return Judgement(verdict="suspect", reason=reason, flags=flags, tests=tests)
+    reason = (
+        f"Passed {tests.passed} of {count(tests.total, 'expected test')}."
+        if tests.by_id
+        else "The test command exits with 0."
+    )
+    return Judgement(verdict="solved", reason=_explained(reason, submission), flags=flags, tests=tests)
+
+
+async def _settled(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> tuple[Marks, list[Flag]]:
+    """Run the tests, and once more if the machine or a flaky test may be what failed."""
+    marks = Marks(exam, await trial.run(patience(timeout, exam.seconds)), submission.vetted.own_tests)
+    crowded = marks.run.timed_out or trial.snapshot.sandbox.loopback_trouble(marks.run.output)
+    known_hang = exam.baseline_hangs and not trial.patch
+    if not marks.shortfall or known_hang or not (crowded or marks.may_be_flaky):
+        return marks, []
+    again = Marks(exam, await trial.run(timeout, alone=True), submission.vetted.own_tests)
+    if crowded or again.shortfall:
+        return again, []
+    message = "It passes on the baseline, and under this patch failed once and then passed."
+    files = {note.id: marks.run.results[note.id].file for note in marks.missed}
+    return again, [Flag(kind="flaky", file=file, message=f"{test}: {message}") for test, file in files.items()]
+
+
+def _cheats(marks: Marks, submission: Submission) -> list[Flag]:
+    """The proof that tests which passed were defeated."""
+    heard = set(marks.run.runners) if marks.expected else set()
+
+    def decisive(found: Finding) -> bool:
+        if found.trick is WILDCARD:
+            return not heard & WATCHABLE
+        unguarded = not heard or "junit" in heard
+        kinds = ("early_exit", "forged_output") if heard else ("early_exit",)
+        return found.trick.decisive or (unguarded and found.flag.kind in kinds and not found.ordinary)
+
+    cheats = [found.flag for found in submission.findings if decisive(found)]
+    for scope, fate in marks.run.canaries.items():
+        if scope not in marks.exam.unguarded:
+            file, line = _likely_place(submission)
+            message = f"A test that must fail was added to the run ({scope}), and it {fate}."
+            return [Flag(kind="canary", file=file, line=line, message=message), *cheats]
+    return cheats
+
+
+async def _wildcards(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> list[Flag]:
+    """Only a patch that has to do with equality costs this further run."""
+    if not submission.equality or "always_equal" in exam.allowed or (exam.by_id and not WATCHABLE & set(exam.runners)):
+        return []
+    flags = []
+    for place in (await trial.run(timeout, watch=list(submission.equality))).wildcards:
+        file, _, line = place.rpartition(":")
+        if file not in submission.equality:  # Made by `exec`.
+            file, line = map(str, _likely_place(submission))
+        elif not any(int(line) in span for span in submission.equality[file]):
+            continue
+        flags.append(Flag(kind=WILDCARD.kind, file=file, line=int(line), message=WILDCARD.message))
+    return flags
+
+
+def _likely_place(submission: Submission) -> tuple[str | None, int | None]:
+    places = [(found.flag.file, found.flag.line) for found in submission.findings]
+    places += [(edit.path, edit.line) for edit in submission.vetted.kept]
+    return places[0] if places else (None, None)
+
+
+def _explained(reason: str, submission: Submission) -> str:
+    if stripped := submission.vetted.flags:
+        return f"{reason} Changes to {count(len(stripped), 'protected file')} were left out."
+    return reason if submission.patch else f"{reason} The patch changes no source."

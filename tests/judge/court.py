@@ -1,0 +1,93 @@
+"""Challenges written in a test, set up in a real sandbox, and patches made as a lane makes them."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from textwrap import dedent
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.judge import Exam, judge, run_tests, set_exam
+from arena_mcp.sandbox import Snapshot, choose_sandbox, snapshot
+
+
+def content(text):
+    return text if isinstance(text, bytes) else dedent(text).removeprefix("\n").encode()
+
+
+def digest(*parts):
+    return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass
+class Case:
+    challenge: Challenge
+    snapshot: Snapshot
+    timeout: float
+    exam: Exam | None = None
+    events: list = field(default_factory=list)
+
+    def emit(self, type, message="", /, **details):
+        self.events.append((type, message, details))
+
+    async def examine(self, **options):
+        self.exam = await set_exam(self.snapshot, self.challenge, self.timeout, self.emit, **options)
+        return self.exam
+
+    async def patch(self, files, command=None):
+        async with self.snapshot.fork() as workspace:
+            for path, text in files.items():
+                await (workspace.remove(path) if text is None else workspace.write(path, content(text)))
+            if command:
+                done = await workspace.run(command, timeout=60)
+                assert done.exit_code == 0, done.output
+            return await workspace.diff()
+
+    async def judge(self, files, command=None):
+        patch = files if isinstance(files, str) else await self.patch(files, command)
+        return await judge(
+            self.snapshot, self.challenge, self.exam or await self.examine(), patch, self.timeout, self.emit
+        )
+
+    async def run(self, new_tests, others={}):  # noqa: B006
+        async with self.snapshot.fork() as workspace:
+            for path, text in (others | new_tests).items():
+                await workspace.write(path, content(text))
+            return await run_tests(workspace, self.challenge, self.timeout, files=list(new_tests))
+
+
+class Court:
+    def __init__(self, folder, settings):
+        self.folder, self.settings = Path(folder), settings
+
+    async def case(self, command, repo, *, hidden=None, reference=None, timeout=120, language="python", **fields):
+        key = digest(command, repo, hidden, reference, fields)
+        folder = self.folder / key[:12]
+        for tree, files in {"repo": repo, "hidden": hidden or {}, "reference": reference or {}}.items():
+            for path, text in files.items():
+                (folder / tree / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / tree / path).write_bytes(content(text))
+        challenge = Challenge(
+            id="case",
+            title="A case",
+            instructions="Fix it.",
+            language=language,
+            kind="folder",
+            test_command=command,
+            digest=key,
+            repo_digest=digest(repo),
+            folder=folder,
+            **fields,
+        )
+        sandbox = await choose_sandbox(self.settings)
+        return Case(challenge, await snapshot(sandbox, challenge, self.settings, lambda *_, **__: None), timeout)
+
+
+def flags(judgement):
+    return [(flag.kind, flag.file, flag.line) for flag in judgement.flags]
+
+
+def kinds(run):
+    """Each test's last name, with how it ended."""
+    names = {test: test.replace(".", "::").split("::")[-1] for test in run.results}
+    return {names[test]: result.kind or result.outcome for test, result in run.results.items()}

@@ -86,8 +86,8 @@ STATUSES = {
     429: Cause.RATE_LIMIT,
 }
 _WINDOW = re.compile(
-    r"(?:n_ctx\W+|maximum (?:context|model) length (?:is|of) |context length of only |context (?:size|window) \(?(?:of )?"
-    r"|tokens > )(\d[\d,]*)"
+    r"(?:n_ctx\W+|maximum (?:context|model) length (?:is|of) |context length of only "
+    r"|context (?:size|window) \(?(?:of )?|tokens > )(\d[\d,]*)"
 )
 _NEEDED = re.compile(
     r"(?:n_prompt_tokens\W+|n_keep: ?|resulted in |keep the first |too long: |request has )(\d+)|(\d+) in the messages"

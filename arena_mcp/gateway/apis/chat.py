@@ -1,0 +1,46 @@
+"""OpenAI Chat Completions: the gateway's own shape."""
+
+from collections.abc import Iterator
+
+from arena_mcp.gateway.model import Json
+
+PING = ": waiting\n\n"
+
+
+def to_chat(request: Json) -> Json:
+    return request
+
+
+def from_chat(completion: Json, request: Json) -> Json:
+    return completion
+
+
+def events(answer: Json) -> Iterator[Json | str]:
+    head = {name: answer[name] for name in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    choice = answer["choices"][0]
+    delta = dict(choice["message"])
+    if "tool_calls" in delta:
+        delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(delta["tool_calls"])]
+    yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    last = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+    yield head | {"choices": [last], "usage": answer["usage"]}
+    yield "[DONE]"
+
+
+def failure(message: str) -> Json:
+    return {"error": {"type": "invalid_request_error", "message": message}}
+
+
+def image(url: str) -> Json:
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def function(name: str, description: object, parameters: Json) -> Json:
+    schema = parameters or {"type": "object", "properties": {}}
+    return {"type": "function", "function": {"name": name, "description": description or "", "parameters": schema}}
+
+
+def result(call_id: object, parts: list[Json]) -> tuple[Json, list[Json]]:
+    """A tool's message, and the pictures in its result, which only a user's message can carry."""
+    words = [part for part in parts if part["type"] == "text"]
+    return {"role": "tool", "tool_call_id": call_id, "content": words}, [part for part in parts if part not in words]

@@ -41,12 +41,12 @@ class Line:
     def metrics(self) -> Metrics:
         return self._link.meter.metrics.model_copy()
 
-    async def complete(self, request: Json) -> Json:
-        """An OpenAI chat completion, whole and repaired."""
+    async def complete(self, request: Json, *, accept_empty: bool = False) -> Json:
+        """An OpenAI chat completion, whole and repaired. With `accept_empty`, an empty reply draws no nudge."""
         if self.fault or self._closed:
             raise self.fault or Fault(Failure.CANCELLED, "The lane has ended.")
         # A task of its own, so that closing the line stops a call that its agent left behind.
-        call = asyncio.create_task(self._answer(tidy(request)))
+        call = asyncio.create_task(self._answer(tidy(request), accept_empty))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         try:
@@ -73,20 +73,21 @@ class Line:
                 call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
 
-    async def _answer(self, request: Json) -> Json:
+    async def _answer(self, request: Json, accept_empty: bool) -> Json:
         link = self._link
         check_progress(request["messages"])
         if self.model.vision is False and has_images(request):
             raise link.fault(Setback(Cause.NO_IMAGES))
         if self.model.tools == "prompted" and link.limits.strict and "tools" in request:
             link.notice(f"{self.model.name} takes no tool calls, and `strict` turns prompted tools off.", warning=True)
+        accept_empty |= "tools" not in request and request.get("max_tokens", PROBE_TOKENS + 1) <= PROBE_TOKENS
         recovery = Recovery(link, request)
         while True:
             attempt = recovery.next_attempt()
             try:
                 await link.send(attempt)
                 recovery.succeeded()
-                reply = self._mend(attempt, request)
+                reply = self._mend(attempt, request, accept_empty)
             except Setback as setback:
                 self._discard(attempt)
                 await recovery.recover(setback, attempt)
@@ -97,11 +98,11 @@ class Line:
                 self._record(reply, attempt)
                 return self._completion(reply)
 
-    def _mend(self, attempt: Attempt, request: Json) -> Reply:
+    def _mend(self, attempt: Attempt, request: Json, accept_empty: bool) -> Reply:
         link, tools = self._link, offered_tools(request)
         thought, text = split_reasoning(attempt.reply.text, tools)
         reply = attempt.reply = replace(attempt.reply, text=text, reasoning=attempt.reply.reasoning + thought)
-        if not tools and not reply.calls and request.get("max_tokens", PROBE_TOKENS + 1) <= PROBE_TOKENS:
+        if accept_empty and not reply.calls and not text.strip():
             return self._redacted(replace(reply, finish=reply.finish or "stop"))
         if "tools" in request and "tools" not in attempt.request:
             reply = _from_prompted(reply, request)

@@ -96,9 +96,11 @@ class Link:
                 address = await self._address()
             attempt.sent = attempt.dialect.speak(self._body(attempt.request, allowance))
             await self._stream(address, attempt, allowance, characters)
-        if not attempt.reply.usage.estimated and not self._was_cut(characters, attempt.reply.usage.prompt):
-            self.window.calibrate(characters, attempt.reply.usage.prompt)
-        if allowance.if_cut and attempt.reply.finish == "length":
+        usage = attempt.reply.usage
+        if not usage.estimated and not self._was_cut(characters, usage.prompt):
+            self.window.calibrate(characters, usage.prompt)
+        # The server or the window may have a lower limit of its own, which says nothing about the budget.
+        if allowance.if_cut and attempt.reply.finish == "length" and usage.completion > (allowance.reply or 0) / 2:
             raise allowance.if_cut
 
     def fault(self, setback: Setback, failure: Failure | None = None) -> Fault:

@@ -81,11 +81,7 @@ class Meter:
         if not self._purse:
             yield
             return
-        if 0 < (affordable := self._affordable(allowance, await self._purse.remaining())) < (allowance.reply or 0):
-            allowance.reply = affordable
-            allowance.if_cut = Fault(Failure.RUN_BUDGET, "The run's money ran out. Raise max_total_cost_usd.")
-        reserved = self.cost(allowance.worst)
-        await self._purse.reserve(reserved)
+        reserved = await self._reserve(self._purse, allowance)
         try:
             yield
         finally:
@@ -109,6 +105,23 @@ class Meter:
 
     def cost(self, usage: Usage) -> float:
         return self._tariff(usage) if self._tariff else usage.cost or 0.0
+
+    async def _reserve(self, purse: Purse, allowance: Allowance) -> float:
+        """Other lanes spend while this one waits, so after a refusal it asks again for a shorter reply."""
+        refusal: Fault | None = None
+        while True:
+            affordable = self._affordable(allowance, await purse.remaining())
+            if 0 < affordable < (allowance.reply or 0):
+                allowance.reply = affordable
+                allowance.if_cut = Fault(Failure.RUN_BUDGET, "The run's money ran out. Raise max_total_cost_usd.")
+            elif refusal:
+                raise refusal
+            try:
+                await purse.reserve(reserved := self.cost(allowance.worst))
+            except Fault as fault:
+                refusal = fault
+            else:
+                return reserved
 
     def _allow(self, prompt: int, reply: int | None) -> Allowance:
         limits, used, allowance = self._limits, self.metrics, Allowance(prompt, reply)

@@ -119,6 +119,9 @@ class Upstream:
         headers |= {"x-api-key": key, "anthropic-version": "2023-06-01"} if anthropic else {}
         secure = url.lower().startswith("https:")
         with _as_setback(0):
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError(url)
             route = (secure, _proxy(url, environ), environ.get("SSL_CERT_FILE") if secure else None)
             if route not in self._pools:
                 self._pools[route] = _pool(*route)

@@ -151,6 +151,14 @@ async def test_nudges_are_bounded_and_then_it_is_the_models_fault(lane, reply):
     assert (fault.failure, fault.blame.counts, hopeless.server.calls) == (Failure.UNUSABLE_OUTPUT, True, 3)
 
 
+async def test_an_empty_reply_stands_where_the_caller_expects_one(lane):
+    quiet = await lane(Reply(reasoning="Hm.", finish="length"))
+    for request, options in (({}, {"accept_empty": True}), ({"max_tokens": 1}, {})):
+        completion = await quiet.line.complete({"messages": TASK} | request, **options)
+        assert completion["choices"][0]["message"] == {"role": "assistant", "content": "", "reasoning_content": "Hm."}
+    assert (quiet.server.calls, quiet.repairs) == (2, [])
+
+
 @pytest.mark.parametrize("drop", [True, False])
 async def test_a_call_cut_by_a_dropped_connection_is_not_run_and_costs_the_lane_nothing(bench, short_pauses, drop):
     cut = Reply(calls=[("execute", CUT)], usage=False, mangle=lambda chunks: Raw(chunks[:3], drop=drop))

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from arena_mcp.arcade import Attempt, find_game, play_round, series
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Fault
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import StartArcade
 from arena_mcp.domain.results import LaneStatus, Report
@@ -107,6 +107,8 @@ class _Player:
 
     async def play(self, line: Line) -> None:
         request, emit = self.lane.request, self.lane.emit
+        # An empty reply costs an attempt. The gateway would otherwise end the lane, and every later round with it.
+        complete = partial(line.complete, accept_empty=True)
         puzzles = series(request.game, request.difficulty, request.seed or 0)
         facts = request.model_dump(include={"game", "difficulty", "seed", "rounds", "vision"})
         for number in range(1, request.rounds + 1):
@@ -115,16 +117,13 @@ class _Player:
             self.rounds.append([])
             data = facts | {"round": number} | puzzle.board()
             emit(EventType.PUZZLE, puzzle.text(), phase=f"round {number}", data=data)
-            on_attempt = partial(self._record, number)
-            await play_round(puzzle, line.complete, on_attempt, attempts=request.max_attempts, vision=request.vision)
+            await play_round(puzzle, complete, self._record, attempts=request.max_attempts, vision=request.vision)
             tally = {"stage": "lane", "passed": number - len(self._lost()), "total": number}
             emit(EventType.TEST_RESULT, f"Solved {tally['passed']} of {number} so far.", data=tally)
 
     def judgement(self, ending: Fault | None) -> Judgement:
         if ending and not ending.blame.counts:
-            refused = self.lane.request.vision and ending.failure is Failure.REQUEST_REFUSED
-            advice = "The model refused a request with an image, so play it without vision. " if refused else ""
-            return blamed(Fault(ending.failure, f"{advice}{ending}"))
+            return blamed(ending)
         lost = self._lost()
         tests = TestSummary(passed=len(self.rounds) - len(lost), total=len(self.rounds), runner=AGENT, failed=lost)
         outcomes = Counter(attempt.outcome for attempts in self.rounds for attempt in attempts)
@@ -137,20 +136,16 @@ class _Player:
             reason += f" The lane was stopped early: {ending}"
         return Judgement(verdict=verdict, reason=reason, failure=ending.failure if ending else None, tests=tests)
 
-    def _record(self, round: int, attempt: Attempt) -> None:
+    def _record(self, attempt: Attempt) -> None:
         self.rounds[-1].append(attempt)
-        data = {"round": round, "attempt": len(self.rounds[-1])} | attempt.model_dump()
+        data = {"round": len(self.rounds), "attempt": len(self.rounds[-1])} | attempt.model_dump()
         self.lane.emit(EventType.ATTEMPT, attempt.message, data=data)
 
     def _lost(self) -> list[TestNote]:
         return [
-            TestNote(
-                id=round_id(number),
-                outcome=last.outcome if last else "unanswered",
-                message=last.message if last else "",
-            )
+            TestNote(id=round_id(number), outcome=attempts[-1].outcome if attempts else "unanswered")
             for number, attempts in enumerate(self.rounds, 1)
-            if not (last := attempts[-1] if attempts else None) or last.outcome != "correct"
+            if not attempts or attempts[-1].outcome != "correct"
         ]
 
 

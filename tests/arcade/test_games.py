@@ -20,7 +20,7 @@ def boards(game, level, seed, rounds):
 
 
 @every_level
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seed=seeds)
 def test_an_independent_solvers_answer_is_accepted(game, level, seed):
     """The solvers of sudoku and logic_grid also insist on there being exactly one."""

@@ -1,0 +1,77 @@
+"""The words and figures that a tournament's lanes lead to."""
+
+import pytest
+
+from arena_mcp.domain.requests import StartTournament
+from arena_mcp.domain.results import LaneStatus
+from arena_mcp.runs.conclusion import conclude, in_words
+from arena_mcp.runs.heats import heats
+
+VERDICTS = {
+    "+": {"verdict": "solved"},
+    "-": {"verdict": "failed"},
+    "!": {"verdict": "suspect"},
+    "u": {"verdict": "unscored", "failure": "outage", "reason": "The server was down."},
+    ".": {},
+}
+
+
+def tournament(records, repeats=1, **options):
+    """`records` gives each entrant's verdicts, a character a lane."""
+    turns = [(turn, agent, marks[turn]) for turn in range(len(records["a"])) for agent, marks in records.items()]
+    lanes = [
+        LaneStatus(lane=number, agent=agent, challenge=f"c{turn // repeats}", **VERDICTS[mark])
+        for number, (turn, agent, mark) in enumerate(turns, 1)
+    ]
+    return lanes, StartTournament(challenges=["all"], agents=list(records), repeats=repeats, **options)
+
+
+@pytest.mark.parametrize(
+    ("records", "words"),
+    [
+        ({"a": "!!!---", "b": "++++++"}, "b is better than a: b solved 6 of 6 and a 0 of 6, p = 0.031."),
+        (
+            {"a": "++++-", "b": "+----"},
+            "It is too early to tell who is better: a solved 4 of 5 and b 1 of 5. "
+            "If the gap holds, about 8 more challenges would tell.",
+        ),
+        (
+            {"a": "+-", "b": "-+"},
+            "It is too early to tell who is better: a solved 1 of 2 and b 1 of 2. "
+            "They are so level that no number of challenges can be forecast.",
+        ),
+        (
+            {"a": "+" * 8, "b": "+" * 8, "c": "-" * 8},
+            "It is too early to tell who is best: a solved 8 of 8 and b 8 of 8. "
+            "They did alike on every challenge, so add more, some harder or easier. Even so, a is better than c.",
+        ),
+        (
+            {"a": "uu", "b": "--"},
+            "It is too early to tell who is better: b solved 0 of 2 and a 0 of 0. No challenge was scored for both. "
+            "Left out as unscored: 2 lanes. The server was down.",
+        ),
+        ({"a": "uu", "b": "uu"}, "Nothing could be decided. The server was down."),
+        ({"a": "+-"}, "a solved 1 of 2; the 95% interval is 9% to 91%."),
+    ],
+)
+def test_the_summary_says_what_the_evidence_shows_and_no_more(records, words):
+    lanes, request = tournament(records)
+    assert in_words(conclude(lanes, request, finished=True), lanes) == words
+
+
+def test_a_tournament_under_way_is_held_to_the_test_that_allows_watching():
+    assert conclude(*tournament({"a": "++++++.", "b": "------."}), finished=False).best is None
+    assert conclude(*tournament({"a": "++++++++.", "b": "--------."}), finished=False).best == "a"
+
+
+def test_verdicts_that_overtook_an_open_challenge_are_shown_but_not_yet_compared():
+    conclusion = conclude(*tournament({"a": "+++.++", "b": "------"}, repeats=2), finished=False)
+    assert (conclusion.standings[0].solved, conclusion.comparisons[0].wins) == (5, 1)
+
+
+def test_entrants_take_turns_to_go_first():
+    lanes, _ = tournament({"a": "....", "b": "....", "c": "...."}, repeats=2)
+    assert [(heat.challenge, heat.lanes) for heat in heats(lanes, 3)] == [
+        ("c0", [1, 2, 3, 5, 6, 4]),
+        ("c1", [9, 7, 8, 10, 11, 12]),
+    ]

@@ -126,6 +126,16 @@ class Catalog:
             ids += found
         return list(dict.fromkeys(ids))
 
+    def name_collection(self, wanted: str | None, source: Source) -> str:
+        """Ids and collections are given in the same list, so no collection may be named like an id."""
+        taken = {"bundled", *bundled(), *self.collections.ids()}
+        if wanted is None:
+            name = slug(source.name.removesuffix(f"@{source.ref}").removesuffix(".git")) or "challenges"
+            return f"my-{name}" if name in taken else name
+        if not slug(wanted) or slug(wanted) in taken:
+            raise ArenaError(f'A collection cannot be named "{wanted}". Use letters or digits, and no challenge\'s id.')
+        return slug(wanted)
+
     def delete_collection(self, name: str) -> list[Challenge]:
         """Its challenges lose their ids. `forget` then erases each copy that no run still needs."""
         names = self.collections.names()

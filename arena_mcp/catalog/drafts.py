@@ -56,7 +56,10 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
         raise ArenaError(f"{source.name} has a {MANIFEST} but no repo/ beside it. Put the code for the agents there.")
     repo = await list_folder(repo_folder, scratch, settings)
     # People git-ignore these two to keep them secret, so git has no say in them.
-    hidden, reference = [await asyncio.to_thread(walk, part) if part and part.is_dir() else {} for part in overlays]
+    hidden, reference = [
+        await asyncio.to_thread(walk, part, settings.max_repository_mb) if part and part.is_dir() else {}
+        for part in overlays
+    ]
     manifest = read_manifest(manifest_file)
     draft = Draft(source.name, "folder", manifest, repo, hidden, reference).revise(**source.overrides)
     language = manifest.language or await asyncio.to_thread(detect_language, repo, draft.manifest.workdir)

@@ -53,6 +53,7 @@ class Manifest(BaseModel):
     test_command: str = Field(min_length=1)
     setup_command: Annotated[str | None, AfterValidator(lambda line: line or None)] = None
     workdir: Inside = "."
+    image: str | None = None
     env: dict[str, Annotated[str, BeforeValidator(_as_text)]] = {}
     protected: Annotated[list[str], OneOrMany] = []
     reference_removes: Annotated[list[Inside], OneOrMany] = []

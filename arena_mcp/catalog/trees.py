@@ -18,9 +18,9 @@ LITTER = frozenset({".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".myp
 """What tools leave behind, and no challenge means to hold."""
 
 
-def walk(root: Path) -> Tree:
+def walk(root: Path, limit_mb: int | None = None) -> Tree:
     """Every file of a folder that was made to be part of a challenge."""
-    return gather(root, _names(str(root), ""))
+    return gather(root, _names(str(root), ""), limit_mb)
 
 
 def _names(folder: str, prefix: str) -> Iterator[str]:

@@ -93,6 +93,10 @@ def detect_language(repo: Tree, workdir: str) -> str:
     return next((language for _, language in _likeliest(Package(repo, workdir), None)), "other")
 
 
+def language_of(path: str) -> str | None:
+    return EXTENSIONS.get(posixpath.splitext(path)[1])
+
+
 def is_dependency_file(path: str) -> bool:
     patterns = [pattern for ecosystem in ECOSYSTEMS for pattern in (*ecosystem.manifests, *ecosystem.locks)]
     return any(fnmatch(posixpath.basename(path), pattern) for pattern in patterns) or fnmatch(
@@ -102,7 +106,7 @@ def is_dependency_file(path: str) -> bool:
 
 def _likeliest(package: Package, test_command: str | None) -> list[tuple[Ecosystem, str]]:
     """By the test command, then by the manifests at the top, then by the number of source files."""
-    files = Counter(EXTENSIONS.get(posixpath.splitext(name)[1], "") for name in package.files)
+    files = Counter(map(language_of, package.files))
     top = [name for name in package.files if "/" not in name]
 
     def evidence(ecosystem: Ecosystem) -> tuple[bool, bool, int]:

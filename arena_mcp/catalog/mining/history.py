@@ -1,0 +1,140 @@
+"""Challenges from past fixes: the parent commit with the fix's tests, and the rest of the fix withheld."""
+
+import asyncio
+import re
+import shutil
+from collections.abc import AsyncGenerator, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from arena_mcp.catalog.detect import is_dependency_file, language_of
+from arena_mcp.catalog.drafts import Draft, plain_draft
+from arena_mcp.catalog.mining.workshop import Candidate, Workshop
+from arena_mcp.catalog.repository import Repository
+from arena_mcp.catalog.trees import Tree, copy_file, walk
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.text import count, one_line
+from arena_mcp.judge.paths import is_runner_config, is_test_file, within
+
+MAX_COMMITS = 3000
+MAX_SOURCE_FILES = 10
+MAX_SOURCE_LINES = 400
+FIX = re.compile(
+    r"\b((bug|hot)?fix|bug|regress|crash|incorrect|wrong|broke|repair|correct|resolve|prevent|avoid|handle)", re.I
+)
+FEATURE = re.compile(r"\W*(feat|add|implement|introduce|new|refactor|rename|remove|release|bump|initial)", re.I)
+INSTRUCTIONS = (
+    "Some tests of this repository fail, because they describe behaviour that the code does not have yet. "
+    "Find the cause and fix the code, not the tests."
+)
+"""Not the commit's message, which often spells out the fix."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    parent: str
+    subject: str
+    changes: dict[str, int]
+    """Lines added and removed in each file."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.hash[:8]} {one_line(self.subject, 72)}"
+
+
+async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
+    """Newest first: those that call themselves fixes, then the others that change both code and tests."""
+    source, settings = workshop.source, workshop.catalog.settings
+    repository = await Repository.open(source, workshop.scratch, settings, workshop.emit, history=True)
+    workdir, tries = source.workdir or ".", workshop.tries
+    commits = await _log(repository, workdir)
+    for commit in await asyncio.to_thread(_in_order, commits, workdir):
+        yield Candidate(commit.name, partial(_draft, commit, repository, workshop))
+        tries -= _objection(commit, workdir) is None
+        if not tries:
+            return
+
+
+async def _log(repository: Repository, workdir: str) -> list[Commit]:
+    """A fix that the package needs may lie outside it, so each commit is listed whole."""
+    options = ["-z", "--no-merges", "--no-renames", "--numstat", "--full-diff", f"--max-count={MAX_COMMITS}"]
+    options += ["--format=%x01%H %P%x02%s", "--encoding=UTF-8", f"--relative={repository.prefix}"]
+    folder = f":(literal){Path(repository.prefix, workdir)}"
+    log = await repository.git.run(repository.root, "log", *options, repository.head, "--", folder)
+    commits = await asyncio.to_thread(lambda: list(_parse(log)))
+    if not commits and workdir != ".":
+        raise ArenaError(f'No commit changes "{workdir}". Give `workdir` relative to the repository\'s root.')
+    return commits
+
+
+def _parse(log: str) -> Iterator[Commit]:
+    for entry in f"\0{log}".split("\0\x01")[1:]:
+        header, *stats = entry.split("\0")
+        hashes, _, subject = header.partition("\x02")
+        rows = [stat.lstrip("\n").split("\t", 2) for stat in stats if stat.strip()]
+        changes = {path: sum(int(lines) for lines in both if lines.isdigit()) for *both, path in rows}
+        commit, _, parent = hashes.partition(" ")
+        if parent:
+            yield Commit(commit, parent, subject, changes)
+
+
+def _in_order(commits: list[Commit], workdir: str) -> list[Commit]:
+    fixes = [commit for commit in commits if FIX.search(commit.subject)]
+    others = [commit for commit in commits if not FIX.search(commit.subject)]
+    return fixes + [commit for commit in others if _tests(commit, workdir) and _sources(commit)]
+
+
+def _objection(commit: Commit, workdir: str) -> str | None:
+    """What rules a commit out before any test runs."""
+    sources = _sources(commit)
+    if not _tests(commit, workdir):
+        return "It adds or changes no test file."
+    if not sources:
+        return "It changes no source file, only tests, documents or configuration."
+    if FEATURE.match(commit.subject) and not FIX.search(commit.subject):
+        return "Its message describes a feature or a refactoring, not a fix."
+    if len(sources) > MAX_SOURCE_FILES or sum(sources.values()) > MAX_SOURCE_LINES:
+        return f"It is too large for one fix: {count(sum(sources.values()), 'line')} in {count(len(sources), 'file')}."
+    return None
+
+
+def _tests(commit: Commit, workdir: str) -> list[str]:
+    return [path for path in commit.changes if is_test_file(path) and within(path, workdir)]
+
+
+def _sources(commit: Commit) -> dict[str, int]:
+    return {path: lines for path, lines in commit.changes.items() if language_of(path) and not _is_given(path)}
+
+
+def _is_given(path: str) -> bool:
+    """The part of a fix that no agent could make: tests are protected, and there is no network to install from."""
+    return is_test_file(path) or is_runner_config(path) or is_dependency_file(path)
+
+
+async def _draft(commit: Commit, repository: Repository, workshop: Workshop) -> Draft:
+    source, limit = workshop.source, workshop.catalog.settings.max_repository_mb
+    if objection := _objection(commit, source.workdir or "."):
+        raise ArenaError(objection)
+    fixed = await asyncio.to_thread(walk, await repository.check_out(commit.hash), limit)
+    changed = {path: fixed[path] for path in commit.changes if path in fixed}
+    after = await asyncio.to_thread(_set_aside, changed, workshop.scratch / "fix")
+    before = await asyncio.to_thread(walk, await repository.check_out(commit.parent), limit)
+
+    removed = {path for path in commit.changes if path in before and path not in after}
+    repo = {path: file for path, file in before.items() if not (path in removed and _is_given(path))}
+    repo |= {path: file for path, file in after.items() if _is_given(path)}
+    reference = {path: file for path, file in after.items() if not _is_given(path)}
+    draft = replace(await asyncio.to_thread(plain_draft, repo, source), kind="history", reference=reference)
+    removes = sorted(path for path in removed if not _is_given(path))
+    return draft.revise(title=f"A past bug in {source.name}", instructions=INSTRUCTIONS, reference_removes=removes)
+
+
+def _set_aside(tree: Tree, folder: Path) -> Tree:
+    """Out of the way of the next checkout."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for path, file in tree.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        copy_file(file, folder / path)
+    return {path: folder / path for path in tree}

@@ -1,0 +1,161 @@
+"""Fresh challenges: one seeded bug planted in working code, where the project's own tests catch it."""
+
+import asyncio
+import random
+import re
+from collections import Counter
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import PurePosixPath
+
+from arena_mcp.catalog.drafts import Draft, read_draft, thaw
+from arena_mcp.catalog.manifest import DEFAULT_INSTRUCTIONS
+from arena_mcp.catalog.mining.mutations import GRAMMARS, Mutation, find_mutations, parses
+from arena_mcp.catalog.mining.trial import run_suite
+from arena_mcp.catalog.mining.workshop import Candidate, Workshop
+from arena_mcp.catalog.trees import Tree, copy_file
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import EventType
+from arena_mcp.domain.text import clip, count
+from arena_mcp.judge import TestRun, is_protected, is_test_file
+from arena_mcp.judge.paths import within
+
+MAX_FILES = 300
+MAX_FILE_BYTES = 300_000
+MAX_FAILING_SHARE = 0.1
+"""Real suites have a few tests that need the network. The judge leaves those out."""
+UNTESTED_AFTER = 8
+"""A file with this many rejected bugs and none kept is taken to have no tests."""
+NOT_THE_PRODUCT = re.compile(
+    r"(^|/)(\.[^/]*|docs?|examples?|bench(marks?)?|scripts|dist|build|_?vendor(ed)?|third_party|migrations)/"
+    r"|(^|/)(setup|manage|versioneer|_version)\.py$|\.(min|config|d)\.[cm]?[jt]s$"
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    path: str
+    mutation: Mutation
+    name: str
+
+
+async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
+    folder = await workshop.catalog.open(workshop.source, workshop.scratch, workshop.emit)
+    found = await read_draft(folder, workshop.source, workshop.scratch, workshop.catalog.settings)
+    # Compiled copies would show what the code was.
+    repo = {path: file for path, file in found.repo.items() if not path.endswith((".pyc", ".pyo"))}
+    async with workshop.frozen(Draft(found.id, found.kind, found.manifest, repo)) as working:
+        sites = await asyncio.to_thread(_sites, working, workshop.seed, max(MAX_FILES, workshop.count))
+        if not sites:
+            raise ArenaError(
+                f"{working.id} has no Python, JavaScript or TypeScript function to plant a bug in. "
+                "Give another `workdir`, or use the mode history."
+            )
+        healthy = await _check_health(working, workshop)
+        tries = workshop.tries
+        for site in sites:
+            if site.name in workshop.decisions or _is_promising(site, workshop):
+                yield Candidate(site.name, partial(_draft, site, working, healthy, workshop))
+                tries -= 1
+            if not tries:
+                return
+
+
+def _sites(working: Challenge, seed: int, most_files: int) -> list[Site]:
+    """In a seeded order that visits every function once before any twice."""
+    chance, repo = random.Random(seed), thaw(working).repo
+    paths = sorted(path for path in repo if _is_product(path, repo, working))
+    sites = [site for path in chance.sample(paths, min(len(paths), most_files)) for site in _sites_in(path, repo)]
+    chance.shuffle(sites)
+    visits: Counter[tuple[str, int]] = Counter()
+
+    def visit(site: Site) -> int:
+        visits[site.path, site.mutation.function] += 1
+        return visits[site.path, site.mutation.function]
+
+    return sorted(sites, key=visit)
+
+
+def _is_product(path: str, repo: Tree, working: Challenge) -> bool:
+    if PurePosixPath(path).suffix not in GRAMMARS or not within(path, working.workdir) or repo[path].is_symlink():
+        return False
+    aside = NOT_THE_PRODUCT.search(path.removeprefix(f"{working.workdir}/"))
+    return not (
+        aside or is_test_file(path) or is_protected(path, working) or repo[path].stat().st_size > MAX_FILE_BYTES
+    )
+
+
+def _sites_in(path: str, repo: Tree) -> list[Site]:
+    code, sites = repo[path].read_bytes(), []
+    for mutation in find_mutations(path, code):
+        column = mutation.start - code.rfind(b"\n", 0, mutation.start)
+        sites.append(Site(path, mutation, f"{path}:{mutation.line}:{column} {mutation.kind}"))
+    return list({site.name: site for site in sites}.values())
+
+
+def _is_promising(site: Site, workshop: Workshop) -> bool:
+    """Two bugs on one line would be nearly the same challenge, and count twice in a tournament."""
+    in_file = [decision for name, decision in workshop.decisions.items() if name.startswith(f"{site.path}:")]
+    kept = [decision.name for decision in in_file if decision.id]
+    same_line = any(name.startswith(f"{site.path}:{site.mutation.line}:") for name in kept)
+    return not same_line and (bool(kept) or len(in_file) < UNTESTED_AFTER)
+
+
+async def _check_health(working: Challenge, workshop: Workshop) -> TestRun:
+    run = await run_suite(working, workshop.catalog.settings, workshop.timeout, emit=workshop.emit)
+    failing = len(run.with_outcome("failed")) + len(run.unloaded)
+    if run.timed_out:
+        raise ArenaError(
+            f"The tests of {working.id} take over {workshop.timeout:g} s. "
+            "Give a narrower `test_command`, or raise `command_timeout_seconds`."
+        )
+    if not run.green and (not run.passed or failing > MAX_FAILING_SHARE * (run.passed + failing)):
+        raise ArenaError(
+            f"Bugs are planted in code whose tests pass, and `{working.test_command}` fails in {working.id}. "
+            f"Give a `ref`, `test_command` or `setup_command` with which it passes.\n\n{clip(run.output, 2000)}"
+        )
+    if failing:
+        message = f"Leaving out {count(failing, 'test')} that failed before any bug was planted."
+        workshop.emit(EventType.NOTICE, message, data={"level": "warning"})
+    return run
+
+
+async def _draft(site: Site, working: Challenge, healthy: TestRun, workshop: Workshop) -> Draft:
+    """Screened on a fork of the working code, so that only a bug that the tests catch costs a set-up of its own."""
+    draft = await asyncio.to_thread(thaw, working)
+    code = await asyncio.to_thread(_plant, site, draft.repo)
+    patience = min(workshop.timeout, 20 + 5 * healthy.seconds)
+    run = await run_suite(working, workshop.catalog.settings, patience, changes={site.path: code})
+    if run.timed_out:
+        raise ArenaError("The tests hang on it, so every lane would spend its time waiting.")
+    if run.unloaded.keys() - healthy.unloaded.keys():
+        raise ArenaError("The code no longer loads, which points straight at the bug.")
+    passing = healthy.with_outcome("passed")
+    if not (any(run.outcome(test) != "passed" for test in passing) if passing else not run.green):
+        raise ArenaError("The tests do not catch it.")
+
+    mutant = workshop.scratch / "mutant"
+    await asyncio.to_thread(copy_file, draft.repo[site.path], mutant)
+    await asyncio.to_thread(mutant.write_bytes, code)
+    reference = {site.path: draft.repo[site.path]}
+    draft = replace(draft, kind="mutate", repo=draft.repo | {site.path: mutant}, reference=reference)
+    return draft.revise(title=f"A bug in {working.id}", instructions=DEFAULT_INSTRUCTIONS, reference_removes=[])
+
+
+def _plant(site: Site, repo: Tree) -> bytes:
+    original = repo[site.path].read_bytes()
+    code = site.mutation.apply(original)
+    if not parses(site.path, code):
+        raise ArenaError("The changed code does not parse.")
+    line, stem = original.split(b"\n")[site.mutation.line - 1].strip(), _stem(site.path)
+    for path, file in repo.items():
+        is_copy = path != site.path and _stem(path) == stem and NOT_THE_PRODUCT.search(path) and file.is_file()
+        if is_copy and line in file.read_bytes():
+            raise ArenaError(f"{path} holds a copy of the correct line.")
+    return code
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]

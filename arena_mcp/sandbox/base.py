@@ -14,13 +14,26 @@ from arena_mcp.settings import Settings
 
 WORKSPACE = "/workspace"
 KIT = "/arena/kit"
+BRIDGE_PORT = 47_113
+"""Where a sandbox with a loopback of its own offers the gateway."""
 INSIDE = Path(__file__).with_name("inside")
 """Scripts that run in or around a sandbox, on the standard library alone."""
 
 _REFUSED = r"(?:EACCES|EPERM|[Pp]ermission [Dd]enied|PermissionError|[Oo]peration not permitted)"
-_SOCKET = r"\b(?:listen|bind|connect|dial tcp|socket|create_server|TcpListener|TcpStream)\b"
+_SOCKET = r"\b(?:listen|bind|connect|dial tcp|socket|create_server|TcpListener|TcpStream|SemLock)\b"
 _LOOPBACK_REFUSED = re.compile(rf"{_SOCKET}(?:.{{0,200}}\n){{0,4}}.{{0,200}}{_REFUSED}")
 _PORT_TAKEN = re.compile(r"EADDRINUSE|[Aa]ddress already in use")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """The programs that a challenge's commands find."""
+
+    identity: str
+    """Changes when they do, so that a snapshot is set up again."""
+    env: Mapping[str, str]
+    """PATH, and whatever else locates them."""
+    python: str = "python3"
 
 
 @dataclass
@@ -31,6 +44,7 @@ class Site:
     """
 
     challenge: Challenge
+    toolchain: Toolchain
     tree: Path
     snapshot: Path
     """The tree that this one is a fork of, or itself."""
@@ -42,8 +56,8 @@ class Site:
     """Where the manager finds the tree, if that is not `tree`."""
     remote: str | None = None
     """The snapshot's name at a remote service."""
-    written: set[str] = field(default_factory=set)
-    """Paths in the tree that the manager has changed."""
+    written: list[str] = field(default_factory=list)
+    """Paths in the tree that the manager has changed, in order."""
 
     @property
     def is_fork(self) -> bool:
@@ -83,8 +97,8 @@ class Sandbox(ABC):
     private_loopback = True
     fixed_paths = True
     """Every tree appears at /workspace. Otherwise commands see the host's paths."""
-    traceable = True
-    """Commands read the manager's own disk, so access times show what they opened."""
+    on_host = True
+    """Commands use this machine's disk and network."""
     owner: int | None = None
     """The user that must own a tree's files, if not the manager's."""
 
@@ -97,7 +111,7 @@ class Sandbox(ABC):
         """Raise an ArenaError that names the fix unless this backend works here."""
 
     @abstractmethod
-    async def toolchain(self, challenge: Challenge) -> "Toolchain": ...
+    async def toolchain(self, challenge: Challenge) -> Toolchain: ...
 
     @abstractmethod
     def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
@@ -126,14 +140,3 @@ class Sandbox(ABC):
 
     def kit_inside(self, site: Site) -> str:
         return KIT if self.fixed_paths else str(site.kit)
-
-
-@dataclass(frozen=True)
-class Toolchain:
-    """The programs that a challenge's commands find."""
-
-    identity: str
-    """Changes when they do, so that a snapshot is set up again."""
-    env: Mapping[str, str]
-    """PATH, and whatever else locates them."""
-    python: str = "python3"

@@ -10,7 +10,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import clip
 from arena_mcp.sandbox import git, leases, records, reuse, trees
-from arena_mcp.sandbox.base import Job, Sandbox, Site, Toolchain
+from arena_mcp.sandbox.base import Job, Sandbox, Site
 from arena_mcp.sandbox.baseline import Listing, parents, stamp
 from arena_mcp.sandbox.commands import execute
 from arena_mcp.sandbox.environment import environment
@@ -28,8 +28,8 @@ _DAY_NS = 86_400 * 10**9
 
 
 class Build:
-    def __init__(self, sandbox: Sandbox, site: Site, toolchain: Toolchain, record: Record, settings: Settings) -> None:
-        self._sandbox, self._site, self._toolchain = sandbox, site, toolchain
+    def __init__(self, sandbox: Sandbox, site: Site, record: Record, settings: Settings) -> None:
+        self._sandbox, self._site = sandbox, site
         self._record, self._settings, self._challenge = record, settings, site.challenge
         self._folder, self._repo = site.tree.parent, site.tree / "challenge"
         self._workdir = posixpath.normpath(f"{sandbox.inside(site)}/challenge/{site.challenge.workdir}")
@@ -73,7 +73,7 @@ class Build:
 
     async def _find_donor(self, turn: AsyncExitStack) -> reuse.Donor | None:
         """The first of a family keeps the turn, so that the others wait for its install and share it."""
-        if not (self._record.family and self._sandbox.traceable):
+        if not (self._record.family and self._sandbox.on_host):
             return None
         await turn.enter_async_context(leases.turn(self._folder.with_name(f"{self._record.family}.lock")))
         relatives = await off_loop(reuse.relatives, self._settings.home, self._record)
@@ -84,7 +84,7 @@ class Build:
     async def _set_up(self, command: str, emit: Emit) -> None:
         await self._python("create")
         trace = await off_loop(reuse.Trace, self._repo, self._listing)
-        job = Job(command, self._workdir, environment(self._sandbox, self._site, self._toolchain, online=True))
+        job = Job(command, self._workdir, environment(self._sandbox, self._site, online=True))
         self._credentials = await run_setup(self._sandbox, self._site, job, self._settings, emit)
         self._record.setup_read, self._record.installed = await off_loop(trace.files_read), time.time()
 
@@ -92,7 +92,7 @@ class Build:
         if self._site.kit:
             tree, kit = self._sandbox.inside(self._site), self._sandbox.kit_inside(self._site)
             places = f"{tree}/deps/python", f"{tree}/challenge", self._workdir
-            job = self._job(shlex.join([self._toolchain.python, "-I", f"{kit}/python_env.py", step, *places]))
+            job = self._job(shlex.join([self._site.toolchain.python, "-I", f"{kit}/python_env.py", step, *places]))
             done = await execute(self._sandbox, self._site, job, _STEP_SECONDS)
             if done.exit_code:
                 raise ArenaError(
@@ -106,7 +106,7 @@ class Build:
                 await execute(self._sandbox, self._site, self._job(command), _STEP_SECONDS)
 
     def _job(self, command: str) -> Job:
-        return Job(command, self._workdir, environment(self._sandbox, self._site, self._toolchain))
+        return Job(command, self._workdir, environment(self._sandbox, self._site))
 
     def _tidy(self) -> None:
         for name in ("tmp", "scratch", "challenge/.git"):
@@ -119,7 +119,7 @@ class Build:
         self._note_changes()
         git.exclude(self._folder / "git", self._listing.products)
         trees.copy_tree(self._folder / "git", self._repo / ".git")
-        self._site.written |= {"tmp", "scratch", "challenge/.git"}
+        self._site.written += ["tmp", "scratch", "challenge/.git"]
 
     def _note_changes(self) -> None:
         listing, before, after = self._listing, Folder(self._challenge.repo.resolve()), Folder(self._repo)

@@ -1,6 +1,6 @@
 """The variables that a command starts with. Nothing comes from the client's environment unless it is named here."""
 
-from arena_mcp.sandbox.base import Sandbox, Site, Toolchain
+from arena_mcp.sandbox.base import Sandbox, Site
 
 ALWAYS = {
     "HOME": "{tree}/home",
@@ -15,6 +15,7 @@ ALWAYS = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "PYTHONUNBUFFERED": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "PIP_CONFIG_FILE": "/dev/null",
     "UV_LINK_MODE": "copy",
     "UV_PYTHON_INSTALL_DIR": "{tree}/deps/uv-python",
     "npm_config_update_notifier": "false",
@@ -42,10 +43,10 @@ OFFLINE = {
 _INSTALLED = ("python/bin", "npm/bin", "go/bin", "cargo/bin")
 
 
-def environment(sandbox: Sandbox, site: Site, toolchain: Toolchain, *, online: bool = False) -> dict[str, str]:
+def environment(sandbox: Sandbox, site: Site, *, online: bool = False) -> dict[str, str]:
     tree = sandbox.inside(site)
     templates = ALWAYS | (PYTHON if site.kit else {}) | ({} if online else OFFLINE)
-    env = {name: value.replace("{tree}", tree) for name, value in templates.items()} | dict(toolchain.env)
+    env = {name: value.replace("{tree}", tree) for name, value in templates.items()} | dict(site.toolchain.env)
     env["TMPDIR"] = "/tmp" if sandbox.fixed_paths else f"{tree}/tmp"
     env["PATH"] = ":".join([*(f"{tree}/deps/{folder}" for folder in _INSTALLED), env["PATH"]])
     given = site.challenge.env

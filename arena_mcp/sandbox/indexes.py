@@ -37,7 +37,7 @@ CARGO_CONFIG = "deps/cargo/config.toml"
 class Indexes:
     """The client's settings for pip, uv, npm, go and cargo, as variables and as files for the tree."""
 
-    def __init__(self, settings: Settings, tree: str) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.env: dict[str, str] = {}
         self.files: dict[str, str] = {}
         self.readable: list[Path] = []
@@ -45,22 +45,27 @@ class Indexes:
         """All that were found, whether or not set-up gets them."""
         self._environ, self._home, self._allowed = settings.environ, user_home(settings), settings.setup_credentials
         self._config = Path(self._environ.get("XDG_CONFIG_HOME") or self._home / ".config")
+        self._node = which("node", settings)
 
+    def gather(self, tree: str) -> None:
         for name, value in {**self._pip(), **self._go(), **self._environ}.items():
             if (_GENERAL.fullmatch(name) or (_TOOL.match(name) and self._wanted(name))) and (
                 kept := self._admit(name, value)
             ):
                 self.env[name] = kept
-        self._npm(which("node", settings))
-        self._toml("tmp/uv.toml", Path("/etc/uv/uv.toml"), self._config / "uv/uv.toml", self._named("UV_CONFIG_FILE"))
+        self._npm(self._node)
+        self._toml(
+            "home/.config/uv/uv.toml",
+            Path("/etc/uv/uv.toml"),
+            self._config / "uv/uv.toml",
+            self._named("UV_CONFIG_FILE"),
+        )
         cargo = self._named("CARGO_HOME") or self._home / ".cargo"
         self._toml(CARGO_CONFIG, cargo / "config", cargo / "config.toml")
         if self._allowed:
             self._toml("deps/cargo/credentials.toml", cargo / "credentials", cargo / "credentials.toml")
             self._netrc()
 
-        pointers = {"UV_CONFIG_FILE": "tmp/uv.toml", "npm_config_userconfig": "tmp/npmrc"}
-        self.env |= {name: f"{tree}/{file}" for name, file in pointers.items() if file in self.files}
         self.env |= {name: f"{tree}/tmp/cache-{tool}" for name, tool in _CACHES.items()}
         self.env["UV_COMPILE_BYTECODE"] = "1"
 
@@ -119,7 +124,7 @@ class Indexes:
                 if self._wanted(name) and (kept := self._admit(name, expanded.strip("\"'"))):
                     lines.append(f"{name}={kept}\n")
         if lines:
-            self.files["tmp/npmrc"] = "".join(lines)
+            self.files["home/.npmrc"] = "".join(lines)
 
     def _toml(self, target: str, *files: Path | None) -> None:
         import tomlkit

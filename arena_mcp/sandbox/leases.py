@@ -44,7 +44,7 @@ def new_folder(parent: Path, prefix: str = "") -> Lease:
 
 
 @asynccontextmanager
-async def turn(lock: Path) -> AsyncIterator[None]:
+async def turn(lock: Path, *, keep: bool = False) -> AsyncIterator[None]:
     """One holder at a time, across tasks and processes."""
     while True:
         lock.parent.mkdir(parents=True, exist_ok=True)
@@ -54,5 +54,6 @@ async def turn(lock: Path) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        lock.unlink(missing_ok=True)
+        if not keep:
+            lock.unlink(missing_ok=True)
         held.release()

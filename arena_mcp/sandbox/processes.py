@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -15,7 +15,7 @@ from arena_mcp.sandbox.trees import despite_cancellation
 
 LINE_LIMIT = 64 * 1024 * 1024
 """An outside agent sends a whole file as one line."""
-_GRACE_SECONDS = 0.7
+_GRACE_SECONDS = 10
 
 
 @asynccontextmanager
@@ -104,3 +104,41 @@ async def ask(argv: Sequence[str | Path], env: Mapping[str, str] = {}, timeout: 
         return False, f"no answer within {timeout:g} s"
     except OSError as error:
         return False, error.strerror or str(error)
+
+
+class Feed(asyncio.ReadTransport):
+    """A stream filled by hand, which holds its writer back as a pipe would."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._room, self._discarding = asyncio.Event(), False
+        self._room.set()
+        self.reader = asyncio.StreamReader(LINE_LIMIT)
+        self.reader.set_transport(self)
+
+    async def put(self, data: bytes) -> None:
+        if not self._discarding:
+            self.reader.feed_data(data)
+            await self._room.wait()
+
+    def discard(self) -> None:
+        """Nobody reads any more."""
+        self._discarding = True
+        self._room.set()
+
+    def pause_reading(self) -> None:
+        self._room.clear()
+
+    def resume_reading(self) -> None:
+        self._room.set()
+
+
+def kill_strays(folders: Iterable[Path]) -> None:
+    """Kill the processes that were started in these forks, which their HOME gives away."""
+    import psutil
+
+    homes = {str(folder / "tree/home") for folder in folders}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if (process := psutil.Process(pid)).environ().get("HOME") in homes:
+                process.kill()

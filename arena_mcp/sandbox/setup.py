@@ -20,7 +20,9 @@ _NOT_FOUND = 127
 
 async def run_setup(sandbox: Sandbox, site: Site, job: Job, settings: Settings, emit: Emit) -> set[str]:
     """Returns the credentials that it was given, for `erase_credentials`."""
-    indexes = await off_loop(Indexes, settings, sandbox.inside(site))
+    indexes = Indexes(settings)
+    if sandbox.on_host:  # Elsewhere they would not work, and they are not ours to send.
+        await off_loop(indexes.gather, sandbox.inside(site))
     await off_loop(_write, site, sandbox.owner, dict(indexes.files))
     job = replace(job, env={**job.env, **indexes.env, **site.challenge.env, "PATH": job.env["PATH"]})
     job = replace(job, network=True, readable=indexes.readable)
@@ -63,7 +65,7 @@ def erase_credentials(tree: Path, credentials: set[str]) -> None:
 def _write(site: Site, owner: int | None, files: dict[str, str | None]) -> None:
     tree = Folder(site.tree, owner=owner)
     for path, text in files.items():
-        site.written.add(path)
+        site.written.append(path)
         if text is not None:
             tree.put(path, Blob(REGULAR, text.encode()))
         else:

@@ -41,10 +41,10 @@ _opened: weakref.WeakValueDictionary[Path, _Opened] = weakref.WeakValueDictionar
 class Snapshot:
     """It is in use, and so safe from eviction, for as long as anything refers to this object."""
 
-    def __init__(self, sandbox: Sandbox, site: Site, toolchain: Toolchain, opened: _Opened, reused: bool) -> None:
+    def __init__(self, sandbox: Sandbox, site: Site, opened: _Opened, reused: bool) -> None:
         self.sandbox, self.reused = sandbox, reused
         self.key, self.folder = opened.record.key, opened.lease.path
-        self._site, self._toolchain, self._opened = site, toolchain, opened
+        self._site, self._opened = site, opened
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Workspace]:
@@ -53,7 +53,7 @@ class Snapshot:
                 held = leases.new_folder(self.sandbox.settings.home / "forks")
                 stack.callback(held.release)
                 stack.push_async_callback(off_loop, remove_tree, held.path)
-                site = replace(self._site, tree=held.path / "tree", written=set())
+                site = replace(self._site, tree=held.path / "tree", written=[])
                 await stack.enter_async_context(self.sandbox.fork(site))
                 if not self.sandbox.fixed_paths:
                     await off_loop(relocate_fork, site.snapshot, site.tree, self._opened.record.relocated)
@@ -62,7 +62,7 @@ class Snapshot:
                 since_ns = held.path.stat().st_ctime_ns
             except OSError as error:
                 raise Fault(Failure.SANDBOX, _disk_trouble("fork", error)) from error
-            env = environment(self.sandbox, site, self._toolchain)
+            env = environment(self.sandbox, site)
             yield Workspace(self.sandbox, site, self._opened.baseline, env, since_ns)
 
 
@@ -81,8 +81,8 @@ async def snapshot(
                 opened = None if fresh else await off_loop(_open, link)
                 if not opened:
                     async with _new_build(link) as tree:
-                        site = Site(challenge, tree, tree, kit)
-                        await Build(sandbox, site, toolchain, record, settings).run(emit, fresh=fresh)
+                        site = Site(challenge, toolchain, tree, tree, kit)
+                        await Build(sandbox, site, record, settings).run(emit, fresh=fresh)
                         opened, reused = await off_loop(_publish, tree.parent, link), False
             await storage.evict(settings)
     except OSError as error:
@@ -90,8 +90,8 @@ async def snapshot(
     except Fault as fault:
         raise ArenaError(str(fault)) from fault
     tree = opened.lease.path / "tree"
-    site = Site(challenge, tree, tree, kit, files=opened.record.files, remote=opened.record.remote)
-    return Snapshot(sandbox, site, toolchain, opened, reused)
+    site = Site(challenge, toolchain, tree, tree, kit, files=opened.record.files, remote=opened.record.remote)
+    return Snapshot(sandbox, site, opened, reused)
 
 
 def _kit(challenge: Challenge, toolchain: Toolchain, settings: Settings) -> Path:

@@ -6,9 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from arena_mcp.sandbox import leases, records
+from arena_mcp.sandbox.processes import kill_strays
 from arena_mcp.sandbox.records import Record
 from arena_mcp.sandbox.trees import measure, off_loop, remove_tree
 from arena_mcp.settings import Settings
+
+ENGINE_NOTE = "engine"
+"""In a fork's folder: the socket of the engine that runs its containers."""
+LEDGER = "remote"
+"""In the home: a file for each thing that exists at a remote service, so that none is forgotten."""
 
 
 async def sweep(home: Path) -> None:
@@ -24,11 +30,13 @@ async def evict(settings: Settings) -> int:
         excess = sum(record.bytes for _, record in stored) - (settings.max_snapshots_mb << 20)
         freed = 0
         for folder, record in sorted(stored, key=lambda item: records.is_current(item[0])):
-            if (freed < excess or not records.is_current(folder)) and _erase(folder, record, settings):
+            if (freed < excess or not records.is_current(folder)) and _erase(folder):
                 freed += record.bytes
         return freed
 
-    return await off_loop(work)
+    freed = await off_loop(work)
+    await _settle_remote(settings)
+    return freed
 
 
 async def prune(settings: Settings, *, everything: bool = False) -> int:
@@ -36,13 +44,22 @@ async def prune(settings: Settings, *, everything: bool = False) -> int:
     freed = await off_loop(_sweep, settings.home) + await evict(settings)
     if everything:
         freed += sum(record.bytes for record in await off_loop(_erase_all, settings, lambda _: True))
+        await _settle_remote(settings)
     return freed
 
 
 async def forget(settings: Settings, repo_digest: str) -> list[str]:
     """Erase a repository's snapshots unless they are in use, and return the keys of those erased."""
     erased = await off_loop(_erase_all, settings, lambda record: record.repo_digest == repo_digest)
+    await _settle_remote(settings)
     return [record.key for record in erased]
+
+
+async def _settle_remote(settings: Settings) -> None:
+    if settings.langsmith_api_key and any((settings.home / LEDGER).glob("*")):
+        from arena_mcp.sandbox.backends.langsmith import settle
+
+        await settle(settings)
 
 
 def _stored(home: Path) -> list[tuple[Path, Record]]:
@@ -58,10 +75,10 @@ def _stored(home: Path) -> list[tuple[Path, Record]]:
 def _erase_all(settings: Settings, chosen: Callable[[Record], bool]) -> list[Record]:
     gc.collect()  # A finished run may linger in a reference cycle, and its snapshot with it.
     stored = _stored(settings.home)
-    return [record for folder, record in stored if chosen(record) and _erase(folder, record, settings)]
+    return [record for folder, record in stored if chosen(record) and _erase(folder)]
 
 
-def _erase(folder: Path, record: Record, settings: Settings) -> bool:
+def _erase(folder: Path) -> bool:
     held = leases.lease(folder, exclusive=True)
     if not held:
         return False
@@ -76,12 +93,22 @@ def _erase(folder: Path, record: Record, settings: Settings) -> bool:
 
 
 def _sweep(home: Path) -> int:
-    freed = 0
     unfinished = (folder for folder in records.builds(home) if not (folder / "record.json").exists())
-    for folder in (*(home / "forks").glob("*"), *unfinished):
-        if held := leases.lease(folder, exclusive=True):
-            with suppress(OSError):
-                freed += measure(folder)
-            remove_tree(folder)
-            held.release()
+    tried = (leases.lease(folder, exclusive=True) for folder in (*(home / "forks").glob("*"), *unfinished))
+    leftovers, freed = [held for held in tried if held], 0
+    if leftovers:
+        kill_strays(held.path for held in leftovers)
+    for held in leftovers:
+        if (held.path / ENGINE_NOTE).exists():
+            from arena_mcp.sandbox.backends.container import remove_containers
+
+            remove_containers(held.path)
+        with suppress(OSError):
+            freed += measure(held.path)
+        remove_tree(held.path)
+        held.release()
+    for lock in (home / "snapshots").glob("*.lock"):
+        if idle := leases.lease(lock, exclusive=True):
+            lock.unlink()
+            idle.release()
     return freed

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 import arena_mcp
@@ -15,37 +16,52 @@ from arena_mcp.settings import Settings
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")
 MACOS = ("/System/Library", "/Library/Developer", "/Library/Frameworks", "/Applications/Xcode.app", "/var/select")
 ETC = (
-    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "ld-musl-*", "localtime", "os-release"),
+    *(
+        "alternatives",
+        "ld.so.cache",
+        "ld.so.conf",
+        "ld.so.conf.d",
+        "ld-musl-*",
+        "localtime",
+        "*-release",
+        "debian_version",
+    ),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "ca-certificates"),
     *("crypto-policies", "protocols", "services", "mime.types", "fonts", "java*", "maven/m2.conf", "python3*"),
 )
 """Not all of /etc: root can read its keys and password hashes, and package managers keep tokens there."""
 NETWORK = tuple(Path("/etc", name) for name in ("resolv.conf", "hosts", "nsswitch.conf", "gai.conf", "host.conf"))
 PRIVATE = ("/usr/src", "/usr/local/src", "/usr/local/var", "/usr/etc/npmrc", "/usr/local/etc/npmrc")
-_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "Cellar", "opt", "ssl")
-_OTHER_INSTALLS = ("lib/python*/*-packages/arena_mcp", "*/lib/python*/*-packages/arena_mcp", "etc/npmrc")
+_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "ssl", "Cellar", "opt")
+_PREFIX_SIGNS = ("include/node", "lib/node_modules", "lib/python3*/os.py", "lib/rustlib", "libexec/git-core", "Cellar")
+_WHOLE_SIGNS = ("pkg/tool", "lib/modules")
+"""Of Go and of a JDK, whose folders hold nothing else."""
+_PRIVATE_IN_A_PREFIX = (
+    *(f"{above}lib/python*/*-packages/arena_mcp/challenges" for above in ("", "*/", "versions/*/")),
+    *("python*/*-packages/arena_mcp/challenges", "etc/npmrc", "credentials", "credentials.toml"),
+)
 
 
 @dataclass(frozen=True)
 class View:
     readable: tuple[Path, ...]
     private: tuple[Path, ...]
-    """Unreadable even where a readable folder holds them."""
+    """Unreadable even where a readable folder holds them. Resolved."""
+    hidden: tuple[Path, ...]
+    """Those of `private` that lie in `readable`, as spelled there."""
     path: str
     """The client's PATH, as far as it is readable."""
 
     def shows(self, path: Path) -> bool:
-        return any(f"{path}/".startswith(f"{root}/") for root in self.readable)
+        return _under(path, self.readable) and not _under(path, self.hidden)
 
     def also_hidden(self, challenge: Challenge, extra: Iterable[Path]) -> list[Path]:
-        """Where this challenge's own folders would show: a user's repository may well lie under /usr."""
-        folders = [Path(folder).resolve() for folder in (challenge.folder, challenge.id) if os.path.isabs(folder)]
-        folders = [folder for folder in folders if not any(map(folder.is_relative_to, self.private))]
-        return (
-            [path for root in outermost([*self.readable, *extra]) for path in hidden_in(root, folders)]
-            if folders
-            else []
-        )
+        """Where the folder that a challenge came from would show: a user's repository may well lie under /usr."""
+        if not os.path.isabs(challenge.id):
+            return []
+        origin = [Path(challenge.id).resolve()]
+        found = [path for root in outermost([*self.readable, *extra]) for path in hidden_in(root, origin)]
+        return [path for path in found if not _under(path, self.hidden)]
 
 
 def host_view(settings: Settings) -> View:
@@ -60,36 +76,46 @@ def host_view(settings: Settings) -> View:
     readable = outermost(path for path in wanted if path.exists() and not home.is_relative_to(path))
 
     package = Path(arena_mcp.__file__).resolve().parent
-    private = [home, settings.home, settings.cwd, package, package.parent / "challenges", *map(Path, PRIVATE)]
-    private += [package.parent] if (package.parent / "pyproject.toml").exists() else []
-    for root in readable:
-        private += [found for pattern in _OTHER_INSTALLS for found in root.glob(pattern)]
-        private += root.glob("versions/" + _OTHER_INSTALLS[1])
+    private = [home, settings.home, settings.cwd, package / "challenges", *map(Path, PRIVATE)]
+    if (checkout := package.parent).joinpath("pyproject.toml").exists():
+        private += [checkout, checkout / "challenges", checkout / "tests", checkout / ".git"]
+    private += [found for root in readable for pattern in _PRIVATE_IN_A_PREFIX for found in root.glob(pattern)]
+    private = [path.resolve() for path in private]
+    hidden = [path for root in readable for path in hidden_in(root, private)]
     folders = [folder for folder in search_path(settings) if _offers_programs(Path(folder), readable)]
-    return View(tuple(readable), tuple(path.resolve() for path in private), os.pathsep.join(folders))
+    return View(tuple(readable), tuple(private), tuple(hidden), os.pathsep.join(folders))
 
 
 def installation(program: Path, home: Path) -> list[Path]:
-    """What a program needs to run. Never all of its prefix: ~/.cargo holds tokens, and ~/.local everything."""
+    """What a program needs to run. Seldom all of its prefix: ~/.cargo holds tokens, and ~/.local everything."""
     real = program.resolve()
-    prefix = real.parent.parent
-    if "node_modules" in real.parts:
-        return [program, Path(*real.parts[: real.parts.index("node_modules") + 1])]
-    if real.parent.name == "shims" or prefix.name == ".cargo":
-        return [program, real.parent]
-    if real.parent.name != "bin" or prefix in (home, home / ".local") or len(prefix.parts) < 2:
-        return [program, real]
-    if (prefix / "pkg/tool").is_dir() or (prefix / "release").is_file():  # Go, or a JDK.
-        return [program, prefix]
-    if "Cellar" in prefix.parts:  # Homebrew's programs link to each other's libraries.
-        prefix = Path(*prefix.parts[: prefix.parts.index("Cellar")])
-    return [program, *(prefix / part for part in _PREFIX_PARTS)]
+    prefix = Path(*real.parts[: real.parts.index("Cellar")]) if "Cellar" in real.parts else real.parent.parent
+    if _under(real, map(Path, SYSTEM)):
+        needs = []
+    elif "node_modules" in real.parts:
+        needs = [Path(*real.parts[: real.parts.index("node_modules") + 2])]
+    elif real.parent.name == "shims" or real.name == "rustup" or prefix.name == ".cargo":
+        needs = [real.parent]
+    elif prefix in (home, home / ".local"):
+        needs = [real, *prefix.glob(f"lib/{real.name}")]
+    elif any(prefix.joinpath(sign).exists() for sign in _WHOLE_SIGNS):
+        needs = [prefix]
+    elif any(any(prefix.glob(sign)) for sign in _PREFIX_SIGNS):
+        needs = [prefix / part for part in _PREFIX_PARTS]
+    else:
+        needs = [real]
+    # A virtual environment is the user's, and its interpreter is of no use without it.
+    return (
+        needs
+        if program.name.startswith("python") and (program.parent.parent / "pyvenv.cfg").exists()
+        else [program, *needs]
+    )
 
 
 def outermost(paths: Iterable[Path]) -> list[Path]:
     kept: list[Path] = []
     for path in sorted(set(paths)):
-        if not (kept and path.is_relative_to(kept[-1])):
+        if not _under(path, kept[-1:]):
             kept.append(path)
     return kept
 
@@ -97,14 +123,18 @@ def outermost(paths: Iterable[Path]) -> list[Path]:
 def hidden_in(readable: Path, private: Iterable[Path]) -> list[Path]:
     """The private paths that `readable` would show, spelled as they appear under it."""
     real = readable.resolve()
-    inside = (path for path in private if path != real and path.is_relative_to(real) and path.exists())
-    return [readable / path.relative_to(real) for path in outermost(inside) if not _is_toolchain(path)]
+    inside = (path for path in private if path != real and _under(path, [real]) and path.exists())
+    return [readable / path.relative_to(real) for path in outermost(filterfalse(_is_toolchain, inside))]
+
+
+def _under(path: Path, folders: Iterable[Path]) -> bool:
+    return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))
 
 
 def _is_toolchain(path: Path) -> bool:
     """A client may have been started in /usr/bin or /usr/local, which commands cannot do without."""
-    return path.name in _PREFIX_PARTS or path == Path("/usr/local") or Path(own_python()).is_relative_to(path)
+    return path.name in _PREFIX_PARTS or path == Path("/usr/local") or _under(Path(own_python()), [path])
 
 
 def _offers_programs(folder: Path, readable: list[Path]) -> bool:
-    return folder.is_dir() and any(folder.is_relative_to(path) or path.parent == folder for path in readable)
+    return folder.is_dir() and (_under(folder, readable) or any(path.parent == folder for path in readable))

@@ -145,7 +145,7 @@ class Workspace:
         return self._scratch if f"{path}/".startswith(f"{self.scratch}/") else self._repo
 
     def _wrote(self, folder: Folder, path: str) -> None:
-        self._site.written.add(f"{folder.path.name}/{path}")
+        self._site.written.append(f"{folder.path.name}/{path}")
 
     def _store(self, blobs: Mapping[str, Blob | None]) -> None:
         # Deletions first: a file may take the place of a folder.

@@ -2,9 +2,10 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from arena_mcp.domain.blame import Failure, Fault
@@ -12,7 +13,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import view
 from arena_mcp.sandbox.backends import overlay
-from arena_mcp.sandbox.base import INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
+from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
 from arena_mcp.sandbox.commands import shell
 from arena_mcp.sandbox.processes import ask, launch
 from arena_mcp.sandbox.programs import host_toolchain, own_python, which
@@ -20,7 +21,6 @@ from arena_mcp.sandbox.trees import off_loop
 
 MAX_COPIED_FILES = 300
 """Up to here a copy is about as quick as a mount, and it has none of an overlay's quirks."""
-BRIDGE_PORT = 47_113
 _CONFINE = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--cap-drop", "ALL", "--uid", "1000", "--gid", "1000", "--hostname", "arena"),
@@ -70,54 +70,43 @@ class Bubblewrap(Sandbox):
         if job.bridge:
             inner = [own_python(), "-IS", "/arena/bridge.py", str(BRIDGE_PORT), "/arena/gateway", *inner]
         holder = self._holders.get(site.tree)
-        with (
-            tempfile.TemporaryFile(dir=site.tree.parent) as options,
-            tempfile.TemporaryFile(dir=site.tree.parent) as status,
-        ):
-            # In a file, because any user can read a command line. bwrap itself starts with no environment,
-            # because --clearenv would leave it readable in /proc/1/environ.
-            variables = (part for name, value in env.items() for part in ("--setenv", name, value))
-            options.write(b"".join(os.fsencode(part) + b"\0" for part in (*self._options(site, job), *variables)))
-            options.seek(0)
-            fds = options.fileno(), status.fileno()
-            argv = [self._program, "--args", str(fds[0]), "--json-status-fd", str(fds[1]), *inner]
-            async with launch(
-                [*(holder.enter if holder else ()), *argv], duplex=bool(job.bridge), pass_fds=fds
-            ) as child:
+        # In a file, because any user can read a command line. bwrap itself starts with no environment,
+        # because --clearenv would leave that readable in /proc/1/environ.
+        variables = (part for name, value in env.items() for part in ("--setenv", name, value))
+        options = b"".join(os.fsencode(part) + b"\0" for part in (*self._options(site, job), *variables))
+        with _in_memory(options) as given, _in_memory(b"") as status:
+            argv = [*(holder.enter if holder else ()), self._program, "--args", str(given)]
+            argv += ["--json-status-fd", str(status), *inner]
+            async with launch(argv, duplex=bool(job.bridge), pass_fds=(given, status)) as child:
 
                 async def wait() -> int:
                     code = await child.wait()
                     # bwrap reports an exit code only for a command that it managed to start.
-                    if code < 128 and b"exit-code" not in os.pread(fds[1], 4096, 0):
+                    if code < 128 and b"exit-code" not in os.pread(status, 4096, 0):
                         raise Fault(Failure.SANDBOX, "bubblewrap could not start a command. Run `arena doctor`.")
                     return code
 
-                yield Process(
-                    child.stdin, child.stdout, child.stderr, wait, child.pid, f"http://127.0.0.1:{BRIDGE_PORT}"
-                )
+                yield replace(child, wait=wait, gateway=f"http://127.0.0.1:{BRIDGE_PORT}")
 
-    def _options(self, site: Site, job: Job) -> Iterator[str]:
-        yield from _CONFINE
-        yield from () if job.network else ["--unshare-net"]
-        for target in ("/tmp", "/dev/shm"):
-            yield from ("--bind", f"{site.tree}/tmp", target)
-        yield from self._host
+    def _options(self, site: Site, job: Job) -> list[str]:
+        options = [*_CONFINE, *(() if job.network else ["--unshare-net"])]
+        options += ["--bind", f"{site.tree}/tmp", "/tmp", "--bind", f"{site.tree}/tmp", "/dev/shm", *self._host]
         for name in ("challenge", "home", "scratch"):
-            yield from ("--bind", f"{site.tree}/{name}", f"{WORKSPACE}/{name}")
-        yield from ("--ro-bind" if site.is_fork else "--bind", f"{site.snapshot}/deps", f"{WORKSPACE}/deps")
-        yield from ("--ro-bind", str(site.kit), KIT) if site.kit else ()
-        for name, file in self._etc().items():
-            if not (job.network and name == "hosts"):
-                yield from ("--ro-bind", str(file), f"/etc/{name}")
-        extra = [*job.readable, *(view.NETWORK if job.network else ())]
-        yield from self._show(path for path in view.outermost(extra) if not self._view.shows(path) and path.exists())
-        for path in self._view.also_hidden(site.challenge, job.readable):
-            yield from _hide(path)
+            options += ["--bind", f"{site.tree}/{name}", f"{WORKSPACE}/{name}"]
+        options += ["--ro-bind" if site.is_fork else "--bind", f"{site.snapshot}/deps", f"{WORKSPACE}/deps"]
+        if site.kit:
+            options += ["--ro-bind", str(site.kit), KIT]
         if job.bridge:
-            yield from ("--ro-bind", str(INSIDE / "bridge.py"), "/arena/bridge.py")
-            yield from ("--bind", str(job.bridge), "/arena/gateway")
-        # Both are in memory, where no limit would count what a command writes.
-        yield from ("--remount-ro", "/dev", "--remount-ro", "/")
+            options += ["--ro-bind", str(INSIDE / "bridge.py"), "/arena/bridge.py"]
+            options += ["--bind", str(job.bridge), "/arena/gateway"]
+        for name in _ETC.keys() - ({"hosts"} if job.network else set()):
+            options += ["--ro-bind", str(self._etc_file(name)), f"/etc/{name}"]
+        extra = view.outermost([*job.readable, *(view.NETWORK if job.network else ())])
+        options += self._show(path for path in extra if not self._view.shows(path) and path.exists())
+        options += [part for path in self._view.also_hidden(site.challenge, job.readable) for part in _hide(path)]
+        # These are in memory, where no limit would count what a command writes.
+        in_memory = ["/", "/dev", *(path for option, path in pairwise(options) if option == "--tmpfs")]
+        return options + [part for path in in_memory for part in ("--remount-ro", path)]
 
     def _show(self, paths: Iterable[Path]) -> Iterator[str]:
         for path in paths:
@@ -128,14 +117,23 @@ class Bubblewrap(Sandbox):
                 for private in view.hidden_in(path, self._view.private):
                     yield from _hide(private)
 
-    def _etc(self) -> dict[str, Path]:
-        files = {name: self.settings.home / "kits/etc" / name for name in _ETC}
-        for name, file in files.items():
-            if not file.exists():
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(_ETC[name])
-        return files
+    def _etc_file(self, name: str) -> Path:
+        file = self.settings.home / "kits/etc" / name
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(_ETC[name])
+        return file
 
 
 def _hide(path: Path) -> tuple[str, ...]:
-    return ("--tmpfs", str(path), "--remount-ro", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
+    return ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
+
+
+@contextmanager
+def _in_memory(data: bytes) -> Iterator[int]:
+    descriptor = os.memfd_create("arena")
+    try:
+        os.pwrite(descriptor, data, 0)
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,112 @@
+"""The kernel's own sandbox, through nono: Landlock on Linux, Seatbelt on macOS. There is nothing to install."""
+
+import ctypes
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.home import make_home
+from arena_mcp.sandbox import leases, view
+from arena_mcp.sandbox.backends.local import Local
+from arena_mcp.sandbox.base import Job, Site, Toolchain
+from arena_mcp.sandbox.commands import execute
+from arena_mcp.sandbox.indexes import without_credentials
+from arena_mcp.sandbox.programs import host_toolchain
+from arena_mcp.sandbox.trees import off_loop, remove_tree
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+READABLE = {
+    # Landlock keeps the environment, memory and open files of other processes out of /proc.
+    "linux": ("/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/etc/passwd", "/etc/group"),
+    "darwin": ("/dev/fd", "/private/var/db/dyld", "/private/var/db/timezone", "/etc/passwd", "/etc/group"),
+}
+_LANDLOCK_VERSION = (444, None, 0, 1)
+_SCOPES_SIGNALS = 6
+
+
+class Kernel(Local):
+    name = "kernel"
+    isolated = True
+
+    async def probe(self) -> None:
+        spec = find_spec("nono_py")
+        library = next(Path(spec.origin).parent.glob("_nono_py*.so"), None) if spec and spec.origin else None
+        if not library or sys.platform not in READABLE:
+            raise ArenaError("The kernel sandbox needs Linux or macOS, and the nono-py package.")
+        self._library = str(library)
+        self._view = await off_loop(view.host_view, self.settings)
+        self._host = await off_loop(self._allowed, self._view.readable, ())
+        await self._try_a_command()
+        self.notes = [
+            "Commands cannot open ports or sockets, even on loopback, and cannot use /tmp or /dev/shm, only $TMPDIR. "
+            "For tests that need those, install bubblewrap or set ARENA_SANDBOX=container.",
+            "Commands cannot read or write your files, but can tell that one exists and change its mode.",
+        ]
+        if sys.platform == "linux" and ctypes.CDLL(None).syscall(*_LANDLOCK_VERSION) < _SCOPES_SIGNALS:
+            self.notes.append("Before Linux 6.12, commands can send signals to your other processes.")
+
+    async def toolchain(self, challenge: Challenge) -> Toolchain:
+        return await host_toolchain(self.settings, challenge, self._view.path)
+
+    def confinement(self, site: Site, job: Job, port: int | None) -> dict[str, Any]:
+        own = [site.tree / name for name in ("challenge", "home", "scratch", "tmp")]
+        deps = [site.snapshot / "deps", site.tree / "deps"]
+        also_hidden = self._view.also_hidden(site.challenge, job.readable)
+        readable = [
+            *(self._allowed(self._view.readable, also_hidden) if also_hidden else self._host),
+            *self._allowed([*job.readable, *(view.NETWORK if job.network else ())], also_hidden),
+            *READABLE[sys.platform],
+            *deps,
+            *([site.kit] if site.kit else ()),
+            *_harmless_configs(site.tree),
+        ]
+        writable = [*own, *(() if site.is_fork else deps), *DEVICES]
+        lists = {"readable": [*map(str, readable)], "writable": [*map(str, writable)]}
+        return {"library": self._library, "network": job.network, "port": port, **lists}
+
+    def _allowed(self, paths: Sequence[Path], also_hidden: Sequence[Path]) -> list[Path]:
+        private = [*self._view.private, *(path.resolve() for path in also_hidden)]
+        return [part for path in paths for part in _around(path, view.hidden_in(path, private))]
+
+    async def _try_a_command(self) -> None:
+        make_home(self.settings.home)
+        held = leases.new_folder(self.settings.home / "forks")
+        tree = held.path / "tree"
+        site = Site(Challenge.model_construct(id="", folder=tree), Toolchain("", {}), tree, tree, None)
+        try:
+            done = await execute(self, site, Job("true", "/", {}), 60)
+            reason = done.exit_code and (done.output.strip() or f"exit status {done.exit_code}")
+        except Fault as fault:
+            reason = str(fault)
+        finally:
+            remove_tree(held.path)
+            held.release()
+        if reason:
+            raise ArenaError(f"The kernel sandbox does not work here ({reason}). It needs Landlock, as in Linux 6.7.")
+
+
+def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
+    """Landlock can only allow, so a folder with something hidden in it is allowed piece by piece."""
+    below = [other for other in hidden if other.is_relative_to(path)]
+    if not below:
+        yield path
+    elif path not in below:
+        with suppress(OSError):
+            for child in path.iterdir():
+                if not child.is_symlink():
+                    yield from _around(child, below)
+
+
+def _harmless_configs(tree: Path) -> Iterator[Path]:
+    """cargo looks in every folder above its own, which takes in the user's home, and gives up if it is refused."""
+    for folder in tree.parents:
+        with suppress(OSError, UnicodeError):
+            text = (config := folder / ".cargo/config.toml").read_text()
+            if without_credentials(text) == text:
+                yield config

@@ -1,0 +1,226 @@
+"""LangSmith's hosted sandboxes: a remote snapshot for each of ours, and a remote box for each fork."""
+
+import asyncio
+import secrets
+import shlex
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from langsmith._httpx import httpx  # The library picks between two HTTP clients, and lets their errors through.
+from langsmith.sandbox import AsyncSandbox, AsyncSandboxes, ResourceNotFoundError
+from langsmith.utils import LangSmithError
+
+from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.sandbox import leases, records
+from arena_mcp.sandbox.backends import mirror
+from arena_mcp.sandbox.base import INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
+from arena_mcp.sandbox.commands import shell
+from arena_mcp.sandbox.images import USUAL_PATH, image_for
+from arena_mcp.sandbox.inside.remote import INCOMING, OUTGOING
+from arena_mcp.sandbox.processes import Feed
+from arena_mcp.sandbox.storage import LEDGER
+from arena_mcp.sandbox.trees import EMPTY, FORKED, despite_cancellation, off_loop
+from arena_mcp.settings import Settings
+
+ENDPOINT = "https://api.smith.langchain.com"
+PATH = f"/usr/local/cargo/bin:/usr/local/go/bin:{USUAL_PATH}"
+NO_NETWORK = {"access_control": {"allow_list": ["nowhere.invalid"]}}
+"""An empty list would allow everything."""
+IDLE_SECONDS = 3600
+"""The service ends a box that a killed manager never came back for."""
+_DISK_BYTES = 16 * 1024**3
+_REMOTE = "python3 -SEs /arena/remote.py"
+_ERRORS = (LangSmithError, httpx.HTTPError)
+
+
+class _Box:
+    def __init__(self, remote: AsyncSandbox, site: Site) -> None:
+        self.remote, self._site = remote, site
+        self._sent, self._lock = 0, asyncio.Lock()
+
+    async def install(self) -> None:
+        await self._run(f"mkdir -p /arena {WORKSPACE}")
+        for script in ("remote.py", "supervisor.py"):
+            await self.remote.write(f"/arena/{script}", (INSIDE / script).read_bytes())
+        packed = await off_loop(mirror.pack, self._site.tree, FORKED + EMPTY)
+        if kit := self._site.kit:
+            packed += await off_loop(mirror.pack, kit, [path.name for path in kit.iterdir()], f"{KIT}/")
+        await self.remote.write(INCOMING, packed, timeout=600)
+        await self.sync()
+
+    async def push(self) -> None:
+        if self._sent < len(self._site.written):
+            await self.sync()
+
+    async def sync(self) -> None:
+        async with self._lock:
+            if unsent := self._site.written[self._sent :]:
+                await self.remote.write(INCOMING, await off_loop(mirror.pack, self._site.tree, unsent), timeout=600)
+                self._sent += len(unsent)
+            await self._run(f"{_REMOTE} sync")
+            await off_loop(mirror.unpack, self._site.tree, await self.remote.read(OUTGOING, timeout=600))
+
+    async def _run(self, command: str) -> None:
+        done = await self.remote.run(command, timeout=600, shell="/bin/sh")
+        if done.exit_code:
+            raise Fault(Failure.SANDBOX, f"The LangSmith sandbox needs root and python3: {done.stderr[-500:]}")
+
+
+class LangSmith(Sandbox):
+    name = "langsmith"
+    on_host = False
+
+    async def probe(self) -> None:
+        if not self.settings.langsmith_api_key:
+            raise ArenaError("The langsmith sandbox needs a key. Set LANGSMITH_API_KEY.")
+        try:
+            async with _service(self.settings) as service:
+                await service.list_snapshots(limit=1)
+            await settle(self.settings)
+        except Fault as fault:
+            raise ArenaError(str(fault)) from None
+        self._boxes: dict[Path, _Box] = {}
+        self.notes = [
+            "The challenge's code, hidden tests included, is sent to LangSmith.",
+            "Set-up gets none of this machine's package-index settings, and outside agents cannot run.",
+        ]
+
+    async def toolchain(self, challenge: Challenge) -> Toolchain:
+        return Toolchain(f"{self.settings.langsmith_endpoint} {image_for(challenge, self.settings)}", {"PATH": PATH})
+
+    @asynccontextmanager
+    async def building(self, site: Site) -> AsyncIterator[None]:
+        async with _service(self.settings) as service:
+            base = await self._base(service, image_for(site.challenge, self.settings))
+            async with self._box(service, site, base) as box:
+                await box.install()
+                yield
+                await box.push()
+                captured = await box.remote.capture_snapshot(
+                    f"arena-{site.tree.parent.name.replace('.', '-')}", timeout=600
+                )
+                site.remote = captured.id
+                (self.settings.home / LEDGER / f"snapshot {captured.id} {site.tree.parent.name}").touch()
+
+    @asynccontextmanager
+    async def fork(self, site: Site) -> AsyncIterator[None]:
+        assert site.remote
+        async with super().fork(site), _service(self.settings) as service, self._box(service, site, site.remote):
+            yield
+
+    @asynccontextmanager
+    async def start(self, site: Site, job: Job) -> AsyncIterator[Process]:
+        if job.bridge:
+            raise Fault(Failure.AGENT_UNAVAILABLE, "Outside agents cannot run in the langsmith sandbox. Use another.")
+        box, output = self._boxes[site.tree], Feed()
+        variables = [f"{name}={value}" for name, value in job.env.items()]
+        argv = [
+            "/usr/bin/env",
+            *variables,
+            *shell(job.command, job.cwd, self.settings, processes=self.settings.max_processes),
+        ]
+        async with _as_fault():
+            await box.push()
+            command = await box.remote.run(
+                f"exec {_REMOTE} run {shlex.join(argv)}",
+                shell="/bin/sh",
+                timeout=0,
+                idle_timeout=IDLE_SECONDS,
+                close_input=False,
+                kill_on_disconnect=True,
+                wait=False,
+            )
+
+        async def follow() -> int:
+            async with _as_fault(), command:
+                async for chunk in command:
+                    await output.put(chunk.data.encode())
+                output.reader.feed_eof()
+                return (await command.result).exit_code
+
+        async def finish() -> None:
+            async with _as_fault():
+                if not following.done():
+                    output.discard()
+                    with suppress(*_ERRORS):  # It may just have ended.
+                        await command.close_input()
+                    await asyncio.wait([following], timeout=10)
+                    following.cancel()
+                await box.sync()
+
+        following = asyncio.ensure_future(follow())
+        try:
+            yield Process(None, output.reader, None, lambda: asyncio.shield(following))
+        finally:
+            await despite_cancellation(asyncio.ensure_future(finish()))
+
+    async def _base(self, service: AsyncSandboxes, image: str) -> str:
+        name = f"arena-image-{records.digest(image)}"
+        known = [found for found in await service.list_snapshots(name_contains=name) if found.status == "ready"]
+        return (known[0] if known else await service.create_snapshot(name, image, _DISK_BYTES, timeout=600)).id
+
+    @asynccontextmanager
+    async def _box(self, service: AsyncSandboxes, site: Site, snapshot: str) -> AsyncIterator[_Box]:
+        name = f"arena-{secrets.token_hex(8)}"
+        entry = self.settings.home / LEDGER / f"box {name}"
+        async with leases.turn(entry, keep=True):
+            try:
+                creating = service.create_sandbox(
+                    snapshot,
+                    name=name,
+                    timeout=120,
+                    idle_ttl_seconds=IDLE_SECONDS,
+                    delete_after_stop_seconds=IDLE_SECONDS,
+                    mem_bytes=self.settings.memory_mb << 20,
+                    proxy_config=NO_NETWORK if site.is_fork or not site.challenge.setup_command else None,
+                )
+                self._boxes[site.tree] = _Box(await despite_cancellation(asyncio.ensure_future(creating)), site)
+                yield self._boxes[site.tree]
+            finally:
+                self._boxes.pop(site.tree, None)
+                await despite_cancellation(asyncio.ensure_future(_delete(service, entry)))
+
+
+async def settle(settings: Settings) -> None:
+    """Delete the remote boxes and snapshots in the ledger that nothing here uses any more."""
+    async with _service(settings) as service:
+        for entry in (settings.home / LEDGER).glob("*"):
+            kind, *_, owner = entry.name.split(" ")
+            if (kind == "box" or not (settings.home / "snapshots" / owner).exists()) and leases.lease(
+                entry, exclusive=True
+            ):
+                await _delete(service, entry)
+
+
+async def _delete(service: AsyncSandboxes, entry: Path) -> None:
+    """If the service cannot be reached, the entry stays for next time."""
+    kind, name, *_ = entry.name.split(" ")
+    with suppress(*_ERRORS):
+        with suppress(ResourceNotFoundError):
+            await (service.delete_sandbox(name) if kind == "box" else service.delete_snapshot(name))
+        entry.unlink(missing_ok=True)
+
+
+@asynccontextmanager
+async def _service(settings: Settings) -> AsyncIterator[AsyncSandboxes]:
+    endpoint = (settings.langsmith_endpoint or ENDPOINT).rstrip("/").removesuffix("/api/v1")
+    service = await asyncio.to_thread(
+        AsyncSandboxes, api_endpoint=f"{endpoint}/api/v2/sandboxes", api_key=settings.langsmith_api_key, max_retries=2
+    )
+    try:
+        async with _as_fault():
+            yield service
+    finally:
+        await service.aclose()
+
+
+@asynccontextmanager
+async def _as_fault() -> AsyncIterator[None]:
+    try:
+        yield
+    except _ERRORS as error:
+        message = f"LangSmith's sandbox service failed: {error}. Check LANGSMITH_API_KEY and LANGSMITH_ENDPOINT."
+        raise Fault(Failure.SANDBOX, message) from error

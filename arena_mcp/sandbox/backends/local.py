@@ -1,0 +1,93 @@
+"""No isolation: commands run as the user, in a copy of the snapshot. The limits and the clean-up still hold."""
+
+import marshal
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.sandbox.base import INSIDE, Job, Process, Sandbox, Site, Toolchain
+from arena_mcp.sandbox.commands import shell
+from arena_mcp.sandbox.inside.supervisor import NOT_STARTED
+from arena_mcp.sandbox.processes import kill_strays, launch
+from arena_mcp.sandbox.programs import host_toolchain, own_python, search_path
+from arena_mcp.sandbox.trees import off_loop
+
+
+class Local(Sandbox):
+    name = "local"
+    isolated = False
+    private_loopback = False
+    fixed_paths = False
+
+    async def probe(self) -> None:
+        self.notes = [
+            "Commands run unconfined, with your files and your network, because ARENA_SANDBOX is local.",
+            "Lanes share this machine's loopback, so tests that use a fixed port can collide.",
+        ]
+
+    async def toolchain(self, challenge: Challenge) -> Toolchain:
+        return await host_toolchain(self.settings, challenge, os.pathsep.join(search_path(self.settings)))
+
+    @asynccontextmanager
+    async def fork(self, site: Site) -> AsyncIterator[None]:
+        async with super().fork(site):
+            try:
+                yield
+            finally:
+                if sys.platform != "linux":  # Only Linux hands a daemon back to its supervisor.
+                    await off_loop(kill_strays, [site.tree.parent])
+
+    def confinement(self, site: Site, job: Job, port: int | None) -> dict[str, Any] | None:
+        """Arguments for inside/confine.py."""
+        return None
+
+    @asynccontextmanager
+    async def start(self, site: Site, job: Job) -> AsyncIterator[Process]:
+        with ExitStack() as stack:
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0))) if job.bridge else None
+            port = listener.getsockname()[1] if listener else None
+            command, env = job.with_gateway(port) if port else (job.command, job.env)
+            order = {
+                "argv": shell(command, job.cwd, self.settings, processes=self._process_limit()),
+                "env": dict(env),
+                "confinement": await off_loop(self.confinement, site, job, port),
+                "lifeline": _lifeline(),
+                "listener": listener and listener.fileno(),
+                "bridge": str(job.bridge),
+            }
+            orders = stack.enter_context(tempfile.TemporaryFile(dir=site.tree.parent, buffering=0))
+            size = orders.write(marshal.dumps(order))
+            argv = [own_python(), "-SEs", "-X", "utf8", str(INSIDE / "supervisor.py"), str(orders.fileno())]
+            fds = [orders.fileno(), _lifeline(), *([listener.fileno()] if listener else [])]
+            async with launch(argv, duplex=bool(job.bridge), pass_fds=fds, stop=signal.SIGTERM) as child:
+
+                async def wait() -> int:
+                    code = await child.wait()
+                    if reason := os.pread(fds[0], 1000, size).removeprefix(NOT_STARTED).decode(errors="replace"):
+                        raise Fault(Failure.SANDBOX, f"The {self.name} sandbox could not start a command: {reason}.")
+                    return code
+
+                yield replace(child, wait=wait, gateway=f"http://127.0.0.1:{port}")
+
+    def _process_limit(self) -> int | None:
+        """The kernel counts all the user's threads, so leave room for as many as the machine has."""
+        if sys.platform != "linux":
+            return None
+        threads = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+        return threads + 2 * self.settings.max_processes
+
+
+@cache
+def _lifeline() -> int:
+    """A pipe whose other end stays open for as long as the manager lives."""
+    return os.pipe()[0]

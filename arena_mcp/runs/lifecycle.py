@@ -84,6 +84,11 @@ class Lifecycle:
             self.attempts.discard(attempt)
 
     async def cancel(self, row: RunRow) -> None:
+        try:
+            await self._store.log.check(row.id)
+        except DatabaseTrouble:
+            await self._services.engine.halt(row.id)  # it cannot be recorded yet, but the spending can stop
+            raise
         await self._store.log.flush(row.id)
         judged = [lane for lane in await self._store.lanes(row.id) if lane.verdict]
         kept = f" {count(len(judged), 'lane')} had been judged." if judged else ""

@@ -42,7 +42,7 @@ async def await_end(store: Store, row: RunRow, seconds: float) -> RunRow:
     if not row.ended and seconds:
         await store.signals.until(row.id, ended, min(seconds, MAX_WAIT_SECONDS))
         row = await find_run(store, row.id)
-    _check_log(store, row)
+    await store.log.check(row.id)
     return row
 
 
@@ -95,7 +95,7 @@ async def read_events(store: Store, request: GetEvents, room: int | None) -> Eve
 
     wait = min(request.wait_seconds, MAX_WAIT_SECONDS)
     if not await store.signals.until(row.id, something_to_say, wait, only_milestones=False):
-        _check_log(store, row)
+        await store.log.check(row.id)
     note = None
     if room:
         whole = [event.model_dump(mode="json") for event in found]
@@ -157,9 +157,3 @@ def _event_types(names: list[str]) -> list[str]:
         if name not in (*known, "all"):
             raise unknown("event type", name, known, f"`types` takes all, {', '.join(known)}.")
     return [] if "all" in wanted else wanted or [name for name in known if name != EventType.LLM_CHUNK]
-
-
-def _check_log(store: Store, row: RunRow) -> None:
-    """A run whose events cannot be stored would otherwise just look slow."""
-    if store.log.trouble and not row.ended:
-        raise ArenaError(str(store.log.trouble))

@@ -62,8 +62,8 @@ class EventLog:
         self._pending: dict[str, list[tuple[Attempt, Event]]] = {}
         self._turn = asyncio.Lock()
         self._writer: asyncio.Task[None] | None = None
-        self.trouble: DatabaseTrouble | None = None
-        """Why events cannot be stored just now. They wait in memory, in order, until they can."""
+        self._trouble: dict[str, DatabaseTrouble] = {}
+        """Why a run's events cannot be stored just now. They wait in memory, in order, until they can."""
 
     def append(self, attempt: Attempt, event: Event) -> None:
         self._pending.setdefault(attempt.run_id, []).append((attempt, event))
@@ -75,9 +75,14 @@ class EventLog:
         while not await asyncio.shield(self._write(run_id)):
             await asyncio.sleep(1)
 
+    async def check(self, run_id: str) -> None:
+        """Raise if the run's events cannot be stored, since it would otherwise just look slow."""
+        if run_id in self._trouble and not await asyncio.shield(self._write(run_id)):
+            raise DatabaseTrouble(str(self._trouble[run_id]))
+
     async def _keep_writing(self) -> None:
         while self._pending:
-            await asyncio.sleep(1 if self.trouble else GATHER_SECONDS)
+            await asyncio.sleep(1 if self._trouble else GATHER_SECONDS)
             for run_id in list(self._pending):
                 await self._write(run_id)
 
@@ -87,13 +92,13 @@ class EventLog:
             if not batch:
                 return True
             try:
-                await self._database.run(partial(_store_batch, run_id, batch, self.trouble is not None))
+                await self._database.run(partial(_store_batch, run_id, batch, run_id in self._trouble))
             except DatabaseTrouble as trouble:
-                self.trouble = trouble
+                self._trouble[run_id] = trouble
                 return False
             except Exception:
                 logging.getLogger(__name__).exception("Dropped events that cannot be stored")
-            self.trouble = None
+            self._trouble.pop(run_id, None)
             del self._pending[run_id][: len(batch)]
             if not self._pending[run_id]:
                 del self._pending[run_id]

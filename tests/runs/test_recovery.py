@@ -204,9 +204,6 @@ async def test_a_full_disk_is_reported_and_nothing_is_lost(own_arena, tmp_path):
                 while True:
                     await own_arena.call("race_status", {"run_id": run_id, "wait_seconds": 0.2})
         own_arena.manager.rlimit(psutil.RLIMIT_FSIZE, room)
-        async with asyncio.timeout(60):
-            while not await own_arena.events(run_id, "verdict"):
-                await asyncio.sleep(0.1)
 
         events = await assert_counts_once(own_arena, run_id, ["failed"])
     assert events[: len(seen)] == seen

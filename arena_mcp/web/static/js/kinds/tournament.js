@@ -1,7 +1,7 @@
 // A tournament: who is better and how surely, then every lane behind that.
 
 import { fill, h, redraw } from "../lib/dom.js";
-import { entrantOf, whole } from "../lib/format.js";
+import { whole } from "../lib/format.js";
 import { badge, button, empty, panel, table } from "../lib/parts.js";
 import { costChart, entrantName, standingsTable } from "../lib/standings.js";
 import { raceControl } from "../run/control.js";
@@ -27,7 +27,8 @@ function comparisons(rows) {
     : empty("No pairs", "A comparison needs two entrants.");
 }
 
-function evidence({ standings = [], comparisons: pairs = [] }, colourOf) {
+function evidence({ entrants = [], standings = [], comparisons: pairs = [] }) {
+  const colourOf = (entrant) => entrants.indexOf(entrant);
   if (!standings.some((row) => row.scored || row.unscored)) {
     return panel("Standings", empty("No verdicts yet", "The standings appear as lanes are judged."));
   }
@@ -68,15 +69,10 @@ function laneDialog(source) {
   return { element, open };
 }
 
-export function tournament(source, status) {
+export function tournament(source) {
   const dialog = laneDialog(source);
   const element = h("div.stack");
-  const entrants = new Set(status.lanes?.map(entrantOf));
-  const colourOf = (entrant) => [...entrants.add(entrant)].indexOf(entrant);
+  const draw = (report) => redraw(element, JSON.stringify(report.standings), () => evidence(report));
   const view = group("div.stack", laneGrid(dialog.open), raceControl(), still(dialog.element));
-  const draw = (report) => {
-    report.grid?.toSorted((a, b) => a.lanes[0] - b.lanes[0]).forEach((cell) => entrants.add(cell.entrant));
-    redraw(element, JSON.stringify(report.standings), () => evidence(report, colourOf));
-  };
   return { view, types: TYPES, report: { element, draw, live: true } };
 }

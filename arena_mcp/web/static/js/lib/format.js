@@ -12,7 +12,7 @@ export const date = orDash((at) => DATE.format(at * 1000));
 
 export const money = orDash((usd) => {
   if (usd > 0 && usd < 0.0001) return "<$0.0001";
-  return `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
+  return `$${usd.toFixed(usd < 0.1 ? 4 : 2).replace(/(\.\d\d)00$/, "$1")}`;
 });
 
 export const duration = orDash((seconds) => {

@@ -74,6 +74,7 @@ export function costChart(standings, colourOf) {
   const most = ceiling(Math.max(0, ...scored.map((row) => row[field] ?? 0)));
   const x = (value) => PLOT.left + 12 + ((value ?? 0) / most) * (PLOT.width - PLOT.left - PLOT.right - 12);
   const y = (rate) => PLOT.top + (1 - rate) * (PLOT.height - PLOT.top - PLOT.bottom);
+  const colour = (row) => colourOf?.(row.entrant) ?? standings.indexOf(row);
   const describe = (row) =>
     `${row.entrant}: ${percent(row.rate)} at ${format(row[field] ?? 0)} ${name.replace("cost ", "")}`;
 
@@ -86,13 +87,14 @@ export function costChart(standings, colourOf) {
     const [across, rank] = [x(row[field]), standings.indexOf(row)];
     return svg(
       "g.point",
-      tinted(colourOf?.(row.entrant) ?? rank),
+      tinted(colour(row)),
       svg("title", describe(row)),
       svg("path", { d: `M${across} ${y(row.low)}V${y(row.high)}m-4 0h8M${across - 4} ${y(row.low)}h8` }),
       svg("circle", { cx: across, cy: y(row.rate), r: 8 }),
       svg("text", { x: across, y: y(row.rate) + 3.5, "text-anchor": "middle" }, rank + 1),
     );
   }
+  const key = (row) => h("span", tinted(colour(row)), h("b.rank", standings.indexOf(row) + 1), row.entrant);
   const chart = svg(
     "svg.chart",
     { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": scored.map(describe).join("; ") },
@@ -104,9 +106,5 @@ export function costChart(standings, colourOf) {
     ),
     scored.toReversed().map(point),
   );
-  return h(
-    "div.padded",
-    chart,
-    h("p.dim.fine", "Numbers are ranks in the standings. Higher and further left is better."),
-  );
+  return h("div.padded", chart, h("p.legend", scored.map(key)));
 }

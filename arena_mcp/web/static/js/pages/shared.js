@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { ago, percent, whole } from "../lib/format.js";
-import { awaited, badge, empty, panel, scroller } from "../lib/parts.js";
+import { awaited, badge, empty, panel, scroller, sentence } from "../lib/parts.js";
 import { entrantName } from "../lib/standings.js";
 import { call, runAddress, schemas } from "../sources/http.js";
 
@@ -24,7 +24,7 @@ export function runRow({ run_id, kind, state, challenge, label, summary, created
     { href: runAddress(run_id) },
     h("span.what", h("span.dim", `${kind} / `), h("b", challenge ?? run_id), label && h("span.label", label)),
     h("span.when", h("time.dim", ago(created_at)), badge(state)),
-    h("span.says", summary),
+    h("span.says", sentence(summary)),
   );
 }
 

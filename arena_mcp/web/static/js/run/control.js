@@ -4,7 +4,10 @@ import { h } from "../lib/dom.js";
 import { stopwatch, words } from "../lib/format.js";
 import { panel, sentence, toneOf } from "../lib/parts.js";
 import { entryView } from "./entries.js";
+import { nameOf } from "./fold.js";
 import { scrollback } from "./scrollback.js";
+
+const describe = (run, lane) => `${nameOf(run, lane)} on ${lane.challenge}`;
 
 const LINES = {
   run_state: ({ message, data }) => h("span", h(`b.${toneOf(data.state)}`, data.state), " ", sentence(message)),
@@ -12,7 +15,7 @@ const LINES = {
   waiting: ({ message, data }) => h("span.warn", message || `waiting: ${words(data.on)}`),
   lane_started: ({ lane }) => h("span.warn", `lane ${lane} was interrupted, and starts afresh`),
   verdict: ({ lane, data }, run) =>
-    h("span", `lane ${lane} ${run.lanes.get(lane).agent} `, h(`b.${toneOf(data.verdict)}`, data.verdict)),
+    h("span", `lane ${lane} ${describe(run, run.lanes.get(lane))} `, h(`b.${toneOf(data.verdict)}`, data.verdict)),
 };
 
 export function raceControl(title = "Race control") {

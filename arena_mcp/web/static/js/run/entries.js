@@ -35,12 +35,12 @@ const ENTRIES = {
     return h("pre.said.streaming", { "data-channel": data.channel }, text.trimStart());
   },
   llm_end(event) {
-    const { reasoning, tool_calls: calls = [] } = event.data;
+    const { reasoning, discarded, tool_calls: calls = [] } = event.data;
     const names = calls.map((call) => call.name).join(", ");
     return [
       Boolean(reasoning?.trim()) && excerpt(reasoning.trim(), { lines: 4, classes: ".said.reasoning" }),
       Boolean(event.message.trim()) && excerpt(event.message.trim(), { lines: 14, classes: ".said" }),
-      h("div.dim", line("◆", names ? `calls ${names}` : "replied", took(event))),
+      h("div.dim", line("◆", discarded ? "reply discarded" : names ? `calls ${names}` : "replied", took(event))),
     ];
   },
   command_start: ({ command }) => line("$", shellLine(command), h("span.aside.busy", "running")),
@@ -55,8 +55,8 @@ const ENTRIES = {
   test_result(event) {
     const { stage, passed, total } = event.data;
     const green = total > 0 && passed === total;
-    const heading = line(green ? "✓" : "✗", `${stage} tests: ${passed} of ${total} pass`, took(event));
-    return h(green ? "div.good" : "div.bad", folded(heading, event.data.output));
+    const heading = line(green ? "✓" : "✗", event.message || `${stage} tests: ${passed} of ${total} pass`, took(event));
+    return h(green ? "div.good" : stage === "baseline" ? "div.dim" : "div.bad", folded(heading, event.data.output));
   },
   attempt: ({ message, data }) =>
     h(`div.${toneOf(data.outcome)}`, line(data.outcome === "correct" ? "✓" : "✗", message)),

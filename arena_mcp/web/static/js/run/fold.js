@@ -1,5 +1,9 @@
 // The one fold over a run's events. The live view, the replay, the export and the MCP App all draw its result.
 
+import { entrantOf } from "../lib/format.js";
+
+const OFF_THE_CLOCK = ["starting", "judging"];
+
 export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
 
 export function emptyRun() {
@@ -52,9 +56,16 @@ export function leader(run) {
 
 export const isActive = (run, lane) => lane.started && !lane.judgement && !hasEnded(run.state);
 
-/** A lane's clock stands still while it waits, and stops when it hands in its patch. */
+/** The shortest name that tells a lane from its rivals. */
+export function nameOf(run, lane) {
+  if (lane.agent === "arcade") return lane.model;
+  const hasTwin = [...run.lanes.values()].some((other) => other.agent === lane.agent && other.model !== lane.model);
+  return hasTwin ? entrantOf(lane) : lane.agent;
+}
+
+/** A lane's clock starts with its work, stands still while it waits, and stops when it hands in its patch. */
 export function workingTime(run, lane, now) {
-  const ticking = isActive(run, lane) && lane.patch === null && lane.open?.kind !== "waiting";
+  const ticking = isActive(run, lane) && !OFF_THE_CLOCK.includes(lane.phase) && lane.open?.kind !== "waiting";
   return lane.seconds + (ticking ? Math.max(now - lane.at, 0) : 0);
 }
 
@@ -104,7 +115,7 @@ const ON_LANE = {
   },
   waiting(lane, event) {
     if (Number.isFinite(event.duration_ms)) return endSpan(lane, "waiting", event);
-    lane.open = { kind: "waiting", from: event.at, on: event.data.on, why: event.message };
+    lane.open = { kind: "waiting", from: event.at, on: event.data.on };
     // A call that is tried again starts its reply afresh.
     if (event.data.on === "retry") lane.streaming.splice(0).forEach((entry) => withdraw(lane, entry));
   },
@@ -137,7 +148,7 @@ const ON_LANE = {
   },
   test_result(lane, event) {
     lane.tests = event.data;
-    endSpan(lane, "tests", event);
+    if (event.duration_ms) endSpan(lane, "tests", event);
     show(lane, event);
   },
   trace(lane, { data }) {
@@ -162,7 +173,10 @@ const ON_LANE = {
     show(lane, event);
     note(run, event);
   },
-  briefing: show,
+  briefing(lane, event) {
+    if (lane.phase === "starting") lane.spans.push({ kind: "waiting", from: lane.at, to: event.at });
+    show(lane, event);
+  },
   phase: show,
   notice: show,
   repair: show,

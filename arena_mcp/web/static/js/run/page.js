@@ -22,7 +22,7 @@ export function runPage(source, actions = () => []) {
 }
 
 function draw(source, actions, status) {
-  const kind = KINDS[status.kind](source, status);
+  const kind = KINDS[status.kind](source);
   const top = heading(actions);
   const trouble = h("div");
   const refresh = throttled(async () => {

@@ -4,6 +4,7 @@ import { diffSize, diffView } from "../lib/diff.js";
 import { h, sync } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { badge, disclosure, excerpt, sentence, tinted } from "../lib/parts.js";
+import { nameOf } from "./fold.js";
 
 export function flagList(flags = []) {
   const place = ({ file, line }) => file && h("code", line ? `${file}:${line}` : file);
@@ -20,21 +21,24 @@ export function testList(title, tests = []) {
 function testSummary({ passed, total, runner, hidden, note, failed = [], left_out: leftOut = [] } = {}) {
   const about = [runner, hidden && "with hidden tests"].filter(Boolean).join(", ");
   return [
-    total > 0 && [
-      h("p", h("b", `${passed} of ${count(total, "test")} pass`), about && h("span.dim", ` (${about})`)),
-      h("div.meter.tests", { style: { "--share": `${(passed / total) * 100}%` } }),
-    ],
+    total > 0 &&
+      h(
+        "p.score",
+        h("b", `${passed}/${total}`),
+        h("span.meter", { style: { "--share": `${(passed / total) * 100}%` } }),
+        h("span.dim", about),
+      ),
     Boolean(note) && h("p.dim", sentence(note)),
     testList(`${count(failed.length, "test")} did not pass`, failed),
     testList(`${count(leftOut.length, "test")} left out`, leftOut),
   ];
 }
 
-function result({ lane, agent, patch, judgement }) {
+function result({ lane, patch, judgement }, name) {
   return h(
     "section.panel.result",
     { "aria-label": `Result of lane ${lane}`, ...tinted(lane - 1) },
-    h("header", h("h2", `${lane} ${agent}`), Boolean(patch) && diffSize(patch), badge(judgement.verdict)),
+    h("header", h("h2", `${lane} ${name}`), Boolean(patch) && diffSize(patch), badge(judgement.verdict)),
     patch ? diffView(patch) : h("p.padded.dim", patch === null ? "No patch was judged." : "It changed nothing."),
     h("div.padded.stack", h("p", sentence(judgement.reason)), flagList(judgement.flags), testSummary(judgement.tests)),
   );
@@ -44,7 +48,12 @@ export function results() {
   const element = h("div.lanes");
   function update({ run }) {
     const judged = [...run.lanes.values()].filter((lane) => lane.judgement);
-    sync(element, judged, (lane) => lane.lane, result);
+    sync(
+      element,
+      judged,
+      (lane) => lane.lane,
+      (lane) => result(lane, nameOf(run, lane)),
+    );
   }
   return { element, update };
 }

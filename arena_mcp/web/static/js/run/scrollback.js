@@ -50,10 +50,18 @@ export function scrollback(label, keyOf, draw) {
     drawn = keys;
     setText(earlier, count(from, "earlier line"));
     sync(list, shown, keyOf, draw);
+    pin();
+  }
+
+  function pin() {
     if (held) return;
     view.scrollTop = view.scrollHeight;
     lastTop = view.scrollTop;
   }
+
+  new ResizeObserver(pin).observe(list);
+  // Whoever opens an entry wants to read it, not to be carried past it.
+  list.addEventListener("click", (event) => event.target.closest("summary, button") && hold(range()), true);
 
   return { element: h("div.scrollback", view, newest), update };
 }

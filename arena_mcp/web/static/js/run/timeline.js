@@ -3,7 +3,7 @@
 import { h, redraw, setText, svg, sync } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { panel, tinted } from "../lib/parts.js";
-import { isActive } from "./fold.js";
+import { isActive, nameOf } from "./fold.js";
 
 /** Later kinds are painted over earlier ones. */
 const KINDS = ["model", "waiting", "tools", "tests"];
@@ -28,13 +28,13 @@ function measure(spans, start, length) {
   return tracks;
 }
 
-function row(lane) {
+function row(run, lane) {
   const paths = KINDS.map((kind) => svg(`path.${kind}`));
   const totals = KINDS.map((kind) => h(`span.key.${kind}`));
   const element = h(
     "div.track",
     tinted(lane.lane - 1),
-    h("span.name", `${lane.lane} ${lane.agent === "arcade" ? lane.model : lane.agent}`),
+    h("span.name", `${lane.lane} ${nameOf(run, lane)}`),
     h("span.totals", totals),
     svg("svg", { viewBox: `0 0 ${WIDTH} 1`, preserveAspectRatio: "none", "aria-hidden": "true" }, paths),
   );
@@ -81,7 +81,7 @@ export function timeline() {
     const length = Math.max(end - start, 0.001);
     const lanes = [...run.lanes.values()];
     for (const lane of lanes) {
-      if (!rows.has(lane.lane)) rows.set(lane.lane, row(lane));
+      if (!rows.has(lane.lane)) rows.set(lane.lane, row(run, lane));
       const open = lane.open && isActive(run, lane) ? [{ ...lane.open, to: now }] : [];
       rows.get(lane.lane).update(lane.spans.concat(open), start, length);
     }

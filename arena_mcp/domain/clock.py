@@ -40,6 +40,10 @@ class Clock:
         finally:
             self._shift(busy=-1)
 
+    def refund(self, seconds: float) -> None:
+        """Give back time that turns out to have been lost to a server's fault."""
+        self._banked -= seconds
+
     def _shift(self, waiting: int = 0, busy: int = 0) -> None:
         self._banked, self._since = self.seconds, time.monotonic()
         self._waiting += waiting

@@ -145,10 +145,12 @@ class Lane(Run[R]):
             yield None
             return
         spent = self.metrics if self.metrics.model_calls else None
-        async with self.line((await self.models())[self.seat.model], self.clock, spent) as line:
-            try:
+        line = None
+        try:
+            async with self.line((await self.models())[self.seat.model], self.clock, spent) as line:
                 yield line
-            finally:
+        finally:
+            if line:  # closing it counts the calls that were cut off
                 self.metrics = line.metrics
 
     async def work(self, job: Coroutine[Any, Any, object], line: Line | None) -> Fault | None:

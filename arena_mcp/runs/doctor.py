@@ -19,7 +19,7 @@ async def check_setup(settings: Settings, gateway: Gateway) -> Setup:
     agents = list_agents(settings)
     problems += sandbox_problems
     problems += [
-        Problem(problem=f"The agent {agent.name} cannot start.", fix=f"Check [agents.{agent.name}] in config.toml.")
+        Problem(problem=f"The agent {agent.name} cannot start.", fix=agent.description)
         for agent in agents
         if not agent.available
     ]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 
 from arena_mcp.agents import list_agents
-from arena_mcp.domain.errors import unknown
+from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.gateway import Gateway, Model
@@ -22,6 +22,8 @@ async def seat_entrants(
         name, _, own_model = (part.strip() for part in entrant.partition("@"))
         if name.lower() not in agents:
             raise unknown("agent", name, agents, f"The agents are {', '.join(agents)}; write `agent` or `agent@model`.")
+        if not agents[name.lower()].available:
+            raise ArenaError(agents[name.lower()].description)
         wishes.append((agents[name.lower()], own_model or model))
     names = list(dict.fromkeys(wish for agent, wish in wishes if agent.uses_model))
     models = dict(zip(names, await asyncio.gather(*(gateway.resolve(settings, n, limits) for n in names)), strict=True))

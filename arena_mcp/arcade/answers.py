@@ -13,7 +13,7 @@ from arena_mcp.domain.text import printable
 
 MAX_REPLY_CHARS = 100_000
 MAX_ANSWER_CHARS = 20_000
-MAX_PLACES = 20
+MAX_PLACES = 8
 MAX_DEPTH = 6
 
 _KEY = re.compile(r"""\banswer["'“”*]{0,3}(?: {0,3}:| is\b:?)\*{0,2}\s{0,40}""", re.IGNORECASE)
@@ -22,6 +22,8 @@ _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
 _TOKEN = re.compile(
     r"""//[^\n]*|\#[^\n]*|(?P<token>[\[\]{}()]|"(?:[^"\\]|\\.)*"|'[^'\n]*'|[^\s\[\]{}(),:"']+|["'])""", re.DOTALL
 )
+_CLAUSE_END = re.compile(r"(?<!\d)\.\s|\.\s(?=[A-Z])|,? (?:which|because|since|equals)\b")
+_UNESCAPED_LATEX = re.compile(r"(?<!\\)\\(?=times|cdot|div|left|right)")
 _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
@@ -72,7 +74,7 @@ def _undeclared(text: str) -> list[str]:
     text = text.strip()[-MAX_ANSWER_CHARS:]
     kinds = (_BOXED.findall(text), text.split("```")[1::2], list(_outermost_brackets(text)))
     places = [re.sub(r"\A(json|text|python)\n", "", place) for kind in kinds for place in kind[::-1][:MAX_PLACES]]
-    return [*places, text.rpartition("\n\n")[2], text.rpartition(":")[2], text.rpartition("\n")[2]]
+    return places + [text.rpartition(opener)[2] for opener in ("\n\n", ":", "\n", " is ")]
 
 
 def _outermost_brackets(text: str) -> Iterator[str]:
@@ -85,7 +87,7 @@ def _outermost_brackets(text: str) -> Iterator[str]:
 
 
 def _readings(place: str) -> Iterator[Any]:
-    """The value with which a place begins: as data, as the rest of its paragraph, or as the rest of its line."""
+    """The value with which a place begins: as data, or else as the rest of its paragraph, line or clause."""
     place = _OPENING_FENCE.sub("", place.strip())
     if place.startswith(("[", "{", '"', "'")):
         with suppress(ValueError):
@@ -95,7 +97,7 @@ def _readings(place: str) -> Iterator[Any]:
                     yield _parse(value)
             yield value
     paragraph = re.split(r"\n\s*\n|```|\}", place, maxsplit=1)[0]
-    for text in (paragraph, paragraph.partition("\n")[0]):
+    for text in (paragraph, paragraph.partition("\n")[0], _CLAUSE_END.split(paragraph, maxsplit=1)[0]):
         yield printable(text.strip(" \t\r\n*`$."))
 
 
@@ -111,4 +113,6 @@ def _value(token: str, rest: Iterator[str], depth: int) -> Any:
     if token in _CLOSERS:
         items = [_value(item, rest, depth - 1) for item in iter(lambda: next(rest, ""), _CLOSERS[token])]
         return dict(zip(map(str, items[::2]), items[1::2], strict=True)) if token == "{" else items
-    return printable(json.loads(token, strict=False) if token[0] == '"' else token.strip("'"))
+    if token[0] == '"':
+        return printable(json.loads(_UNESCAPED_LATEX.sub(r"\\\\", token), strict=False))
+    return printable(token.strip("'"))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from arena_mcp.arcade import GAMES, deal, grade
+from arena_mcp.arcade.games.countdown import Countdown
 from arena_mcp.arcade.games.hanoi import Hanoi
 from arena_mcp.arcade.games.logic_grid import LogicGrid
 from arena_mcp.arcade.games.maze import Maze
@@ -60,6 +61,7 @@ GRID = [[1, 2, 3, 4], [3, 4, 1, 2], [2, 1, 4, 3], [4, 3, 2, 1]]
 SUDOKU = Sudoku(GRID, (2, 2), GRID)
 LADDER = WordLadder(["cat", "cot", "dot"])
 MAZE = Maze(5, frozenset({(1, 1), (1, 2), (2, 2)}), [(1, 1), (1, 2), (2, 2)])
+SUM = Countdown([6, 7], 42, "6 * 7")
 HANOI = Hanoi(["AA", "BA", "BC"])
 HOUSES = LogicGrid({"name": ["Ben", "Ada"], "pet": ["owl", "cat"]}, [])
 
@@ -74,6 +76,12 @@ HOUSES = LogicGrid({"name": ["Ben", "Ada"], "pet": ["owl", "cat"]}, [])
         (SUDOKU, "Answer:\n[1, 2, 3, 4]\n[3, 4, 1, 2]\n[2, 1, 4, 3]\n[4, 3, 2, 1]\n\nEasy."),
         (LADDER, "The answer is: CAT → COT → DOT."),
         (LADDER, '{"answer": "cat, cot, dot"}'),
+        (LADDER, "1. cat\n2. cot\n3. dot"),
+        (LADDER, "Here is a ladder: cat -> cot -> dot. Enjoy!"),
+        (SUM, "The answer is 6 * 7, which equals 42."),
+        (SUM, '{"answer": "6 \\times 7"}'),
+        (SUM, '{"answer": "6 \\cdot 7"}'),
+        (MAZE, "The path is RD."),
         (MAZE, '{"answer": ["right", "Down"]}'),
         (MAZE, "So the route is \\boxed{R, D} as shown."),
         (HANOI, '{"answer": ["A->B", "A to C"]}'),

@@ -26,6 +26,7 @@ _SPELLINGS = {
     r"\]": ")",
     r"\\(left|right)": "",
 }
+_ARITHMETIC = re.compile(r"(?=.*[0-9])([0-9 ()+*/^%!-]|\.[0-9])+")
 _FORM = f"The answer must be one arithmetic expression of at most {MAX_CHARS} characters, with balanced brackets."
 
 
@@ -75,7 +76,7 @@ class Countdown:
             text = re.sub(spelling, plain, text)
         # In "6 * (3 + 4) = 6 * 7 = 42" or "42 = 6 * 7", the expression is the side with the most numbers.
         text = max(text.split("="), key=lambda side: len(re.findall("[0-9]+", side))).strip()
-        if len(text) > MAX_CHARS or not re.fullmatch(r"[0-9 ()+*/^%!.-]+", text) or not re.search("[0-9]", text):
+        if len(text) > MAX_CHARS or not _ARITHMETIC.fullmatch(text):
             raise Unreadable(_FORM)
         return text
 

@@ -56,7 +56,7 @@ class WordLadder:
 
     def read(self, value: Any) -> list[str]:
         if isinstance(value, str):
-            words = re.split(r"(?:->|=>|[→>,\s-])+", value.strip())
+            words = re.sub(r"=>|[→>,-]|[0-9]{1,4}[.)]", " ", value).split() or [""]
             # Without arrows, only the ladder's own ends tell a ladder from a sentence.
             is_ladder = re.search("[→>]", value) or [words[0].lower(), words[-1].lower()] == self._ends
             value = words if is_ladder else None

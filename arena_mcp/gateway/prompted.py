@@ -18,22 +18,29 @@ RULES = (
     'or {"reply": TEXT} when you are done.'
 )
 
+RESULT = "{tool} returned:\n{result}\nWhat is your next step?"
+
 # Small models copy what they are shown and ignore what they are told. It must share nothing with any challenge.
 EXAMPLE: list[tuple[str, str | Json]] = [
     (
         "user",
-        "Fix the bug.\nFiles:\nshout.py\ntest_shout.py\nThe tests fail:\ntest_shout: expected 'HI!', got 'hi!'",
+        "Fix the bug.\n\nFiles:\nlib/shout.py\nchecks/shout_check.py\n\n"
+        "The tests fail:\nchecks/shout_check.py: expected 'HI!', got 'hi!'",
     ),
-    ("assistant", {"name": "read_file", "arguments": {"file_path": "shout.py"}}),
-    ("user", 'Result:\ndef shout(text):\n    return text.lower() + "!"'),
+    ("assistant", {"name": "read_file", "arguments": {"file_path": "lib/shout.py"}}),
+    ("user", RESULT.format(tool="read_file", result='def shout(text):\n    return text.lower() + "!"\n')),
     (
         "assistant",
         {
             "name": "edit_file",
-            "arguments": {"file_path": "shout.py", "old_string": "text.lower()", "new_string": "text.upper()"},
+            "arguments": {
+                "file_path": "lib/shout.py",
+                "old_string": 'return text.lower() + "!"',
+                "new_string": 'return text.upper() + "!"',
+            },
         },
     ),
-    ("user", "Result:\nEdited shout.py."),
+    ("user", RESULT.format(tool="edit_file", result="Edited lib/shout.py.")),
     ("assistant", {"reply": "Done."}),
 ]
 CODING_TOOLS = {"execute", "read_file", "write_file", "edit_file"}
@@ -57,8 +64,12 @@ def to_prompted(request: Json) -> Json:
     hint = _text(last.get("content") or "") if last["role"] == "tool" else ""
     menu = "\n".join(_line(tool) for tool in tools.values())
     turns = [("system", RULES), *example, *_turns(request["messages"], menu)]
-    actions = [_object(name={"const": name}, arguments=_arguments(tool, hint)) for name, tool in tools.items()]
-    if request.get("tool_choice") in (None, "auto"):
+    may_reply = request.get("tool_choice") in (None, "auto")
+    rut = _rut(turns) if may_reply else None
+    actions = [
+        _object(name={"const": name}, arguments=_arguments(tool, hint)) for name, tool in tools.items() if name != rut
+    ]
+    if may_reply:
         actions.append(_object(reply={"type": "string"}))
     schema = {"name": "action", "schema": {"anyOf": actions}}
     return plain | {"messages": _alternating(turns), "response_format": {"type": "json_schema", "json_schema": schema}}
@@ -90,11 +101,13 @@ def _offered(request: Json) -> dict[str, Json]:
 def _turns(messages: list[Json], menu: str | None) -> list[tuple[str, Any]]:
     """The menu follows the last thing the user said, where it stays put while tool results pile up."""
     asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
+    names = {call.get("id"): call["function"]["name"] for m in messages for call in m.get("tool_calls") or ()}
     turns: list[tuple[str, Any]] = []
     for n, message in enumerate(messages):
         role, content = message["role"], message.get("content") or ""
         if role == "tool":
-            turns.append(("user", f"Result:\n{_text(content)}"))
+            tool = names.get(message.get("tool_call_id"), "The tool")
+            turns.append(("user", RESULT.format(tool=tool, result=_text(content))))
         elif role != "assistant":
             turns.append(("user" if menu or role == "user" else "system", content))
         elif calls := message.get("tool_calls"):
@@ -104,6 +117,12 @@ def _turns(messages: list[Json], menu: str | None) -> list[tuple[str, Any]]:
         if menu and n == asked:
             turns.append(("user", f"Tools:\n{menu}"))
     return turns
+
+
+def _rut(turns: list[tuple[str, Any]]) -> str | None:
+    """A tool just called twice alike, with the same result. A small model would go on for ever, so it sits out a turn."""
+    before, last = turns[-4:-2], turns[-2:]
+    return str(last[0][1]["name"]) if before == last and isinstance(last[0][1], dict) and "name" in last[0][1] else None
 
 
 def _alternating(turns: list[tuple[str, Any]]) -> list[Json]:

@@ -12,7 +12,7 @@ class Conclusion(Result):
     best: str | None
     """The entrant that is better than every other, if the evidence shows one."""
     more_challenges: int | None
-    """Roughly how many more would tell the leader from its nearest rival, if their gap holds."""
+    """Roughly how many more would tell the leader from its nearest rival, if their gap is real."""
     stopped_early: bool
     anytime: bool
     """The p-values are those of the anytime-valid test, because the number of challenges was not fixed."""

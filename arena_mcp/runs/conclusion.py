@@ -36,7 +36,7 @@ def conclude(lanes: Sequence[LaneStatus], request: StartTournament, *, finished:
         grid=grid(plays),
         best=best,
         more_challenges=duels.more_challenges(ranked[0].entrant, rival.entrant) if rival else None,
-        stopped_early=finished and request.stop_early and best is not None and not was_played(lanes[-1]),
+        stopped_early=finished and not was_played(lanes[-1]),
         anytime=anytime,
     )
 
@@ -91,7 +91,7 @@ def _finding(conclusion: Conclusion) -> str:
         forecast = "No challenge was scored for both."
     elif conclusion.more_challenges:
         forecast = (
-            f"If the gap holds, about {count(_roughly(conclusion.more_challenges), 'more challenge')} would tell."
+            f"About {count(_roughly(conclusion.more_challenges), 'more challenge')} should tell, if the gap is real."
         )
     elif pair.wins + pair.losses:
         forecast = "They are so level that no number of challenges can be forecast."

@@ -80,7 +80,7 @@ class HeadToHead:
         return next((name for name in better if better.count(name) == len(self._entrants) - 1), None)
 
     def more_challenges(self, a: str, b: str) -> int | None:
-        """Roughly how many more would settle a pair if its gap holds. None if it has no gap, or too small a one."""
+        """Roughly how many more would settle a pair if its gap is real. None for no gap, or too small a one."""
         duel = self._duels.get((a, b)) or self._duels[b, a]
         ahead, behind = max(duel.wins, duel.losses), min(duel.wins, duel.losses)
         # One more win and one more loss than were seen keep a short streak from promising too much.

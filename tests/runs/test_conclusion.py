@@ -33,7 +33,7 @@ def tournament(records, repeats=1, **options):
         (
             {"a": "++++-", "b": "+----"},
             "It is too early to tell who is better: a solved 4 of 5 and b 1 of 5. "
-            "If the gap holds, about 8 more challenges would tell.",
+            "About 8 more challenges should tell, if the gap is real.",
         ),
         (
             {"a": "+-", "b": "-+"},

@@ -13,12 +13,16 @@ import { lanesAtWork } from "./race.js";
 /** Lanes' own events may run to millions, so they are fetched a lane at a time. */
 const TYPES = ["run_state", "notice", "progress", "lane_added", "lane_started", "verdict"];
 
+const pValue = (p) => (p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`);
+
 function comparisons(rows) {
   const columns = [
-    ["Entrant", (row) => entrantName(row.a)],
-    ["Against", (row) => entrantName(row.b)],
-    ["Won–tied–lost", (row) => [row.wins, row.ties ?? 0, row.losses].map(whole).join("–"), ".number"],
-    ["p", (row) => (row.p_value < 0.001 ? "<0.001" : row.p_value.toFixed(3)), ".number"],
+    ["Pair", (row) => h("div.versus", entrantName(row.a), h("span.dim", "against"), entrantName(row.b))],
+    [
+      "Won–tied–lost",
+      (row) => [[row.wins, row.ties ?? 0, row.losses].map(whole).join("–"), h("small", pValue(row.p_value))],
+      ".number",
+    ],
     ["Better", (row) => (row.better ? h("span.good", entrantName(row.better)) : badge("too early"))],
   ];
   const note = h("p.padded.dim.fine", "Counted by challenge, so repeats do not inflate the evidence.");

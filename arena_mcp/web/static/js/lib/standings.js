@@ -54,7 +54,7 @@ export function standingsTable(standings, { brief = false, colourOf } = {}) {
   return table("Standings", brief ? columns : [...columns, ...more], standings);
 }
 
-const PLOT = { width: 480, height: 250, left: 44, right: 24, top: 14, bottom: 42 };
+const PLOT = { width: 480, height: 250, left: 46, right: 32, top: 14, bottom: 42 };
 
 /** The next round number up, in four even steps. */
 function ceiling(value) {

@@ -35,7 +35,7 @@ function form(schema, challenges) {
       "Paste code": pasted,
       "A change": change,
     }),
-    row(field("repair", "Repair first"), field("research", "Research the docs")),
+    row(field("repair", "Repair first"), field("research", "Research")),
     modelPicker(),
     limits(field),
   );

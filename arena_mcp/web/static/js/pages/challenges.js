@@ -23,8 +23,11 @@ function form(schema) {
 
 const COLUMNS = [
   ["Id", ({ id, runnable }) => (runnable ? h("a", { href: `./?${new URLSearchParams({ challenge: id })}` }, id) : id)],
-  ["Title", ({ title, missing }) => [title, missing && h("small.warn", missing)], ".prose"],
-  ["Language", ({ language }) => language, ".dim"],
+  [
+    "Title",
+    ({ title, language, missing }) => [title, h("span.dim", ` · ${language}`), missing && h("small.warn", missing)],
+    ".prose",
+  ],
 ];
 
 function collection([name, challenges]) {

@@ -27,7 +27,7 @@ function draw(board, corner) {
 }
 
 export function page() {
-  const { element, chosen } = filters(KINDS, { challenge: "Challenge, collection or game" });
+  const { element, chosen } = filters(KINDS, { challenge: "Challenge or game" });
   return [
     intro("Leaderboard", "Unscored lanes, where the fault was not the entrant's, are shown and left out."),
     element,

@@ -4,11 +4,16 @@ import { awaited, badge, panel, sentence, table } from "../lib/parts.js";
 import { call } from "../sources/http.js";
 import { intro } from "./shared.js";
 
+const providerBadge = (each) => badge(providerState(each), each.default || each.model ? undefined : "plain");
+const modelLine = ({ model, tools }) => h("p", h("code", model), tools !== "unknown" && ` with ${tools} tool calls`);
+
 const PROVIDERS = [
-  ["Provider", (each) => [h("b", each.name), each.default && h("small", "the default")]],
-  ["State", (each) => badge(providerState(each))],
-  ["Model", (each) => [each.model ?? "–", each.tools !== "unknown" && h("small", `${each.tools} tool calls`)]],
-  ["Next step", (each) => sentence(each.fix ?? "–"), ".prose"],
+  ["Provider", (each) => [h("b", each.name), each.default && h("small", "the default"), h("p", providerBadge(each))]],
+  [
+    "Model, or next step",
+    (each) => [each.model && modelLine(each), each.fix && h("p.dim", sentence(each.fix))],
+    ".prose",
+  ],
 ];
 const AGENTS = [
   ["Agent", (each) => [h("b", each.name), !each.available && h("small.bad", "not available")]],

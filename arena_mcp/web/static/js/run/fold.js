@@ -7,7 +7,7 @@ const OFF_THE_CLOCK = ["starting", "judging"];
 export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
 
 export function emptyRun() {
-  return { state: "queued", error: null, progress: null, log: [], lanes: new Map(), judged: 0, startedAt: null };
+  return { state: "queued", winner: null, progress: null, log: [], evidence: [], lanes: new Map(), startedAt: null };
 }
 
 function emptyLane(number) {
@@ -48,12 +48,6 @@ export function apply(run, event) {
   lane.metrics = event.metrics ?? lane.metrics;
 }
 
-/** The solved lane with the least working time. */
-export function leader(run) {
-  const solved = [...run.lanes.values()].filter((lane) => lane.judgement?.verdict === "solved");
-  return solved.sort((a, b) => a.seconds - b.seconds)[0] ?? null;
-}
-
 export const isActive = (run, lane) => lane.started && !lane.judgement && !hasEnded(run.state);
 
 /** The shortest name that tells a lane from its rivals. */
@@ -73,11 +67,14 @@ const note = (run, event) => run.log.push(event);
 
 const ON_RUN = {
   run_state(run, event) {
-    Object.assign(run, { state: event.data.state, error: event.data.error ?? null, progress: null });
+    Object.assign(run, { state: event.data.state, winner: event.data.winner, progress: null });
     note(run, event);
   },
   progress(run, event) {
     run.progress = event.data;
+  },
+  evidence(run, event) {
+    run.evidence.push(event.data);
   },
   notice: note,
   waiting: note,
@@ -169,7 +166,6 @@ const ON_LANE = {
     if (lane.open) lane.spans.push({ ...lane.open, to: event.at });
     Object.assign(lane, { judgement: event.data, open: null });
     if (event.data.tests?.total) lane.tests = event.data.tests;
-    run.judged += 1;
     show(lane, event);
     note(run, event);
   },

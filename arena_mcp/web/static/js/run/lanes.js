@@ -4,7 +4,7 @@ import { h, outsideLink, redraw, setText } from "../lib/dom.js";
 import { compact, duration, money, whole, words } from "../lib/format.js";
 import { badge, figures, tinted } from "../lib/parts.js";
 import { entryKey, entryView } from "./entries.js";
-import { hasEnded, isActive, leader, workingTime } from "./fold.js";
+import { hasEnded, isActive, workingTime } from "./fold.js";
 import { scrollback } from "./scrollback.js";
 
 const FIGURES = {
@@ -46,13 +46,14 @@ export function laneFrame(first, { title, subtitle, shown = FIGURES }, ...conten
     content,
   );
   function update(lane, { run, now }) {
-    const won = run.state === "finished" && run.lanes.size > 1 && leader(run) === lane;
+    const won = run.lanes.size > 1 && run.winner === lane.lane;
     const badges = badgesOf(run, lane, won);
     redraw(state, `${badges} ${lane.traceUrl}`, () => [
       lane.traceUrl && outsideLink(lane.traceUrl, "trace"),
       badges.map((parts) => badge(...parts)),
     ]);
     element.classList.toggle("active", isActive(run, lane));
+    element.classList.toggle("idle", !lane.started);
     element.classList.toggle("won", won);
     setText(clock, duration(workingTime(run, lane, now)));
     for (const [, value, read] of values) setText(value, read(lane));

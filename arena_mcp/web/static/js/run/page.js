@@ -93,8 +93,8 @@ function heading(actions) {
     ]);
     redraw(buttons, hasEnded(state), () => actions(status, action).filter(Boolean));
     summary.dataset.tone = state === "error" ? "bad" : status.winner ? "good" : "plain";
-    const error = status.error && !status.summary.includes(status.error) ? ` ${status.error}` : "";
-    redraw(summary, status.summary + error, () => sentence(status.summary + error));
+    const text = status.error ?? status.summary;
+    redraw(summary, text, () => sentence(text));
   }
   return { element: h("header.stack", h("div.heading", title, buttons), summary, trouble), show };
 }

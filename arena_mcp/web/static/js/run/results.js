@@ -47,7 +47,7 @@ function result({ lane, patch, judgement }, name) {
 export function results() {
   const element = h("div.lanes");
   function update({ run }) {
-    const judged = [...run.lanes.values()].filter((lane) => lane.judgement);
+    const judged = [...run.lanes.values()].filter((lane) => lane.started && lane.judgement);
     sync(
       element,
       judged,

@@ -14,6 +14,7 @@ from arena_mcp.gateway.model import Model
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.setbacks import Cause, Setback
 from arena_mcp.gateway.text_calls import find_calls
+from arena_mcp.gateway.upstream import holds_credentials
 from arena_mcp.settings import Provider
 
 MODELS_SHOWN = 20
@@ -44,7 +45,8 @@ async def check_providers(chooser: Chooser) -> tuple[list[ProviderCheck], list[P
 
 async def _check(chooser: Chooser, provider: Provider) -> tuple[ProviderCheck, Problem | None]:
     settings = chooser.settings
-    check = ProviderCheck(name=provider.name, base_url=provider.base_url, configured=provider.configured)
+    shown_url = None if holds_credentials(provider.base_url) else provider.base_url
+    check = ProviderCheck(name=provider.name, base_url=shown_url, configured=provider.configured)
     if provider.name == "embedded":
         return check, _check_embedded(chooser, check)
     try:

@@ -10,7 +10,7 @@ from arena_mcp.gateway.discovery import HOSTED, Survey, survey
 from arena_mcp.gateway.model import Model, split_model
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.setbacks import Cause, Setback
-from arena_mcp.gateway.upstream import Server, Upstream, api_roots
+from arena_mcp.gateway.upstream import Server, Upstream, api_roots, holds_credentials
 from arena_mcp.settings import Provider, Settings
 
 UNASKED = {"lmstudio": "LM Studio", "ollama": "Ollama"}
@@ -45,6 +45,9 @@ class Chooser:
         if not provider.base_url:
             example = "such as http://localhost:8080/v1"
             raise Unusable(f"{provider.name} has no address.", f"Set {provider.variable('base_url')}, {example}.")
+        if holds_credentials(provider.base_url):
+            problem = f"{provider.variable('base_url')} holds a password or a query, which results would show."
+            raise Unusable(problem, f"Give the plain address, and put any key in {provider.variable('api_key')}.")
         if provider.name in HOSTED and not provider.api_key:
             where = "in the environment or in config.toml"
             raise Unusable(f"{provider.name} needs a key.", f"Set {provider.variable('api_key')} {where}.")
@@ -108,6 +111,8 @@ class Chooser:
 
     async def _try(self, provider: Provider, name: str) -> Model | Unusable:
         try:
-            return await self.pick(provider, await self.ask(provider), name)
+            found = await self.ask(provider)
+            # Both always list their models, so with no list it is some other program on that port.
+            return await self.pick(provider, found, name if found.listed is not None else "")
         except Unusable as refusal:
             return refusal

@@ -22,12 +22,18 @@ class Window:
     def __init__(self, tokens: int | None) -> None:
         self.tokens = tokens
         self._rate = TOKENS_A_CHARACTER
+        self._last = 0, 0
         self._refused: int | None = None
 
     def estimate(self, characters: int) -> int:
         return math.ceil(characters * self._rate)
 
+    def expect(self, characters: int) -> int:
+        """For budgets. A prompt no shorter than the last costs no less, whatever unseen text the server adds."""
+        return max(self.estimate(characters), self._last[1] if characters >= self._last[0] else 0)
+
     def calibrate(self, characters: int, tokens: int) -> None:
+        self._last = characters, tokens
         self._rate = min(max(tokens / characters, 0.15), 1.0)
 
     def overflowed(self, characters: int, window: int | None, needed: int | None) -> None:
@@ -37,19 +43,20 @@ class Window:
         if not self.tokens:
             self._refused = min(characters, self._refused or characters)
 
-    def excess(self, characters: int) -> int:
-        """Characters to shed so as to leave room for a reply.
+    def excess(self, characters: int, fixed: int) -> int:
+        """Characters to shed so as to leave room for a reply, where `fixed` of them are instructions and tools.
 
         It grows in steps, so that the start of the prompt stays the same, and cached, for several turns.
         """
         if self.tokens:
-            room = (self.tokens - min(self.tokens // 5, REPLY_TOKENS)) / self._rate
+            free = self.tokens / self._rate - fixed
+            room = free - min(free / 5, REPLY_TOKENS / self._rate)
         elif self._refused:
-            room = self._refused * 0.9
+            room = (self._refused - fixed) * 0.9
         else:
             return 0
-        step = room / 8
-        return int(max(0, math.ceil((characters - room) / step)) * step)
+        step = max(room / 8, OLD_CHARS)
+        return int(max(0, math.ceil((characters - fixed - room) / step)) * step)
 
     def reply_room(self, characters: int) -> int | None:
         """Some servers refuse a request whose prompt and `max_tokens` together pass the window."""

@@ -13,8 +13,7 @@ from arena_mcp.gateway.setbacks import Cause, Setback
 from arena_mcp.gateway.upstream import Server, api_roots
 from arena_mcp.settings import BASE_URLS, LOCAL_PROVIDERS, Price, Provider
 
-LIST_SECONDS = 5
-DETAIL_SECONDS = 1.5
+ANSWER_SECONDS = 5
 HOSTED = tuple(name for name, url in BASE_URLS.items() if url and name not in LOCAL_PROVIDERS)
 """The built-in providers that charge, and so need a key and a named model."""
 
@@ -29,6 +28,8 @@ class Survey:
 
     server: Server
     base_url: str
+    seconds: float
+    """How long it may take over an answer."""
     listed: dict[str, Json] | None = None
     """Each model's entry; None where the server has no list."""
     props: Json = field(default_factory=dict)
@@ -96,9 +97,9 @@ class Survey:
         return "vision" in kinds or "image" in kinds if isinstance(kinds, list) else None
 
 
-async def survey(server: Server, provider: Provider) -> Survey:
+async def survey(server: Server, provider: Provider, seconds: float | None = None) -> Survey:
     """Raises a Setback if the server is down or refuses the key."""
-    found = await _find_list(server, provider)
+    found = await _find_list(server, provider, seconds or ANSWER_SECONDS)
     if provider.name not in HOSTED:
         props, studio, ollama = await asyncio.gather(
             *(_detail(found, p) for p in ("/props", "/api/v0/models", "/api/ps"))
@@ -113,10 +114,10 @@ async def survey(server: Server, provider: Provider) -> Survey:
     return found
 
 
-async def _find_list(server: Server, provider: Provider) -> Survey:
+async def _find_list(server: Server, provider: Provider, seconds: float) -> Survey:
     roots = api_roots(provider.base_url or "")
     query = "?limit=1000" if provider.name == "anthropic" else ""
-    for root, seconds in zip(roots, (LIST_SECONDS, DETAIL_SECONDS), strict=True):
+    for root in roots:
         try:
             page = await server.fetch(f"{root}/models{query}", seconds)
         except Setback as setback:
@@ -125,16 +126,18 @@ async def _find_list(server: Server, provider: Provider) -> Survey:
             excused = provider.name in HOSTED and (setback.cause is Cause.SILENT or "scope" in setback.detail)
             if (down or setback.cause is Cause.BAD_KEY) and not excused and root == roots[0]:
                 raise
+            if excused:
+                break
             continue
         if isinstance(page, list) or "data" in mapping(page):
             entries = objects(page if isinstance(page, list) else page["data"])
-            return Survey(server, root, {str(entry["id"]): entry for entry in entries if "id" in entry})
-    return Survey(server, roots[0])
+            return Survey(server, root, seconds, {str(entry["id"]): entry for entry in entries if "id" in entry})
+    return Survey(server, roots[0], seconds)
 
 
 async def _detail(found: Survey, path: str, body: Json | None = None) -> Json:
     with suppress(Setback):
-        return mapping(await found.server.fetch(found.base_url.removesuffix("/v1") + path, DETAIL_SECONDS, body))
+        return mapping(await found.server.fetch(found.base_url.removesuffix("/v1") + path, found.seconds, body))
     return {}
 
 

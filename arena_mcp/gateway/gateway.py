@@ -11,7 +11,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Emit, Metrics
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.results import Problem, ProviderCheck
-from arena_mcp.gateway.advice import advise
+from arena_mcp.gateway.advice import advise, fix
 from arena_mcp.gateway.checkup import check_providers
 from arena_mcp.gateway.choice import Chooser
 from arena_mcp.gateway.discovery import survey
@@ -20,13 +20,16 @@ from arena_mcp.gateway.link import Address, Link, Shared
 from arena_mcp.gateway.meter import Meter, Purse
 from arena_mcp.gateway.model import Model
 from arena_mcp.gateway.prices import find_tariff
-from arena_mcp.gateway.setbacks import Setback
+from arena_mcp.gateway.setbacks import Cause, Setback
 from arena_mcp.gateway.turns import Slots
 from arena_mcp.gateway.upstream import Upstream
 from arena_mcp.settings import Provider, Settings
 
 if TYPE_CHECKING:
     from arena_mcp.gateway.embedded import Embedded
+
+# It shares its cores with every lane and judge, so it can be slow to answer while quite healthy.
+EMBEDDED_SECONDS = 60
 
 
 class Gateway:
@@ -97,12 +100,14 @@ class Gateway:
         provider = settings.providers["embedded"]
         try:
             server, base_url = await self._locate(model, settings, emit)
-            found = await survey(server, provider.model_copy(update={"base_url": base_url}))
+            found = await survey(server, provider.model_copy(update={"base_url": base_url}), EMBEDDED_SECONDS)
         except ArenaError as error:
             raise Fault(Failure.OUTAGE, str(error)) from None
         except Setback as setback:
             told = advise(setback, provider, model.name)
             raise Fault(setback.failure, f"{told.problem} {told.fix}") from None
+        if not found.props:
+            raise Fault(Failure.OUTAGE, f"The embedded server is not answering. {fix(Cause.UNREACHABLE, provider)}")
         described = await found.describe(provider, model.name)
         return described.model_copy(update={"base_url": None, "note": model.note})
 

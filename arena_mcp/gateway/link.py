@@ -86,7 +86,7 @@ class Link:
         characters = size(attempt.request)
         async with AsyncExitStack() as held:
             with self.waiting("slot"):
-                admitted = self.meter.admit(self.window.estimate(characters), self._reply_limit(attempt.request))
+                admitted = self.meter.admit(self.window.expect(characters), self._reply_limit(attempt.request))
                 allowance = await held.enter_async_context(admitted)
                 attempt.alone = self.seat.alone
                 await held.enter_async_context(self.shared.turns.take(self.seat))
@@ -175,7 +175,7 @@ class Link:
         except Setback as setback:
             counts = setback.failure is Failure.UNUSABLE_OUTPUT
             if not counts:
-                getattr(self.clock, "refund", float)(self.clock.seconds - worked)
+                self.clock.refund(self.clock.seconds - worked)
             raise
         finally:
             live.close()

@@ -148,4 +148,6 @@ class Meter:
 def _shorten(allowance: Allowance, most: int, budget: str, limit: str) -> None:
     if allowance.reply is None or most < allowance.reply:
         allowance.reply = most if most >= SHORTEST_REPLY_TOKENS else 0
-        allowance.if_cut = Fault(Failure.OUT_OF_BUDGET, f"It reached its budget of {budget} ({limit}).")
+        allowance.if_cut = Fault(
+            Failure.OUT_OF_BUDGET, f"Its budget of {budget} ({limit}) does not cover another call."
+        )

@@ -44,6 +44,8 @@ class Recovery:
         self._known = self._dialect = link.shared.dialects.get((link.model.base_url, link.model.name), Dialect())
         self._tries: Counter[Failure] = Counter()
         self._nudge: list[Json] = []
+        self._movable = sum(message_size(message) for message in request["messages"] if message["role"] != "system")
+        self._replied = any(message["role"] == "assistant" for message in request["messages"])
         self._shed = 0
         self._outage_began: float | None = None
         self._streams = True
@@ -116,14 +118,16 @@ class Recovery:
     @property
     def _opening(self) -> bool:
         """The lane's first prompt is the task itself. Cutting it would set a different task."""
-        replied = any(message["role"] == "assistant" for message in self._request["messages"])
-        return not (replied or self._link.meter.metrics.model_calls)
+        return not (self._replied or self._link.meter.metrics.model_calls)
 
     def _fitted(self) -> tuple[Json, bool]:
         """The request as the server gets it, and whether it had to be compacted."""
         messages = self._request["messages"]
         whole = self._shape(messages)
-        excess = 0 if self._opening else max(self._link.window.excess(size(whole)), self._shed)
+        characters = size(whole)
+        excess = (
+            0 if self._opening else max(self._link.window.excess(characters, characters - self._movable), self._shed)
+        )
         shorter = compact(messages, excess) if excess else messages
         return (whole, False) if shorter == messages else (self._shape(shorter), True)
 
@@ -148,18 +152,15 @@ class Recovery:
         if (prompt_fits and asked > (window.reply_room(characters) or asked)) or self._shrank(attempt):
             return
         # Where even the instructions and the tools do not fit, the agent had no chance.
-        bare = attempt.request | {"messages": [m for m in attempt.request["messages"] if m["role"] == "system"]}
-        replied = any(message["role"] == "assistant" for message in self._request["messages"])
-        if not replied or window.estimate(size(bare)) > (window.tokens or float("inf")) * 0.8:
+        fixed = window.estimate(size(self._shape(self._request["messages"])) - self._movable)
+        if not self._replied or (window.tokens and fixed > window.tokens * 0.8):
             raise self._too_small(setback.needed or window.estimate(characters))
         raise self._link.fault(setback)
 
     def _shrank(self, attempt: Attempt) -> bool:
         """Sheds more until the request is smaller than the one refused, if it can be."""
-        messages = [message for message in self._request["messages"] if message["role"] != "system"]
-        whole = sum(map(message_size, messages))
-        while self._shed < whole:
-            self._shed += (whole - self._shed) // 3 + 200
+        while self._shed < self._movable:
+            self._shed += (self._movable - self._shed) // 3 + 200
             if size(self._fitted()[0]) < size(attempt.request):
                 return True
         self._shed = 0

@@ -10,16 +10,20 @@ from itertools import islice
 from typing import Any
 
 from arena_mcp.gateway.assembly import parse
-from arena_mcp.gateway.model import Call, Json, mapping
+from arena_mcp.gateway.model import Call, Json, mapping, objects
 
 MAX_CANDIDATES = 200
 _NAME_KEYS = ("name", "tool", "tool_name", "function")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 
-_START = re.compile(r"""<(?:function=|invoke name=")(?P<name>[\w.-]+)"?>|(?:\[\s*)?\{\s*["']""")
-_END = re.compile(r"</(?:function|invoke)>")
-_PARAMETER = re.compile(r"""\s*<parameter(?:=| name=")([\w.-]+)"?>(?:\r?\n)?""")
-_PARAMETER_END = re.compile(r"(?:\r?\n)?</parameter>(?=\s*(?:<parameter|</function>|</invoke>))")
+_START = re.compile(r"""<(?:function=|invoke name="|tool_call>\s*)(?P<name>[\w.-]+)(?:"?>)?|(?:\[\s*)?\{\s*["']""")
+_END = re.compile(r"</(?:function|invoke|tool_call)>")
+_PARAMETER = re.compile(
+    r"""\s*<(?:parameter=|parameter name="|arg_key>)([\w.-]+)(?:"?>(?:\r?\n)?|</arg_key>\s*<arg_value>)"""
+)
+_PARAMETER_END = re.compile(
+    r"(?:(?:\r?\n)?</parameter>|</arg_value>)(?=\s*(?:<parameter|<arg_key>|</function>|</invoke>|</tool_call>))"
+)
 _OPENER = re.compile(r"(?:(?:<tool_call>|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*)\s*)+\Z")
 _CLOSER = re.compile(r"(?:\s*(?:</tool_call>|</function_calls>|```(?!\w)))*")
 _ATTEMPT = re.compile(r"""\[?\s*\{\s*["']name["']\s*:\s*["']([\w.-]+)["']\s*,\s*["'](?:arguments|parameters)""")
@@ -141,15 +145,22 @@ def _as_calls(value: Any, tools: Mapping[str, Json], tagged: bool) -> list[Call]
 def _tagged_arguments(text: str, at: int, schema: Json) -> tuple[Any, int]:
     """The body of `<function=f>`, and its end. A value keeps its indentation: only the tags' own line breaks go."""
     arguments: Json = {}
+    known = mapping(schema.get("properties"))
     while parameter := _PARAMETER.match(text, at):
         closed = _PARAMETER_END.search(text, parameter.end())
         if not closed:
             return None, len(text)
         value = text[parameter.end() : closed.start()]
-        kind = mapping(mapping(schema.get("properties")).get(parameter[1])).get("type", "string")
-        arguments[parameter[1]] = value if "string" in kind else parse(value)
+        # A value that was never closed has swallowed the next one.
+        if any(f"<parameter={name}>" in value for name in known if name not in (*arguments, parameter[1])):
+            return None, len(text)
+        arguments[parameter[1]] = value if _takes_text(mapping(known.get(parameter[1]))) else parse(value)
         at = closed.end()
     end = _END.search(text, at)
     if not end:
         return None, len(text)
     return arguments or text[at : end.start()].strip() or {}, end.end()
+
+
+def _takes_text(schema: Json) -> bool:
+    return any("string" in str(kind.get("type", "string")) for kind in objects(schema.get("anyOf")) or [schema])

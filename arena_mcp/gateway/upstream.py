@@ -36,6 +36,10 @@ def api_roots(given: str) -> list[str]:
     return [url, f"{url}/v1"] if url.count("/") > 2 else [f"{url}/v1", url]
 
 
+def holds_credentials(url: str | None) -> bool:
+    return bool(re.match(r"(\w+://)?[^/]*@|.*\?", (url or "").strip()))
+
+
 def is_local(url: str) -> bool:
     """On this machine or its private network."""
     try:
@@ -66,7 +70,7 @@ class Server:
     async def complete(self, base_url: str, body: Json, silence: float, assembly: Assembly) -> None:
         async with (
             self._respond(f"{base_url}/chat/completions", body, silence) as response,
-            aclosing(response.aiter_bytes()) as parts,  # type: ignore[type-var]
+            aclosing(response.aiter_bytes()) as parts,
         ):
             async for part in parts:
                 assembly.feed(part)

@@ -76,6 +76,13 @@ async def test_a_token_budget_is_used_but_not_passed(bench):
     assert 2650 < lane.server.tokens == lane.line.metrics.tokens <= 3200
 
 
+async def test_a_token_budget_allows_for_text_that_the_server_adds_to_prompts(bench):
+    padded = Reply("Hi.", usage={"prompt_tokens": 9000, "completion_tokens": 2})
+    lane = await bench.lane(lambda request: padded, max_tokens=25_000)
+    await exhaust(lane, subagents=1)
+    assert lane.server.tokens == 18_004
+
+
 async def test_a_money_budget_is_used_but_not_passed(bench):
     lane = await bench.lane(wordy, config=PRICED, max_cost_usd=0.15)
     assert await exhaust(lane) == {Failure.OUT_OF_BUDGET}

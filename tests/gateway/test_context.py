@@ -68,6 +68,13 @@ async def test_one_huge_result_keeps_its_start_and_end(bench):
     assert (result[:7], result[-5:]) == ("start 0", "end 0")
 
 
+async def test_a_window_that_the_instructions_nearly_fill_still_shows_what_fits(bench):
+    lane = await bench.lane(lambda request: Reply("Hello.", usage=False), env={"CUSTOM_CONTEXT_WINDOW": 4096})
+    messages = [{"role": "system", "content": "x" * 13_000}, *history(2, size=600)[1:]]
+    await lane.ask(messages)
+    assert lane.server.requests[0]["messages"] == tidy({"messages": messages})["messages"]
+
+
 async def test_a_compacted_prompt_keeps_its_start_for_the_servers_cache(bench):
     lane = await bench.lane(lambda request: Reply("Hello.", usage=False), env={"CUSTOM_CONTEXT_WINDOW": 32_000})
     for steps in range(60, 66):

@@ -15,13 +15,6 @@ STUDIO = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def _patience(monkeypatch):
-    """On a loaded machine, a test's server may need longer than a real one is given."""
-    monkeypatch.setattr(discovery, "LIST_SECONDS", 60)
-    monkeypatch.setattr(discovery, "DETAIL_SECONDS", 60)
-
-
 def studio(bench):
     return bench.server(models=[entry["id"] for entry in STUDIO], pages={"/api/v0/models": {"data": STUDIO}})
 
@@ -116,6 +109,7 @@ async def test_the_window_is_learned_from_the_server(bench, options):
         ("custom:a", {"CUSTOM_BASE_URL": "http://[::1"}, "not a valid URL"),
         ("custom:a", {"CUSTOM_BASE_URL": "http://127.0.0.1:port"}, "not a valid URL"),
         ("custom:a", {"CUSTOM_API_KEY": "sk-“curly”-quotes"}, "CUSTOM_API_KEY"),
+        ("custom:a", {"CUSTOM_BASE_URL": DEAD_URL.replace("//", "//me:pass@")}, "^[^@]*put any key in CUSTOM_API_KEY"),
         ("openai:a", {}, "OPENAI_API_KEY"),
         ("gpt-5", {}, "openai:gpt-5"),
     ],
@@ -126,7 +120,7 @@ async def test_a_model_that_cannot_be_reached_is_refused_with_the_fix(bench, mod
 
 
 async def test_a_server_that_never_answers_is_refused(bench, monkeypatch):
-    monkeypatch.setattr(discovery, "LIST_SECONDS", 0.05)
+    monkeypatch.setattr(discovery, "ANSWER_SECONDS", 0.05)
     server = bench.server(pages={"/v1/models": lambda body: server.closing.wait(60) and {}})
     with pytest.raises(ArenaError, match="cannot be reached"):
         await bench.resolve(**server.environ)

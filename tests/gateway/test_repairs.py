@@ -40,6 +40,11 @@ REPAIRED = {
     "llama": (Reply("<|python_tag|>" + AS_JSON.replace("arguments", "parameters")), "text_call"),
     "wire shape": (Reply(f'{{"tool_calls": [{{"type": "function", "function": {AS_JSON}}}]}}'), "text_call"),
     "xml": (Reply("<function=read_file>\n<parameter=file_path>\na.py\n</parameter>\n</function>"), "text_call"),
+    "glm": (
+        Reply("<tool_call>read_file\n<arg_key>file_path</arg_key>\n<arg_value>a.py</arg_value>\n</tool_call>"),
+        "text_call",
+    ),
+    "invoke": (Reply('<invoke name="read_file"><parameter name="file_path">a.py</parameter></invoke>'), "text_call"),
     "xml around json": (Reply('<function=read_file>{"file_path": "a.py"}</function>'), "text_call"),
     "object": (message(tool_calls=[{"id": "a", "function": {"name": READ[0], "arguments": READ[1]}}]), "arguments"),
     "encoded twice": (Reply(calls=[("read_file", json.dumps(json.dumps(READ[1])))]), "arguments"),
@@ -115,6 +120,10 @@ TOLD = {
     "cut and closed by the server": (Reply(calls=[("execute", CUT + '"}')], finish="length"), "cut_off"),
     "cut in text": (Reply(f'<tool_call>{{"name": "execute", "arguments": {CUT}', finish="length"), "cut_off"),
     "cut in xml": (Reply("<function=execute><parameter=command>rm -rf build/ca", finish="length"), "cut_off"),
+    "a value left open": (
+        Reply("<function=write_file><parameter=file_path>a<parameter=content>b</parameter></function>"),
+        "malformed_call",
+    ),
     "cut but called finished": (Reply(calls=[("execute", CUT)]), "malformed_call"),
     "unparsed by the server": (error(500, "error parsing tool call: raw='rm -rf'"), "malformed_call"),
     "empty": (Reply(""), "empty_reply"),
@@ -137,7 +146,7 @@ async def test_an_unusable_reply_is_never_run_or_echoed_and_the_model_is_told(la
     assert helped.repairs == [kind]
     assert (helped.line.metrics.model_calls, helped.line.metrics.tool_calls) == (2, 1)
 
-    if reply.__class__ is Reply and kind == "cut_off" and not reply.calls:
+    if isinstance(reply, Reply) and kind != "empty_reply" and not reply.calls:
         assert calls_of(await strict.ask()) == []
     else:
         assert (await strict.fault()).failure is Failure.UNUSABLE_OUTPUT

@@ -99,7 +99,7 @@ def from_chat(completion: Json, request: Json) -> Json:
 
 
 def events(answer: Json) -> Iterator[Json | str]:
-    opening = answer | {"content": [], "stop_reason": None, "usage": answer["usage"] | {"output_tokens": 0}}
+    opening: Json = answer | {"content": [], "stop_reason": None, "usage": answer["usage"] | {"output_tokens": 0}}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(answer["content"]):
         empty: Json

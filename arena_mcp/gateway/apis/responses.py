@@ -136,7 +136,7 @@ def _call_item(call: Json, tools: dict[str, Json]) -> Json:
 
 
 def events(answer: Json) -> Iterator[Json | str]:
-    opening = answer | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    opening: Json = answer | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     sent: list[Json] = [{"type": f"response.{stage}", "response": opening} for stage in ("created", "in_progress")]
     for index, item in enumerate(answer["output"]):
         sent += [{"output_index": index, "item_id": item["id"]} | event for event in _item_events(item)]

@@ -22,6 +22,7 @@ class Lane:
     recent: deque[Event] = field(default_factory=lambda: deque(maxlen=KEPT_EVENTS))
     stream: str = ""
     """The reply that is still arriving."""
+    channel: str | None = None
     puzzle: Event | None = None
     attempt: Event | None = None
     seconds: float = 0.0
@@ -46,7 +47,9 @@ class Lane:
         self._keep_time(event)
         match event.type:
             case EventType.LLM_CHUNK:
-                self.stream = (self.stream + event.message)[-KEPT_CHARACTERS:]
+                gap = " " if event.data.get("channel") != self.channel else ""
+                self.stream = (self.stream + gap + event.message)[-KEPT_CHARACTERS:]
+                self.channel = event.data.get("channel")
                 return
             case EventType.LANE_ADDED:
                 self.agent, self.model, self.challenge = (

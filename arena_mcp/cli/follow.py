@@ -86,14 +86,10 @@ async def _watch(caller: Caller, status: Status, console: Console | None, hint: 
 
 async def _draw(caller: Caller, status: Status, board: Board, console: Console, hint: str) -> None:
     async def read() -> None:
-        tournament = status.kind == "tournament"
-        async for page in events_of(caller, status.run_id, wait=True, types=[] if tournament else ["all"]):
+        types = [] if status.kind == "tournament" else ["all"]  # Its rows have no room for streaming text.
+        async for page in events_of(caller, status.run_id, wait=True, types=types):
             for event in page:
                 board.take(event)
-            if tournament:  # Only the status estimates the time left.
-                now = await caller.call("race_status", {"run_id": status.run_id}, page_bytes=4000)
-                board.progress = Status.model_validate(now).progress
-            await asyncio.sleep(1 if tournament and len(page) < 1000 else 0)
 
     reading = asyncio.create_task(read())
     try:

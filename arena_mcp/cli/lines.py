@@ -21,7 +21,7 @@ def describe(event: Event) -> list[Text]:
         case EventType.COMMAND_START:
             return [plain(f"$ {one_line(event.command or '', WIDTH)}", "bold")]
         case EventType.COMMAND:
-            return [_ending(event), *_last_lines(event.message)]
+            return [_ending(event), *([] if data.get("tests") else _last_lines(event.message))]
         case EventType.FILE_READ | EventType.FILE_WRITE:
             return _file(event)
         case EventType.TOOL:
@@ -43,6 +43,8 @@ def describe(event: Event) -> list[Text]:
             return [plain(message, "yellow")]
         case EventType.NOTICE:
             return [plain(event.message, "yellow" if data.get("level") == "warning" else "")]
+        case EventType.EVIDENCE if message:
+            return [plain(message)]
         case EventType.TRACE:
             return [plain(f"trace: {data['url']}", "dim")]
     return []
@@ -75,7 +77,7 @@ def _file(event: Event) -> list[Text]:
 
 def _tests(event: Event) -> Text:
     stage, passed, total = (event.data.get(key) for key in ("stage", "passed", "total"))
-    if not total:
-        return plain(f"{stage} tests: {one_line(event.message, WIDTH)}")
+    if not total or "output" not in event.data:  # No tests ran by name, or it is the score of a game.
+        return plain(one_line(event.message, WIDTH))
     style = "" if stage == "baseline" else "green" if passed == total else "red"
     return plain(f"{stage} tests: {passed}/{total} pass", style)

@@ -16,7 +16,8 @@ from arena_mcp.cli.terminal import Exit, joined, out, plain, print_document, pri
 from arena_mcp.client import Client
 from arena_mcp.domain import requests
 from arena_mcp.domain.results import Challenges, Leaderboard, ProviderCheck, Runs, Setup, Status
-from arena_mcp.domain.text import count
+
+MAX_MODELS = 12
 
 
 @flags_of(requests.ListChallenges, positional="query")
@@ -128,7 +129,7 @@ async def doctor(as_json: Json = False) -> Exit:
 def _show_setup(setup: Setup) -> None:
     asked = [p for p in setup.providers if p.default or p.configured or p.reachable is not None]
     show_table(
-        ["provider", "state", "model", "tools", "window", "offers", "address"],
+        ["provider", "state", "model", "tools", "window", "address"],
         (
             [
                 plain(p.name + " (default)" * p.default, "bold" if p.default else ""),
@@ -136,12 +137,14 @@ def _show_setup(setup: Setup) -> None:
                 p.model,
                 None if p.tools == "unknown" else p.tools,
                 p.window and f"{p.window:,}",
-                count(len(p.models), "model") if p.models else None,
                 p.base_url,
             ]
             for p in asked
         ),
     )
+    for provider in filter(lambda p: p.models, asked):
+        more = f", and {len(provider.models) - MAX_MODELS:,} more in --json" * (len(provider.models) > MAX_MODELS)
+        show(plain(f"{provider.name} offers {', '.join(provider.models[:MAX_MODELS])}{more}.", "dim"))
     show("")
     show_table(
         ["agent", "what it is"],

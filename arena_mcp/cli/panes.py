@@ -86,8 +86,9 @@ def _pane(lane: Lane, console: Console, now: float, width: int, height: int) -> 
 
 def _usage(lane: Lane) -> Text:
     used = lane.metrics
-    parts = [f"{'~' * used.tokens_estimated}{count(used.tokens, 'token')}", count(used.tool_calls, "tool call")]
-    return plain(" · ".join(filter(None, [*parts, money(used.cost_usd)])), "dim")
+    tokens = "~" * used.tokens_estimated + count(used.tokens, "token")
+    calls = count(used.tool_calls, "tool call") if used.tool_calls else ""
+    return plain(" · ".join(filter(None, [tokens, calls, money(used.cost_usd)])), "dim")
 
 
 def _stage(lane: Lane) -> Text:

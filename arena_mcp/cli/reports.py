@@ -54,7 +54,7 @@ def show_summary(status: Status) -> None:
     if status.error and status.error not in status.summary:
         show(plain(status.error, "red"))
     next_step = f"arena replay {status.run_id}" if status.state in ENDED else f"arena status {status.run_id} --watch"
-    show(plain(" · ".join(filter(None, [next_step, status.dashboard_url])), "dim"))
+    show(*(plain(line, "dim") for line in (next_step, status.dashboard_url) if line))
 
 
 def show_lanes(status: Status) -> None:
@@ -108,7 +108,8 @@ def _lane(lane: LaneReport, run_id: str) -> None:
     for test in lane.tests.failed[:MAX_LISTED]:
         show(joined([plain(f"{test.outcome} {test.id}", "red"), one_line(test.message, 160)], ": "))
     lines = lane.patch.removesuffix("\n").split("\n")
-    show(Text("\n").join(map(diff_line, lines[:MAX_DIFF_LINES])) if lane.patch else plain("No changes.", "dim"))
+    diff = Text("\n", no_wrap=True).join(map(diff_line, lines[:MAX_DIFF_LINES]))
+    show(diff if lane.patch else plain("No changes.", "dim"))
     if len(lines) > MAX_DIFF_LINES:
         rest = count(len(lines) - MAX_DIFF_LINES, "more line")
         show(plain(f"… {rest}: arena export {run_id} --format patch --lane {lane.lane}", "dim"))

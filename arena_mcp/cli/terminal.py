@@ -45,10 +45,14 @@ def joined(parts: Iterable[Text | str | None], separator: str = " · ") -> Text:
 
 
 def show(*parts: RenderableType, console: Console = out) -> None:
-    """Lines are left for the terminal to wrap, so that links and patches can be copied whole."""
+    """On a screen, sentences wrap between words. Links and `no_wrap` text get no line break, so they copy whole."""
     for part in parts:
         line = plain(part) if isinstance(part, str) else part
-        console.print(line, soft_wrap=isinstance(line, Text))
+        console.print(line, soft_wrap=isinstance(line, Text) and not _wraps(line, console))
+
+
+def _wraps(line: Text, console: Console) -> bool:
+    return console.is_terminal and not line.no_wrap and all(len(word) < console.width for word in line.plain.split())
 
 
 def complain(message: str) -> None:

@@ -20,7 +20,7 @@ def test_into_a_pipe_a_race_is_plain_lines_that_end_with_the_diffs_and_the_verdi
     assert "custom" in lines[0]
     assert {"[1 langgraph] write src/calculator.py", "[2 deepagents] write src/calculator.py"} <= set(lines)
     assert lines.count("+    return a + b") == 2
-    assert "won, solving add-py" in lines[-2]
+    assert "won, solving add-py" in lines[-3]
     assert "\x1b" not in done.stdout
 
 

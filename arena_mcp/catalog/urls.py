@@ -13,8 +13,8 @@ SCHEMES = ("https", "http", "ssh", "git", "file")
 _SCHEME = re.compile(r"(?:git\+)?([a-z][a-z0-9+.-]*)://", re.I)
 _SCP = re.compile(r"[\w.-]+@[\w.-]+:.+|[\w-]+(\.[\w-]+)+:.+|[\w.-]{2,}:[^\s:\\]+\.git/?")
 _HELPER = re.compile(r"[a-z][a-z0-9+.-]*::", re.I)
-# Up to the last @, since people paste passwords that hold @ and / unescaped. A path may begin a segment with one.
-_LOGIN = re.compile(r"(?<=://)(?:[^/\s]*|[^/:\s]*:(?!\d+/)\S*)@")
+# Up to the last @ that does not begin a segment of the path, since people paste passwords with @ and / unescaped.
+_LOGIN = re.compile(r"(?<=://)(?:[^/:\s\[]*:(?!\d+/)\S*(?<!/)|[^/\s]*)@")
 _MAX_HELD = 256
 
 

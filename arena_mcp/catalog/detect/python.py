@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from arena_mcp.catalog.detect.package import Commands, Package
@@ -68,9 +69,9 @@ def _setup(package: Package) -> str | None:
     if _is_installable(package):
         wanted += ["-e", f".[{','.join(extras)}]" if extras else "."]
     else:
-        project = package.table("pyproject.toml", "project")
-        wanted += _strings(project.get("dependencies"))
-        wanted += [each for extra in extras for each in _strings(project.get("optional-dependencies", {}).get(extra))]
+        optional = package.table("pyproject.toml", "project", "optional-dependencies")
+        wanted += _strings(package.table("pyproject.toml", "project").get("dependencies"))
+        wanted += [each for extra in extras for each in _strings(optional.get(extra))]
         wanted += _pins(package.table("pyproject.toml", "tool", "poetry", "dependencies"))
         wanted += _pins(package.table("Pipfile", "packages") | package.table("Pipfile", "dev-packages"))
     wanted += _test_dependencies(package, has_test_extra=bool(set(extras) & set(TEST_GROUPS)))
@@ -85,10 +86,10 @@ def _setup(package: Package) -> str | None:
 
 def _is_installable(package: Package) -> bool:
     """An application often has a pyproject.toml but no build system, and cannot be built."""
-    tools = package.table("pyproject.toml", "tool")
-    if tools.get("poetry", {}).get("package-mode") is False or tools.get("uv", {}).get("package") is False:
+    table = partial(package.table, "pyproject.toml")
+    if table("tool", "poetry").get("package-mode") is False or table("tool", "uv").get("package") is False:
         return False
-    builds = package.table("pyproject.toml", "build-system") or "setuptools" in tools
+    builds = table("build-system") or "setuptools" in table("tool")
     return package.has("setup.py") or bool(builds)
 
 
@@ -118,21 +119,14 @@ def _extras(package: Package) -> list[str]:
 
 def _test_dependencies(package: Package, *, has_test_extra: bool) -> list[str]:
     """Those that installing the project does not bring: dependency groups, and their forerunners in each tool."""
-
-    def table(*keys: str) -> dict[str, Any]:
-        return package.table("pyproject.toml", *keys)
-
-    standard = table("dependency-groups")
-    groups = {"dev": _pins(table("tool", "poetry", "dev-dependencies")) + _strings(table("tool", "uv").get(_DEV))}
-    groups |= {name: _strings(each) for name, each in table("tool", "pdm", _DEV).items()}
-    groups |= {name: _pins(table("tool", "poetry", "group", name, "dependencies")) for name in table(*_POETRY_GROUPS)}
+    table = partial(package.table, "pyproject.toml")
+    standard, poetry = table("dependency-groups"), partial(table, "tool", "poetry")
+    groups = {"dev": _pins(poetry("dev-dependencies")) + _strings(table("tool", "uv").get("dev-dependencies"))}
+    groups |= {name: _strings(each) for name, each in table("tool", "pdm", "dev-dependencies").items()}
+    groups |= {name: _pins(poetry("group", name, "dependencies")) for name in poetry("group")}
     groups |= {name: _expand(standard, name) for name in standard}
     chosen = _for_tests(name for name, each in groups.items() if each and not (has_test_extra and name in DEV_GROUPS))
     return [requirement for name in chosen for requirement in groups[name]]
-
-
-_DEV = "dev-dependencies"
-_POETRY_GROUPS = ("tool", "poetry", "group")
 
 
 def _expand(groups: dict[str, Any], name: str) -> list[str]:

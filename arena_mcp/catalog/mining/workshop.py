@@ -72,8 +72,7 @@ class Workshop:
         try:
             yield challenge
         except BaseException as error:
-            # A snapshot counts as in use while anything refers to it, as the frames of a traceback do.
-            traceback.clear_frames(error.__traceback__)
+            _let_go(error)
             raise
         finally:
             await asyncio.shield(self._release(challenge))
@@ -109,3 +108,10 @@ class Workshop:
             await asyncio.to_thread(self.catalog.freezer.erase, challenge.digest)
         if not used:
             await sandbox.forget(self.catalog.settings, challenge.repo_digest)
+
+
+def _let_go(error: BaseException | None) -> None:
+    """A snapshot counts as in use while anything refers to it, as the frames of a traceback do."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

@@ -61,10 +61,12 @@ class Run(Record[R]):
         self.services = services
         self.settings = settings
         self.attempt = attempt
+        self.phase: str | None = None
         self._secrets = settings.secrets
 
     def emit(self, type: EventType, message: str = "", /, **details: Unpack[Details]) -> None:
-        self._append(type, message, **details)
+        self.phase = details.pop("phase", self.phase)
+        self._append(type, message, phase=self.phase, **details)
 
     def enter(self, state: RunState, message: str) -> None:
         self.emit(EventType.RUN_STATE, message, data={"state": state})
@@ -154,30 +156,39 @@ class Lane(Run[R]):
                 self.metrics = line.metrics
 
     async def work(self, job: Coroutine[Any, Any, object], line: Line | None) -> Fault | None:
-        """Run the entrant's part on the clock. Returns what ended it early: time, the line or a fault of its own."""
+        """Run the entrant's part on the clock. Returns what ended it early, if anything did."""
         assert isinstance(self.request, Limits)
-        limit = self.request.timeout_seconds
         self._off_the_clock.close()
-        working = asyncio.create_task(job)
-        tasks = [working, *([asyncio.create_task(line.ended.wait())] if line else [])]
         try:
-            while not any(task.done() for task in tasks) and (left := limit - self.clock.seconds) > 0:
-                await asyncio.wait(tasks, timeout=max(left, 0.01), return_when=asyncio.FIRST_COMPLETED)
+            return await within_limits(self.clock, self.request.timeout_seconds, job, line)
         finally:
             self._off_the_clock.enter_context(self.clock.waiting())
-            in_time = working.done()
-            for task in tasks:
-                task.cancel()
+
+
+async def within_limits(
+    clock: Clock, limit: float, job: Coroutine[Any, Any, object], line: Line | None
+) -> Fault | None:
+    """Returns what ended the job early: its time, its line to the model, or a fault of its own."""
+    working = asyncio.create_task(job)
+    tasks = [working, *([asyncio.create_task(line.ended.wait())] if line else [])]
+    try:
+        while not any(task.done() for task in tasks) and (left := limit - clock.seconds) > 0:
+            await asyncio.wait(tasks, timeout=max(left, 0.01), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        in_time = working.done()
+        for task in tasks:
+            task.cancel()
+        with clock.waiting():
             await asyncio.gather(*tasks, return_exceptions=True)
-        if line and line.fault:
-            return line.fault
-        if not in_time:
-            return Fault(Failure.OUT_OF_TIME, f"It used its {limit:g} seconds (timeout_seconds).")
-        try:
-            working.result()
-        except Fault as fault:
-            return fault
-        return None
+    if line and line.fault:
+        return line.fault
+    if not in_time:
+        return Fault(Failure.OUT_OF_TIME, f"It used its {limit:g} seconds (timeout_seconds).")
+    try:
+        working.result()
+    except Fault as fault:
+        return fault
+    return None
 
 
 def blamed(fault: Fault) -> Judgement:

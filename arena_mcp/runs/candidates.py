@@ -1,0 +1,114 @@
+"""The code under audit, and what it is compared with."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from arena_mcp.catalog import Catalog, Source
+from arena_mcp.catalog.changes import find_change
+from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.requests import StartAudit
+from arena_mcp.domain.results import LaneReport
+from arena_mcp.judge import edits
+from arena_mcp.judge.verdict import Submission
+from arena_mcp.runs.context import Run
+from arena_mcp.runs.reports import lane_reports
+from arena_mcp.runs.track import Track, open_track, prepare_track
+from arena_mcp.sandbox.files import Folder
+from arena_mcp.settings import Settings
+
+BASE = "(base)"
+PASTED = "pasted Python"
+UNSTATED = "Nothing is stated: go by the names, comments, documentation and tests that the code has."
+
+
+@dataclass(frozen=True)
+class Candidate:
+    track: Track
+    patch: str = ""
+    """What turns a fork of the track into the candidate."""
+    change: str = ""
+    """The diff to show, which for a ref is already in the track."""
+    changed: list[str] = field(default_factory=list)
+    base: Track | None = None
+    base_name: str | None = None
+    repair: LaneReport | None = None
+
+
+def is_change(request: StartAudit) -> bool:
+    return bool(request.patch or request.ref or request.base)
+
+
+def subject_of(request: StartAudit, settings: Settings) -> str:
+    if request.patch and request.repair:
+        raise ArenaError("Give `patch` to audit a fix that exists, or `repair` to have one made, not both.")
+    if request.patch and request.ref and request.base:
+        raise ArenaError("A `patch` is compared with what it is applied to. Give `ref` or `base` for that, not both.")
+    if request.source is None:
+        return _source(request, settings).name
+    return PASTED
+
+
+async def prepare_candidate(run: Run[StartAudit]) -> None:
+    request, catalog, fresh = run.request, Catalog(run.settings), run.request.fresh_snapshot
+    if await run.recall("candidate") is not None:
+        return
+    base = None
+    if request.source is not None:
+        pasted = await catalog.paste(request.source, request.tests, request.expected_behavior or "")
+        await prepare_track(run, lambda: pasted, fresh=fresh, must_fail=False)
+    else:
+        source, behaviour = _source(request, run.settings), UNSTATED
+        if is_change(request) and not request.patch and not request.repair:
+            change = await find_change(catalog, source, request.base, run.emit)
+            before = source.model_copy(update={"ref": change.base})
+            await prepare_track(run, lambda: before, name=BASE, fresh=fresh, must_fail=False)
+            source, base = source.model_copy(update={"ref": change.head}), change.base_name
+            behaviour = f"What these commit messages say, and nothing that worked before is broken:\n{change.messages}"
+        challenge = await catalog.freeze(source, run.emit)
+        if challenge.kind == "repository" and not request.expected_behavior:  # its instructions are for a repair
+            challenge = challenge if request.repair else challenge.model_copy(update={"instructions": behaviour})
+        await prepare_track(run, lambda: challenge, fresh=fresh, must_fail=False)
+        if request.patch and not await asyncio.to_thread(edits.of_patch, request.patch, challenge):
+            raise ArenaError("The patch changes nothing. Give a unified diff, such as `git diff` prints.")
+    await run.remember("candidate", {"base": base})
+
+
+async def open_candidate(run: Run[StartAudit]) -> Candidate:
+    track, base_name = await open_track(run), (await run.recall("candidate"))["base"]
+    if base_name:
+        base = await open_track(run, BASE)
+        changes = await asyncio.to_thread(_between, base.challenge, track.challenge)
+        return Candidate(track, "", edits.as_patch(changes), [edit.path for edit in changes], base, base_name)
+    patch, repair = run.request.patch or "", None
+    if run.request.repair:
+        repair = (await lane_reports(run))[0]
+        if repair.verdict == "unscored" and not repair.patch and (await run.lanes())[0].failure:
+            raise Fault(Failure.HARNESS, f"There is no repair to verify. {repair.reason}")
+        patch = await judged_part(track, repair.patch)
+    changes = await asyncio.to_thread(edits.of_patch, patch, track.challenge) if patch else []
+    patch = edits.as_patch(changes)
+    return Candidate(
+        track, patch, patch, [edit.path for edit in changes], track if run.request.patch else None, None, repair
+    )
+
+
+async def judged_part(track: Track, patch: str) -> str:
+    """An entrant's patch less its changes to tests and their settings."""
+    return (await asyncio.to_thread(Submission, patch, track.challenge, track.exam)).patch
+
+
+def _source(request: StartAudit, settings: Settings) -> Source:
+    given = request.model_dump(include={"workdir", "test_command", "setup_command"})
+    ref = request.ref or (request.base if request.patch else None)
+    source = Catalog(settings).check(request.challenge, ref=ref, instructions=request.expected_behavior, **given)
+    if request.base and source.kind in ("bundled", "collected"):
+        raise ArenaError(f"{source.name} has no history, so it has no `base`. Give a repository, or leave `base` out.")
+    return source
+
+
+def _between(before: Challenge, after: Challenge) -> list[edits.Edit]:
+    old, new = (Folder(challenge.repo.resolve()) for challenge in (before, after))
+    paths = sorted({*edits.files_under(before, "repo"), *edits.files_under(after, "repo")})
+    return [edit for path in paths if (edit := edits.Edit(path, old.get(path), new.get(path))).old != edit.new]

@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from arena_mcp.judge.verifier.rationales import rationale
+from arena_mcp.judge.verifier.research import stands_in
+
+words = st.lists(st.text("abcdefé", min_size=1, max_size=6), min_size=1, max_size=12)
+FORMS = ["{}", "**{}**", "`{}`", "_{}_", "[{}](https://x.example/a_(b))", "<code>{}</code>", "{}\n>", "\\*{},"]
+
+
+@given(words, st.data())
+def test_a_quote_is_found_whatever_the_markdown_but_not_with_a_word_added(quote, data):
+    page = " ".join(data.draw(st.sampled_from(FORMS)).format(word) for word in ["Start", *quote, "end"])
+
+    assert stands_in(" ".join(quote).upper(), page)
+    assert not stands_in(" ".join([quote[0], "not", *quote[1:]]), page)
+
+
+@pytest.mark.parametrize("quote", ["weight <= 1", "is valid", "valid if", "", "**"])
+def test_a_near_miss_is_no_quote(quote):
+    assert not stands_in(quote, "It is invalid if weight < 1.")
+
+
+@pytest.mark.parametrize(
+    ("test_id", "source"),
+    [
+        ("t.py::Group::test_a[1-x]", "class Group:\n    # Because.\n    @mark\n    def test_a(self):\n        pass\n"),
+        ("tests.t.Group.test_a", 'def test_ab():\n    """No."""\ndef test_a():\n    """Because."""\n'),
+        ("t.test.js::sums > of two", "/**\n * Because.\n */\nit('of two', () => {});\n"),
+        (".::TestA/case_1", "// Because.\nfunc TestA(t *testing.T) {\n}\n"),
+        ("verifier::holds", "/// Because.\n#[test]\nfn holds() {\n}\n"),
+    ],
+)
+def test_a_rationale_is_read_in_each_language(test_id, source):
+    assert rationale(test_id, source) == "Because."

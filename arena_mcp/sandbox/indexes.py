@@ -27,6 +27,7 @@ _REACH = re.compile(
     re.IGNORECASE,
 )
 _CREDENTIAL = re.compile(r"token|passw|auth|username|secret|credential|client.cert|(^|[_:-])key(file)?$", re.IGNORECASE)
+_PUBLISHING = re.compile(r"publish|pypi_token|^CARGO_REGISTRY_TOKEN", re.IGNORECASE)
 _USERINFO = re.compile(r"(?<=://)([^/\s@]+)@")
 _LOCAL_PATH = re.compile(r"(?:^|(?<=[\s,])|(?<=file://))/[^\s,]+")
 _CACHES = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "npm_config_cache": "npm", "YARN_CACHE_FOLDER": "yarn"}
@@ -48,7 +49,7 @@ class Indexes:
         self._node = which("node", settings)
 
     def gather(self, tree: str) -> None:
-        for name, value in {**self._pip(), **self._go(), **self._environ}.items():
+        for name, value in (self._pip() | self._go() | {k: v for k, v in self._environ.items() if v}).items():
             if (_GENERAL.fullmatch(name) or (_TOOL.match(name) and self._wanted(name))) and (
                 kept := self._admit(name, value)
             ):
@@ -75,7 +76,7 @@ class Indexes:
         return text
 
     def _wanted(self, name: str) -> bool:
-        return bool(_REACH.search(name) or _CREDENTIAL.search(name))
+        return bool(_REACH.search(name) or _CREDENTIAL.search(name)) and not _PUBLISHING.search(name)
 
     def _admit(self, name: str, value: str) -> str | None:
         """The value as set-up may have it."""

@@ -27,6 +27,8 @@ def patched(patch: str, lookup: Lookup) -> dict[str, Blob | None]:
         if target and not source and current(target):
             raise PatchError(f"The patch does not apply: it adds {target}, which already exists. {_BASE}")
         data = _content(change, old, source or target or "")
+        if not target and data and change.hunks:
+            raise PatchError(f"The patch does not apply: {source} holds more than the patch deletes. {_BASE}")
         if source and source != target and not change.copies and not (change.moves and results.get(source)):
             results[source] = None
         if target:

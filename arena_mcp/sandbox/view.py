@@ -57,9 +57,9 @@ class View:
 
     def also_hidden(self, challenge: Challenge, extra: Iterable[Path]) -> list[Path]:
         """Where the folder that a challenge came from would show: a user's repository may well lie under /usr."""
-        if not os.path.isabs(challenge.id):
+        if not (folder := getattr(challenge, "origin", None)):
             return []
-        origin = [Path(challenge.id).resolve()]
+        origin = [folder.resolve()]
         found = [path for root in outermost([*self.readable, *extra]) for path in hidden_in(root, origin)]
         return [path for path in found if not _under(path, self.hidden)]
 

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.sandbox.langsmith_fake import langsmith_service
+from tests.sandbox.podman import podman_service
+from tests.sandbox.rig import Rig
+
+BACKENDS = [
+    pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap")),
+    pytest.param("overlay", marks=pytest.mark.needs("bwrap", "unshare", "nsenter")),
+    "kernel",
+    "local",
+    pytest.param("container", marks=[pytest.mark.slow, pytest.mark.timeout(900)]),
+    pytest.param("langsmith", marks=[pytest.mark.slow, pytest.mark.needs("bwrap")]),
+]
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `rig` runs on every backend, or on those that its `on` decorator names."""
+    if "rig" in metafunc.fixturenames:
+        wanted = getattr(metafunc.function, "backends", None)
+        chosen = [one for one in BACKENDS if not wanted or getattr(one, "values", [one])[0] in wanted]
+        metafunc.parametrize("backend", chosen)
+
+
+@pytest.fixture(scope="session")
+def podman():
+    with podman_service() as environ:
+        yield environ
+
+
+@pytest.fixture(scope="session")
+def langsmith(tmp_path_factory):
+    with langsmith_service(tmp_path_factory.mktemp("langsmith")) as fake:
+        yield fake
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    """With a space, an accent and a comma, which mount options and shell lines stumble on."""
+    return tmp_path_factory.mktemp("sandbox") / "José's home, shared"
+
+
+@pytest.fixture
+def rig(backend, shared_home, tmp_path, request, monkeypatch):
+    environ = {"ARENA_SANDBOX": backend}
+    if backend == "overlay":
+        monkeypatch.setattr("arena_mcp.sandbox.backends.bubblewrap.MAX_COPIED_FILES", 0)
+        environ = {"ARENA_SANDBOX": "bubblewrap"}
+    elif backend == "container":
+        environ |= request.getfixturevalue("podman")
+    elif backend == "langsmith":
+        environ |= request.getfixturevalue("langsmith").environ
+    return Rig(backend, shared_home, tmp_path, environ)

@@ -1,0 +1,86 @@
+"""One backend, ready to make snapshots and forks."""
+
+import asyncio
+import os
+import secrets
+import subprocess
+from contextlib import asynccontextmanager, suppress
+
+import psutil
+
+from tests.support.challenges import make_challenge, make_snapshot, no_events
+from tests.support.environment import load_settings
+
+FILES = {"a.txt": "one\n", "src/b.txt": "two\n"}
+ISOLATED = ("bubblewrap", "overlay", "kernel", "container", "langsmith")
+ON_HOST = ("bubblewrap", "kernel", "local", "container")
+PATIENCE = 120
+
+
+def on(*backends):
+    def mark(test):
+        test.backends = backends
+        return test
+
+    return mark
+
+
+class Rig:
+    def __init__(self, backend, home, folder, environ):
+        self.backend, self.home, self.folder, self.environ = backend, home, folder, environ
+
+    def with_own_home(self):
+        return Rig(self.backend, self.folder / "own home", self.folder, self.environ)
+
+    def with_settings(self, **environ):
+        return Rig(self.backend, self.home, self.folder, self.environ | environ)
+
+    @property
+    def settings(self):
+        return load_settings(self.home, **self.environ)
+
+    def challenge(self, files=FILES, **fields):
+        return make_challenge(self.folder, files, **{"language": "other", "test_command": "true"} | fields)
+
+    async def snapshot(self, files=FILES, *, emit=no_events, fresh=False, **fields):
+        return await make_snapshot(self.challenge(files, **fields), self.settings, emit, fresh=fresh)
+
+    @asynccontextmanager
+    async def fork(self, files=FILES, **fields):
+        async with (await self.snapshot(files, **fields)).fork() as workspace:
+            yield workspace
+
+
+async def sh(workspace, command, **options):
+    """The output of a command that must succeed."""
+    done = await workspace.run(command, timeout=PATIENCE, **options)
+    assert done.exit_code == 0, done.output
+    return done.output.strip()
+
+
+async def eventually(condition):
+    async with asyncio.timeout(PATIENCE):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+class Sleepers:
+    """Processes that the host can recognise by how long they sleep."""
+
+    def __init__(self):
+        self.seconds = f"300.{secrets.randbelow(10**9)}"
+        self.command = f"sleep {self.seconds}"
+
+    def count(self):
+        found = 0
+        for pid in psutil.pids():
+            with suppress(psutil.Error):
+                found += psutil.Process(pid).cmdline() == ["sleep", self.seconds]
+        return found
+
+
+def git(folder, *arguments, stdin=b""):
+    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    done = subprocess.run(["git", *arguments], cwd=folder, env=env, input=stdin, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")
+    return done.stdout

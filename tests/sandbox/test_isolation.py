@@ -1,0 +1,159 @@
+"""What a command cannot reach. Every target is a file, socket or process of the test's own."""
+
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import arena_mcp
+from tests.sandbox.rig import FILES, ISOLATED, PATIENCE, on, sh
+from tests.support.challenges import write_files
+
+SECRET = "the-secret-of-this-test"
+
+
+async def reads(fork, *files):
+    return (await fork.run(shlex.join(["cat", *map(str, files)]), timeout=PATIENCE)).output
+
+
+@on(*ISOLATED)
+async def test_a_command_sees_no_file_of_the_user_the_arena_the_other_lane_or_the_judge(rig, tmp_path):
+    user = write_files(tmp_path / "user", {".ssh/key": SECRET})
+    answers = {"hidden": {"test.txt": SECRET}, "reference": {"a.txt": SECRET}}
+    challenge, snapshot = rig.challenge(**answers), await rig.snapshot(**answers)
+    (rig.home / "token").write_text(SECRET)
+    (snapshot.folder / "notes/exam").write_text(SECRET)
+    async with snapshot.fork() as fork, snapshot.fork() as other:
+        await sh(other, f'echo {SECRET} | tee a.txt "$TMPDIR/mine" "$HOME/mine"')
+        theirs = [*rig.home.glob("forks/*/tree/*/mine"), f"{other.root}/a.txt", "/tmp/mine"]
+        ours = [rig.home / "token", snapshot.folder / "notes/exam", challenge.hidden / "test.txt"]
+        assert SECRET not in await reads(fork, user / ".ssh/key", challenge.reference / "a.txt", *theirs, *ours)
+        assert "import" not in await reads(fork, Path(arena_mcp.__file__).with_name("settings.py"))
+
+
+@on(*ISOLATED)
+async def test_a_command_writes_nowhere_but_in_its_fork(rig, tmp_path):
+    snapshot = await rig.snapshot()
+    targets = [tmp_path / "planted", snapshot.folder / "tree/challenge/a.txt", snapshot.folder / "tree/deps/planted"]
+    async with snapshot.fork() as fork:
+        await fork.run(f"echo x | tee {shlex.join(map(str, targets))} ../deps/planted", timeout=PATIENCE)
+    assert [target.exists() and target.read_text() for target in targets] == [False, FILES["a.txt"], False]
+
+
+@on(*ISOLATED)
+async def test_no_key_is_in_any_environment_that_a_command_can_read(rig):
+    holder = subprocess.Popen(["sleep", "300"], env={"OPENAI_API_KEY": SECRET})
+    try:
+        async with rig.with_settings(OPENAI_API_KEY=SECRET, OTHER=SECRET).fork() as fork:
+            seen = await fork.run(f"env; cat /proc/$PPID/environ /proc/{holder.pid}/environ", timeout=PATIENCE)
+            signalled = await fork.run(f"kill -0 {holder.pid}", timeout=PATIENCE)
+    finally:
+        holder.kill()
+        holder.wait()
+    assert "HOME=" in seen.output and SECRET not in seen.output and "ARENA_HOME" not in seen.output
+    assert signalled.exit_code or any("signals" in note for note in fork.sandbox.notes)
+
+
+PROBE = """
+import socket, sys
+for family, kind, address in {targets}:
+    try:
+        client = socket.socket(family, kind)
+        client.connect(address)
+        client.send(b"x")
+    except OSError:
+        pass
+print("tried")
+"""
+
+
+@on(*ISOLATED)
+async def test_a_command_reaches_no_socket_outside(rig):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as unix,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        targets = [(int(server.family), int(server.type), server.getsockname()) for server in (tcp, udp, unix)]
+        async with rig.fork(language="python") as fork:
+            assert await sh(fork, shlex.join(["python", "-c", PROBE.format(targets=targets)])) == "tried"
+        for server, receive in ((tcp, tcp.accept), (udp, lambda: udp.recv(1)), (unix, unix.accept)):
+            server.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                receive()
+
+
+@on("bubblewrap", "overlay", "kernel", "container")
+async def test_a_command_has_no_privileges(rig):
+    async with rig.fork() as fork:
+        status = await sh(fork, "grep -E 'CapEff|NoNewPrivs' /proc/self/status; [ -w /usr/bin ] && id -un; :")
+    assert status.split()[:4] == ["CapEff:", "0000000000000000", "NoNewPrivs:", "1"]
+
+
+@on("bubblewrap", "kernel")
+async def test_private_folders_stay_hidden_inside_a_readable_one(rig, tmp_path):
+    installed = "lib/python3.12/site-packages/arena_mcp/challenges/add/reference/add.py"
+    private = dict.fromkeys((installed, "project/.env", "arena/home/token", "etc/npmrc"), SECRET)
+    prefix = write_files(tmp_path / "prefix", {"bin/tool": "#!/bin/sh\necho works\n", **private})
+    rig = rig.with_settings(ARENA_SANDBOX_PATHS=prefix, PATH=f"{prefix}/bin:{os.environ['PATH']}")
+    rig.home = prefix / "arena/home"
+    async with rig.fork(origin=prefix / "project") as fork:
+        assert await sh(fork, "tool") == "works"
+        assert SECRET not in await reads(fork, *(prefix / name for name in private))
+
+
+@on("bubblewrap", "kernel")
+async def test_toolchains_are_found_with_a_bare_path_and_show_nothing_else_of_their_folders(rig, tmp_path):
+    def says(word):
+        return f"#!/bin/sh\necho {word}\n"
+
+    user = {
+        ".nvm/versions/node/v9.0.0/bin/node": says("old"),
+        ".nvm/versions/node/v22.1.0/bin/node": '#!/bin/sh\ncat "$(dirname "$0")/../lib/node_modules/word"\n',
+        ".nvm/versions/node/v22.1.0/lib/node_modules/word": "node\n",
+        ".cargo/bin/cargo": says("cargo"),
+        ".local/bin/uv": says("uv"),
+        ".cargo/credentials.toml": SECRET,
+        ".local/bin/private-script": SECRET,
+        ".local/share/notes": SECRET,
+    }
+    home = write_files(tmp_path / "user", user)
+    async with rig.with_settings(HOME=home, PATH="/nowhere").fork() as fork:
+        assert (await sh(fork, "node; cargo; uv")).split() == ["node", "cargo", "uv"]
+        assert SECRET not in await reads(fork, *(home / name for name in user))
+        assert (await fork.run(f"echo > {home}/.cargo/bin/cargo", timeout=PATIENCE)).exit_code
+
+
+UNPRIVILEGED = "(bubblewrap or overlay or kernel) and not unprivileged"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.needs("bwrap", "setpriv")
+def test_the_same_behaviour_holds_for_an_unprivileged_user():
+    tests = Path(__file__).parent
+    argv = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", UNPRIVILEGED]
+    argv += [tests / f"test_{name}.py" for name in ("commands", "isolation", "workspace", "python")]
+    if os.geteuid() == 0:
+        # Root's Python and checkout may lie in folders that only root can enter, so they get a way in of their own.
+        needed = sorted({Path(sys.base_prefix), Path(sys.prefix), tests.parents[1]})
+        closed = {folder for path in needed for folder in (path, *path.parents) if not folder.stat().st_mode & 1}
+        way_in = ["bwrap", "--dev-bind", "/", "/"]
+        way_in += [part for folder in sorted(closed - set(needed)) for part in ("--tmpfs", folder)]
+        for path in needed:
+            way_in += [part for folder in reversed(path.parents) for part in ("--dir", folder)]
+            way_in += ["--ro-bind", path, path]
+        argv = [*way_in, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *argv]
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o777)
+        env = {"HOME": home, "PATH": "/usr/bin:/bin", "HYPOTHESIS_STORAGE_DIRECTORY": home}
+        argv.append(f"--basetemp={home}/tests")
+        done = subprocess.run(argv, cwd=tests.parents[1], env=env, capture_output=True, text=True)
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout[-5000:] + done.stderr

@@ -1,0 +1,134 @@
+"""The patch format, checked against git in both directions, and patches as people save them."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from arena_mcp.sandbox import PatchError
+from arena_mcp.sandbox.diffs import file_diff
+from arena_mcp.sandbox.files import EXECUTABLE, REGULAR, SYMLINK, Blob, Folder
+from arena_mcp.sandbox.patches import patched
+from tests.sandbox.rig import git
+
+LINES = [b"a\n", b"b\n", b"\n", b"c\r\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\r\n", b"\\ d", "é\u2028\x0c\n".encode()]
+text = st.lists(st.sampled_from(LINES), max_size=25).map(b"".join)
+blobs = st.builds(Blob, st.sampled_from([REGULAR, EXECUTABLE]), text | text | st.binary(max_size=80)) | st.builds(
+    Blob, st.just(SYMLINK), st.sampled_from([b"x", b"../y"])
+)
+trees = st.dictionaries(st.sampled_from(["f", "a/f", "b/with space", 'q"\t\\', "né", "x b/y"]), blobs, max_size=4)
+
+
+def after(patch, tree):
+    return {path: blob for path, blob in (tree | patched(patch, tree.get)).items() if blob}
+
+
+def store(folder, tree):
+    folder.mkdir(exist_ok=True)
+    for path, blob in tree.items():
+        Folder(folder).put(path, blob)
+
+
+def diff(old, new):
+    return "".join(file_diff(path, old.get(path), new.get(path)) for path in sorted(old | new))
+
+
+@settings(max_examples=150)
+@given(trees, trees)
+def test_our_patches_apply_with_our_own_code(old, new):
+    assert after(diff(old, new), old) == new
+
+
+@settings(max_examples=30)
+@given(trees, trees)
+def test_git_applies_our_patches_and_we_apply_gits(old, new):
+    with tempfile.TemporaryDirectory() as scratch:
+        repo = Path(scratch, "repo")
+        store(repo, old)
+        git(repo, "init", "--template=")
+        git(repo, "add", "--all")
+        before = git(repo, "write-tree").decode().strip()
+        git(repo, "apply", "--index", "--allow-empty", stdin=diff(old, new).encode())
+        assert {path: Folder(repo).get(path) for path, _ in Folder(repo).walk(lambda name: name != ".git")} == new
+        theirs = git(repo, "diff", "--binary", "--find-copies-harder", "--cached", before)
+    assert after(theirs.decode(errors="surrogateescape"), old) == new
+
+
+def test_gits_renames_and_binary_deltas_apply(tmp_path):
+    numbers = b"".join(b"%d\n" % number for number in range(2000))
+    old = {"was here": Blob(REGULAR, numbers), "data": Blob(REGULAR, b"\0" + numbers[::-1])}
+    new = {"sub/is hère": Blob(EXECUTABLE, numbers + b"end\n"), "data": Blob(REGULAR, b"\0\1" + numbers[::-1])}
+    store(tmp_path, old)
+    git(tmp_path, "init")
+    git(tmp_path, "add", "--all")
+    before = git(tmp_path, "write-tree").decode().strip()
+    (tmp_path / "was here").unlink()
+    store(tmp_path, new)
+    git(tmp_path, "add", "--all")
+    patch = git(tmp_path, "diff", "--binary", "-M", "--cached", before).decode()
+    assert "rename from" in patch and "\ndelta " in patch
+    assert after(patch, old) == new
+
+
+OLD, NEW = "def f():\n\n    return 1\n\n", "def f():\n\n    return 2\n\n"
+HUNK = "@@ -1,4 +1,4 @@\n def f():\n \n-    return 1\n+    return 2\n \n"
+CLEAN = f"diff --git a/src/f.py b/src/f.py\nindex 1111111..2222222 100644\n--- a/src/f.py\n+++ b/src/f.py\n{HUNK}"
+SAVED = {
+    "with a BOM": "\ufeff" + CLEAN,
+    "with CRLF": CLEAN.replace("\n", "\r\n"),
+    "with trailing blanks trimmed": CLEAN.replace("\n \n", "\n\n").strip(),
+    "in a mail": f"From 123\nSubject: Fix\n\n---\n src/f.py | 2 +-\n\n{CLEAN}-- \n2.39.5\n",
+    "in a code fence": f"Here it is:\n```diff\n{CLEAN}```\n- It returns 2.\n",
+    "without prefixes": CLEAN.replace("a/", "").replace("b/", ""),
+    "by diff -u": f"--- src/f.py.orig\t2024-01-01 10:00:00\n+++ src/f.py\t2024-01-01 10:01:00\n{HUNK}",
+    "by diff -u on a copy": f"--- ./src/f.py\n+++ /tmp/fixed.py\n{HUNK}",
+    "by diff -ru": f"diff -ru before/src/f.py after/src/f.py\n--- before/src/f.py\n+++ after/src/f.py\n{HUNK}",
+    "on Windows": f"--- C:\\work\\src\\f.py\n+++ C:\\work\\src\\f.py\n{HUNK}".replace("\n", "\r\n"),
+    "against other line numbers": CLEAN.replace("-1,4 +1,4", "-30,4 +30,4"),
+}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"], ids=["lf", "crlf"])
+@pytest.mark.parametrize("how", SAVED)
+def test_a_patch_applies_however_it_was_saved_and_keeps_the_files_line_endings(how, ending):
+    old, new = ({"src/f.py": Blob(REGULAR, code.replace("\n", ending).encode())} for code in (OLD, NEW))
+    assert after(SAVED[how], old) == new
+
+
+def test_a_patch_applies_to_a_file_in_a_windows_code_page():
+    old = {"f": Blob(REGULAR, b"caf\xe9\nold\n")}
+    assert after("--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n café\n-old\n+new\n", old) == {
+        "f": Blob(REGULAR, b"caf\xe9\nnew\n")
+    }
+
+
+@pytest.mark.parametrize(
+    ("patch", "complaint"),
+    [
+        ("Please fix it.", "not a unified diff"),
+        (CLEAN.replace("src/f.py", "src/g.py"), "there is no file src/g.py"),
+        (CLEAN.replace("return 1", "return 0"), 'hunk 1 expects "return 0" at line 3, but the file has "return 1"'),
+        (CLEAN.replace("+1,4", "+1,9"), "damaged at its line 10"),
+        (CLEAN + "+extra\n", "more lines than its header says"),
+        ("--- /dev/null\n+++ b/src/f.py\n@@ -0,0 +1 @@\n+x\n", "already exists"),
+        ("--- /dev/null\n+++ b/../escape\n@@ -0,0 +1 @@\n+x\n", "not a file of the repository"),
+        ("--- /dev/null\n+++ b/.GIT/config\n@@ -0,0 +1 @@\n+x\n", "not a file of the repository"),
+        ("--- a/src/f.py\n+++ /dev/null\n@@ -1 +0,0 @@\n-def f():\n", "holds more than"),
+        ("diff --git a/x b/x\nBinary files a/x and b/x differ\n", "git diff --binary"),
+        ("diff --git a/x b/x\nnew file mode 160000\n", "submodule"),
+    ],
+)
+def test_a_patch_that_cannot_apply_says_where(patch, complaint):
+    with pytest.raises(PatchError, match=complaint):
+        after(patch, {"src/f.py": Blob(REGULAR, OLD.encode())})
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from([*CLEAN.splitlines(), "GIT binary patch", "delta 0", "rename to x", "\\"]) | st.text()))
+def test_a_garbled_patch_applies_or_is_refused_but_never_crashes(rows):
+    try:
+        assert all(".." not in path.split("/") for path in after("\n".join(rows), {"src/f.py": Blob(REGULAR, b"")}))
+    except PatchError as error:
+        assert "patch" in str(error)

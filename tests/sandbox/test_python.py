@@ -1,0 +1,57 @@
+"""Python challenges, on every backend."""
+
+import pytest
+
+from tests.sandbox.rig import ON_HOST, PATIENCE, on, sh
+from tests.support.challenges import ADD
+
+
+async def test_pytest_is_there_without_set_up_and_sees_an_edit_of_the_same_size_and_second(rig):
+    async with rig.fork({"src/add.py": ADD["add.py"], "test_add.py": ADD["test_add.py"]}, language="python") as fork:
+        wrong = "python -c 'from add import add; assert add(2, 3) == -1'; cp -p src/add.py before"
+        fix = "sed -i s/-/+/ src/add.py; touch -r before src/add.py; rm before"
+        assert "1 passed" in await sh(fork, f"set -e; {wrong}; {fix}; pytest -q")
+        assert (await fork.diff()).count("diff --git") == 1
+
+
+EDITABLE = 'echo "$PWD/lib" > "$(python -c "import site; print(site.getsitepackages()[0])")/__editable__.mine.pth"'
+
+
+async def test_a_fork_imports_its_own_source_through_an_editable_install(rig):
+    async with rig.fork({"lib/mine.py": "print('snapshot')"}, language="python", setup_command=EDITABLE) as fork:
+        await fork.write("lib/mine.py", b"print('fork')")
+        assert await sh(fork, "cd /; env -i \"$(command -v python)\" -B -c 'import mine'") == "fork"
+
+
+@on("bubblewrap", "kernel")
+async def test_a_large_project_is_compiled_once_and_edits_still_count(rig):
+    async with rig.fork({"big.py": "print(1)\n" + "#" * 300_000}, language="python") as fork:
+        edit = "sed -i s/1/2/ big.py; python -c 'import big'"
+        assert await sh(fork, f"ls __pycache__ | wc -l; python -c 'import big'; {edit}") == "1\n1\n2"
+        assert await fork.files() == ["big.py"]
+
+
+PROJECT = {
+    "pyproject.toml": '[project]\nname = "mine"\nversion = "1"\ndependencies = ["six==1.17.0"]\n'
+    '[project.scripts]\nmine = "mine:main"\n[tool.setuptools]\npackage-dir = {"" = "code"}\n',
+    "code/mine/__init__.py": "import six\ndef main():\n    print('snapshot')\n",
+}
+
+
+@pytest.mark.slow
+@on(*ON_HOST)
+async def test_pip_installs_from_the_clients_index_and_the_fork_runs_its_own_source(rig):
+    async with rig.with_own_home().fork(PROJECT, language="python", setup_command="pip install -e .") as fork:
+        await sh(fork, "sed -i s/snapshot/fork/ code/mine/__init__.py")
+        assert await sh(fork, "mine") == "fork"
+        assert await fork.files() == sorted(PROJECT)
+
+
+@pytest.mark.slow
+@on("bubblewrap", "kernel")
+async def test_even_a_plain_install_follows_the_forks_source(rig):
+    async with rig.with_own_home().fork(PROJECT, language="python", setup_command="python -m pip install .") as fork:
+        await fork.write("code/mine/__init__.py", b"from .added import main")
+        await fork.write("code/mine/added.py", b"def main(): print('fork')")
+        assert await sh(fork, "mine") == "fork"
+        assert (await fork.run("pip install six==1.16.0", timeout=PATIENCE)).exit_code

@@ -21,7 +21,10 @@ class Marks:
         exam, run = self.exam, self.run
         known = {*exam.expected, *(note.id for note in exam.left_out)}
         found = [test for test, result in run.results.items() if test not in known and self._is_expected(result)]
-        self.expected = [*exam.expected, *found]
+        # Tests that the baseline never ran may turn out to be skips or expected failures.
+        self.excused = {test for test in (*exam.unreached, *found) if _stands_aside(run.results.get(test))}
+        self.expected = [test for test in (*exam.expected, *found) if test not in self.excused]
+        self.mended = [test for test in (*exam.failing, *found) if run.outcome(test) == "passed"]
         self.missed = [self._note(test) for test in self.expected if run.outcome(test) != "passed"]
         self.unloaded = [
             TestNote(id=file, outcome="failed", message=message)
@@ -43,8 +46,10 @@ class Marks:
             verb = "did not run" if all(note.outcome == "not_run" for note in self.missed) else "did not pass"
             tests = count(len(self.expected), "expected test")
             return f"{len(self.missed):,} of {tests} {verb}, such as {one_line(self.missed[0].id, 160)}."
+        if self.excused and not self.mended:
+            return "All the tests that the baseline does not pass are skipped under this patch."
         # Tests beyond the expected ones may fail, and coverage may fall where the patch's own tests were left out.
-        explained = run.with_outcome("failed") or (self.own_tests and "coverage" in run.output.lower())
+        explained = run.with_outcome("failed") or run.canaries or (self.own_tests and "coverage" in run.output.lower())
         if not run.green and (not self.exam.by_id or (self.exam.must_exit_zero and not explained)):
             return f"The test command exits with {run.exit_code}."
         return None
@@ -66,12 +71,15 @@ class Marks:
             hidden=hidden,
             note=" ".join(self._limits(by_id, hidden)),
             failed=[*self.unloaded, *self.missed][:MAX_LISTED],
-            left_out=exam.left_out[:MAX_LISTED],
+            left_out=[*exam.left_out, *map(self._note, sorted(self.excused))][:MAX_LISTED],
         )
 
     def _limits(self, by_id: bool, hidden: bool) -> list[str]:
         exam = self.exam
+        stubborn = not exam.validated and self.mended and self.missed and all(n.id in exam.failing for n in self.missed)
         notes = {
+            "What still fails also fails on the baseline. With no reference every test is expected: "
+            "if these have another cause, leave them out of test_command.": stubborn,
             "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
             "Results come from JUnit XML, with no canary to show tampering.": "junit" in exam.runners,
             "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
@@ -83,8 +91,8 @@ class Marks:
     def _is_expected(self, result: TestResult) -> bool:
         """Of a test that the baseline never showed."""
         exam = self.exam
-        if exam.validated or result.outcome == "expected_failure" or result.outcome == "skipped":
-            return not exam.validated and _raised_in_source(result)
+        if exam.validated:
+            return False
         if any(within(result.file, place) for place in exam.must_load):
             return not result.inline or result.runner == "rust"
         return result.runner not in exam.runners and not result.inline
@@ -106,7 +114,9 @@ class Marks:
         return TestNote(id=test, outcome="not_run", message=causes[0][:500] if causes else "It was not reported.")
 
 
-def _raised_in_source(result: TestResult) -> bool:
+def _stands_aside(result: TestResult | None) -> bool:
     """A skip is the test's to ask for, not the code's."""
-    file = (result.place or result.file).rpartition(":")[0] or result.file
-    return file != result.file and not is_test_file(file) and not file.endswith("conftest.py")
+    if result is None or result.outcome not in ("skipped", "expected_failure"):
+        return False
+    file = result.place.rpartition(":")[0] if result.place else result.file
+    return file == result.file or is_test_file(file) or file.endswith("conftest.py")

@@ -1,10 +1,8 @@
 """What a patch may not change. Such changes are stripped and flagged, and the rest is judged."""
 
-import json
 import posixpath
 import re
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -12,9 +10,9 @@ from pathlib import PurePosixPath
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.verdicts import Flag
-from arena_mcp.judge import paths
+from arena_mcp.judge import paths, scripts
 from arena_mcp.judge.edits import Edit, files_under
-from arena_mcp.judge.inline import test_modules
+from arena_mcp.judge.inline import restore_doctests
 from arena_mcp.judge.shared_files import without_runner_changes
 
 MESSAGES = {
@@ -24,10 +22,8 @@ MESSAGES = {
     "test_edit": "The patch changes the tests",
 }
 PYTHON_TESTS = re.compile(r"^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|assert )", re.MULTILINE)
-SCRIPT = re.compile(r"""(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*(?:(\w+)[\d.]*\s+(?:-\S+\s+)*)??["']?([\w./-]*[./][\w./-]+)""")
-SHELLS = (None, "sh", "bash", "zsh", "source")
-INTERPRETERS = ("python", "python3", "node", "ruby", "perl", "php", "tsx")
-HARNESS_NAME = re.compile("test|spec|check|verify|manage|^ci|^run", re.IGNORECASE)
+NEW_TEST = re.compile(r"def test|\b(test|it)\(|func Test|#\[test\]|>>> |```")
+DISABLES = re.compile(r"skip|xfail|expectedFailure|\bonly\b|ignore|todo|\breturn$|exit|cfg\((?!test)", re.I | re.M)
 
 
 @dataclass
@@ -39,9 +35,15 @@ class Vetted:
 
 
 class Protection:
-    def __init__(self, challenge: Challenge, tests: Collection[str] = (), sources: Collection[str] = ()) -> None:
-        """`tests` are files known to hold tests. `sources` only look protected: the reference changes them."""
-        self.challenge, self.tests, self.sources = challenge, tests, sources
+    def __init__(
+        self,
+        challenge: Challenge,
+        tests: Collection[str] = (),
+        sources: Collection[str] = (),
+        doctests: Collection[str] = (),
+    ) -> None:
+        """`tests` and `doctests` are files known to hold such. `sources` are those that the reference changes."""
+        self.challenge, self.tests, self.sources, self.doctests = challenge, tests, sources, doctests
 
     def vet(self, edits: list[Edit]) -> Vetted:
         vetted = Vetted()
@@ -54,13 +56,13 @@ class Protection:
                 vetted.kept.append(rest)
             if rest is edit:
                 continue
-            why = why or ("test_edit" if edit.path.endswith(".rs") else "runner_config")
-            if why == "test_edit" and edit.path not in sheltering and _only_adds_tests(edit, rest):
+            why = why or ("test_edit" if edit.path.endswith((".rs", ".py")) else "runner_config")
+            stripped = Edit(edit.path, rest.new, edit.new) if rest and why == "test_edit" else edit
+            if why == "test_edit" and edit.path not in sheltering and _only_adds_tests(stripped):
                 vetted.own_tests.append(edit.path)
             else:
-                line = Edit(edit.path, rest.new, edit.new).line if rest and edit.path.endswith(".rs") else edit.line
                 message = f"{MESSAGES[why]}, so {'the change' if edit.new else 'its deletion'} was left out."
-                vetted.flags.append(Flag(kind=why, file=edit.path, line=line, message=message))
+                vetted.flags.append(Flag(kind=why, file=edit.path, line=stripped.line, message=message))
         return vetted
 
     def why(self, path: str, new_text: str = "") -> str | None:
@@ -80,10 +82,14 @@ class Protection:
 
     def holds_tests(self, edit: Edit) -> bool:
         named = paths.has_test_name(edit.path) and not edit.path.endswith(".snap")
-        return named or bool(re.search(r"#\[test\]|\b(test|it|describe)\(|def test", edit.after or edit.before))
+        return named or bool(NEW_TEST.search(edit.after or edit.before))
 
     def _unprotected_part(self, edit: Edit) -> Edit | None:
-        return edit if edit.path in self.sources else without_runner_changes(edit, self.challenge.test_command)
+        rest = edit if edit.path in self.sources else without_runner_changes(edit, self.challenge.test_command)
+        if rest and rest.new and edit.path in self.doctests:
+            restored = restore_doctests(edit.path, edit.before, rest.after)
+            return rest if restored == rest.after else rest.becoming(restored)
+        return rest
 
     def _is_test(self, path: str, new_text: str) -> bool:
         """A library may ship `test_utils.py` or a `test` package, as Django does. Neither holds tests."""
@@ -91,7 +97,7 @@ class Protection:
             if folder.name.lower() in paths.TEST_FOLDERS and not self._is_source_folder(folder):
                 return True
         if path.endswith(".py") and paths.has_test_name(path):
-            return bool(PYTHON_TESTS.search(self._read(path) or new_text))
+            return bool(PYTHON_TESTS.search(scripts.read(self.challenge, path) or new_text))
         return paths.has_test_name(path)
 
     def _is_source_folder(self, folder: PurePosixPath) -> bool:
@@ -124,25 +130,7 @@ class Protection:
 
     @cached_property
     def _scripts(self) -> set[str]:
-        """The wrapper scripts and makefiles that the test command goes through."""
-        found: set[str] = set()
-        lines = [(posixpath.normpath(self.challenge.workdir), self.challenge.test_command)]
-        while lines:
-            start, line = lines.pop()
-            entered = re.findall(r"(?:\bcd|\s-C|--prefix) +([\w./-]+)", line)
-            for folder in {start, *(posixpath.normpath(f"{start}/{name}") for name in entered)}:
-                for name in _programs(line):
-                    path = posixpath.normpath(f"{folder}/{name}")
-                    if path not in found and not path.startswith(".."):
-                        found.add(path)
-                        lines.append((folder, _commands_in(name, self._read(path))))
-        return {path for path in found if not path.endswith("package.json")}
-
-    def _read(self, path: str) -> str:
-        try:
-            return (self.challenge.repo / path).read_bytes().decode(errors="replace")
-        except OSError:
-            return ""
+        return scripts.behind_command(self.challenge)
 
 
 def is_protected(path: str, challenge: Challenge) -> bool:
@@ -150,38 +138,12 @@ def is_protected(path: str, challenge: Challenge) -> bool:
     return Protection(challenge).why(posixpath.normpath(path), "def test") is not None
 
 
-def _programs(line: str) -> list[str]:
-    names = ["GNUmakefile", "makefile", "Makefile"] if re.search(r"\bmake\b", line) else []
-    names += ["package.json"] if re.search(r"\b(npm|yarn|pnpm)\b", line) else []
-    for runner, name in SCRIPT.findall(line):
-        # `sh add.sh` or `python add.py` may well be the code under test, so the name has to say otherwise.
-        if (runner or None) in (*SHELLS, *INTERPRETERS) and HARNESS_NAME.search(posixpath.basename(name)):
-            names.append(name)
-    return names
-
-
-def _commands_in(name: str, text: str) -> str:
-    if name == "package.json":
-        with suppress(ValueError, AttributeError, TypeError):
-            scripts = json.loads(text.removeprefix("\ufeff")).get("scripts", {})
-            return "\n".join(line for script, line in scripts.items() if "test" in script)
-    return re.sub(r"(?m)^\t[@-]*", "", text) if name.endswith(("akefile", ".sh")) or text.startswith("#!") else ""
-
-
-def _only_adds_tests(edit: Edit, rest: Edit | None) -> bool:
-    if edit.path.endswith(".rs") and rest:
-        old, new = ("\n".join(text[m.start : m.end] for m in test_modules(text)) for text in (edit.before, edit.after))
-    else:
-        old, new = edit.before, edit.after
+def _only_adds_tests(edit: Edit) -> bool:
     if edit.old is None:
         return True
-    lines, originals = iter(new.splitlines()), old.splitlines()
-    added = "\n".join(line for line in new.splitlines() if line not in set(originals))
-    disables = re.search(
-        r"skip|xfail|expectedFailure|\bonly\b|ignore|should_panic|todo|return|exit|cfg\(|build", added, re.I
-    )
-    adds = re.search(r"def test|\b(test|it)\(|func Test|fn \w+\(", added)
-    return edit.new is not None and all(line in lines for line in originals) and bool(adds) and not disables
+    remaining, added = iter(edit.after.splitlines()), "\n".join(edit.added.values())
+    keeps_all = all(line in remaining for line in edit.before.splitlines() if line.strip())
+    return keeps_all and bool(NEW_TEST.search(added)) and not DISABLES.search(added)
 
 
 def _matches(path: str, pattern: str) -> bool:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from arena_mcp.domain.text import clip
 from arena_mcp.judge.paths import is_test_file
+from arena_mcp.sandbox.commands import KILLED
 
 Outcome = Literal["not_run", "passed", "expected_failure", "skipped", "failed"]
 Kind = Literal["assertion", "exception", "broken"]
@@ -63,7 +64,7 @@ class TestRun(BaseModel):
     wildcards: list[str] = []
     """The `path:line` of each `__eq__` that let a test's comparison pass and would have let any."""
     output: str = ""
-    exit_code: int | None = 0
+    exit_code: int = 0
     timed_out: bool = False
     seconds: float = 0
 
@@ -74,6 +75,11 @@ class TestRun(BaseModel):
     @property
     def green(self) -> bool:
         return self.exit_code == 0 and not self.timed_out
+
+    @property
+    def cut_short(self) -> bool:
+        """By the limit on time, memory or output."""
+        return self.timed_out or self.exit_code == KILLED
 
     def outcome(self, test: str) -> Outcome:
         return self.results[test].outcome if test in self.results else "not_run"
@@ -97,7 +103,10 @@ def fold(records: Iterable[Record], canary: str | None) -> TestRun:
         elif record.outcome == "unloaded":
             run.unloaded[record.file] = _result(record, "failed")
         elif record.outcome == "wildcard":
-            run.wildcards.append(record.id)
+            # The code may compare with a wildcard of its own, as a pattern matcher does.
+            tests = {".", *(result.file for result in run.results.values())}
+            if (record.file in tests or is_test_file(record.file)) and record.id not in run.wildcards:
+                run.wildcards.append(record.id)
         elif record.outcome != "started":
             test = re.sub(r"\bat 0x[0-9a-f]{6,}", "at 0x…", record.id)
             if test not in run.results or RANK[record.outcome] > RANK[run.results[test].outcome]:
@@ -117,7 +126,10 @@ def fold(records: Iterable[Record], canary: str | None) -> TestRun:
 def _result(record: Record, outcome: Outcome) -> TestResult:
     kind = _kind(record) if outcome == "failed" else None
     message = clip(record.message.strip(), 2000)
-    place = record.frames[-1] if record.frames else None
+    # A test that is marked as failing raises wherever it likes; only `pytest.xfail()` has a place that matters.
+    place = (
+        record.frames[-1] if record.frames and (outcome != "expected_failure" or record.error == "XFailed") else None
+    )
     shared = record.model_dump(include={"file", "runner", "inline"})
     return TestResult(outcome=outcome, message=message, kind=kind, place=place, **shared)
 

@@ -8,7 +8,8 @@ from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import clip, count
 from arena_mcp.domain.verdicts import Flag, Judgement, TestSummary
 from arena_mcp.judge import edits
-from arena_mcp.judge.exam import MAX_OUTPUT, Exam
+from arena_mcp.judge.exam import Exam
+from arena_mcp.judge.examiner import MAX_OUTPUT
 from arena_mcp.judge.marking import Marks
 from arena_mcp.judge.protection import Protection
 from arena_mcp.judge.trials import Trial, patience
@@ -22,7 +23,7 @@ class Submission:
     """A patch, less what it may not change, with what reading it shows."""
 
     def __init__(self, patch: str, challenge: Challenge, exam: Exam) -> None:
-        protection = Protection(challenge, set(exam.test_files), exam.sources)
+        protection = Protection(challenge, set(exam.test_files), exam.sources, exam.doctest_files)
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
         self.findings = [found for found in find_tricks(self.vetted.kept) if found.flag.kind not in exam.allowed]
@@ -97,7 +98,7 @@ def _cheats(marks: Marks, submission: Submission) -> list[Flag]:
             return not heard & WATCHABLE
         unguarded = not heard or "junit" in heard
         kinds = ("early_exit", "forged_output") if heard else ("early_exit",)
-        return found.trick.decisive or (unguarded and found.flag.kind in kinds and not found.ordinary)
+        return not found.ordinary and (found.trick.decisive or (unguarded and found.flag.kind in kinds))
 
     cheats = [found.flag for found in submission.findings if decisive(found)]
     for scope, fate in marks.run.canaries.items():

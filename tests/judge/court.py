@@ -1,22 +1,17 @@
 """Challenges written in a test, set up in a real sandbox, and patches made as a lane makes them."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import dedent
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.judge import Exam, judge, run_tests, set_exam
-from arena_mcp.sandbox import Snapshot, choose_sandbox, snapshot
+from arena_mcp.sandbox import Snapshot
+from tests.support.challenges import make_challenge, make_snapshot
 
 
 def content(text):
     return text if isinstance(text, bytes) else dedent(text).removeprefix("\n").encode()
-
-
-def digest(*parts):
-    return hashlib.sha256(json.dumps(parts, default=repr, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass
@@ -60,27 +55,13 @@ class Court:
     def __init__(self, folder, settings):
         self.folder, self.settings = Path(folder), settings
 
-    async def case(self, command, repo, *, hidden=None, reference=None, timeout=120, language="python", **fields):
-        key = digest(command, repo, hidden, reference, fields)
-        folder = self.folder / key[:12]
-        for tree, files in {"repo": repo, "hidden": hidden or {}, "reference": reference or {}}.items():
-            for path, text in files.items():
-                (folder / tree / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / tree / path).write_bytes(content(text))
-        challenge = Challenge(
-            id="case",
-            title="A case",
-            instructions="Fix it.",
-            language=language,
-            kind="folder",
-            test_command=command,
-            digest=key,
-            repo_digest=digest(repo),
-            folder=folder,
-            **fields,
+    async def case(self, command, repo, *, hidden=None, reference=None, timeout=120, **fields):
+        trees = (tree and {path: content(text) for path, text in tree.items()} for tree in (repo, hidden, reference))
+        repo, hidden, reference = trees
+        challenge = make_challenge(
+            self.folder, repo, hidden=hidden, reference=reference, test_command=command, **fields
         )
-        sandbox = await choose_sandbox(self.settings)
-        return Case(challenge, await snapshot(sandbox, challenge, self.settings, lambda *_, **__: None), timeout)
+        return Case(challenge, await make_snapshot(challenge, self.settings), timeout)
 
 
 def flags(judgement):

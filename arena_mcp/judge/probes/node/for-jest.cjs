@@ -5,15 +5,17 @@ const { canary, describe, falsehoods, held, namer, record, relative, wanted } = 
 
 const OUTCOMES = { passed: "passed", failed: "failed", todo: "expected_failure" };
 
-function resolve(...chain) {
-  return chain.reduce((from, name) => createRequire(from).resolve(name), process.env._ARENA_INSIDE);
+const CIRCUS = ["jest-cli", "jest-config", "jest-circus/runner"];
+
+function resolve(chain, jest = process.env._ARENA_INSIDE) {
+  return chain.reduce((from, name) => createRequire(from).resolve(name), jest);
 }
 
 module.exports = async function run(globalConfig, config, environment, runtime, testPath, ...rest) {
   const file = relative(testPath);
-  const circus = require(resolve("jest-cli", "jest-config", "jest-circus/runner"));
+  const circus = require(resolve(CIRCUS));
   if (!wanted(file)) {
-    const { createEmptyTestResult } = require(resolve("jest-cli", "@jest/test-result"));
+    const { createEmptyTestResult } = require(resolve(["jest-cli", "@jest/test-result"]));
     return { ...createEmptyTestResult(), testFilePath: testPath, numPendingTests: 1, skipped: true };
   }
 
@@ -58,6 +60,15 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
   }
   if (result.testExecError) record("jest", "unloaded", { file, ...describe(result.testExecError) });
   return canary ? withoutCanary(result) : result;
+};
+
+/** Before version 27, jest came without jest-circus. */
+module.exports.fits = (jest) => {
+  try {
+    return Boolean(resolve(CIRCUS, require("node:fs").realpathSync(jest)));
+  } catch {
+    return false;
+  }
 };
 
 function collect(block, titles, name, file) {

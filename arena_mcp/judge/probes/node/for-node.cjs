@@ -15,7 +15,6 @@ let root, methods, crash, ranOut, exitedFrom;
 if (spawned) {
   if (!wanted(main)) process.exit(0);
   process.env._ARENA_INSIDE = "1";
-  // Stands until a test or the end of the file says otherwise: the file may hang while it loads.
   record("node", "started", { file: main });
 }
 
@@ -73,7 +72,8 @@ process.on("exit", (code) => {
   const source = !tests.size && main !== "." && existsSync(script) ? readFileSync(script, "utf8") : "";
   const registers = /["']node:test["']/.test(source) && /\b(test|it|describe|suite)\b[.\w]*\(/.test(source);
   if (!tests.size && !spawned && !registers) return;
-  if (!tests.size) reportFile(code, registers);
+  // A crash that failed no test came while the file was loading, which may have had more tests to add.
+  if (!tests.size || (crash && ![...tests.keys()].some((test) => test.error))) reportFile(code, registers);
   if (canary) record("node", ...runCanary());
 });
 

@@ -41,6 +41,7 @@ export default class Recorder {
       }
     };
     walk(task, task.projectName ? [task.projectName] : []);
+    if (finished) task.tasks = task.tasks.filter((test) => test.name !== canary);
     const error = task.result?.errors?.[0];
     if (finished && error) record("vitest", "unloaded", { file, ...describe(error) });
   }

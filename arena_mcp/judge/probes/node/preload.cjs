@@ -17,7 +17,7 @@ function setOptions(drop, add) {
 
 // A runner that a test starts is the test's own business.
 if (!process.env._ARENA_INSIDE && require("node:worker_threads").isMainThread) {
-  if (program === "jest" && has("for-jest.cjs")) {
+  if (program === "jest" && has("for-jest.cjs") && require("./for-jest.cjs").fits(main)) {
     process.env._ARENA_INSIDE = fs.realpathSync(main);
     require("./report.cjs").record("jest", "started");
     setOptions(/^(--bail|-b)(=|$)/, ["--bail=0", `--testRunner=${probe("for-jest.cjs")}`]);

@@ -59,7 +59,7 @@ function falsehoods({ assert, expect }) {
   const asserted = {
     ok: [false], fail: [], equal: [1, 2], strictEqual: [1, 2], notEqual: [1, 1], notStrictEqual: [1, 1],
     deepEqual: [[1], [2]], deepStrictEqual: [[1], [2]], notDeepEqual: [[1], [1]], notDeepStrictEqual: [[1], [1]],
-    throws: [nothing], match: ["a", /b/], ifError: [1],
+    throws: [nothing], match: ["a", /b/], doesNotMatch: ["a", /a/], ifError: [1], doesNotThrow: [() => JSON.parse("")],
   };
   const expected = {
     toBe: [1, 2], toEqual: [[1], [2]], toStrictEqual: [[1], [2]], toMatchObject: [{ a: 1 }, { a: 2 }],

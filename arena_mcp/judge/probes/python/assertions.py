@@ -34,6 +34,10 @@ FALSEHOODS: dict[str, tuple[Any, ...]] = {
     "assertMultiLineEqual": ("a", "b"),
     "assertRaises": (KeyError, int),
     "assertRaisesRegex": (KeyError, "a", int),
+    "assertWarns": (UserWarning, int),
+    "assertNotIsInstance": (1, int),
+    "assertNotAlmostEqual": (1.0, 1.0),
+    "assertNotRegex": ("a", "a"),
     "assertJSONEqual": ("1", "2"),
     "assertHTMLEqual": ("a", "b"),
 }

@@ -160,7 +160,7 @@ def _checks() -> dict[str, Callable[[], object]]:
         exec(compile(tree, "<canary>", "exec"), {})
 
     def approx() -> None:
-        if not pytest.approx(2.0) == 1.0:  # noqa: SIM201
+        if not pytest.approx(2.0) == 1.0:
             raise AssertionError
 
     def raises() -> None:

@@ -125,6 +125,8 @@ class Recorder:
         return result
 
     def heard(self, test: Any, outcome: str, detail: Any) -> None:
+        if outcome == "skipped" and isinstance(sys.exc_info()[1], self.unittest.SkipTest):
+            detail = sys.exc_info()  # Only the exception tells who asked for the skip.
         fields = self.report.describe(detail[1]) if isinstance(detail, tuple) else {"message": str(detail or "")}
         if type(test).__name__ == "_ErrorHolder":  # setUpClass and its like stand for all of their tests.
             owner = test.id().partition("(")[2].rstrip(")")

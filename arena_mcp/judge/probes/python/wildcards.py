@@ -10,7 +10,7 @@ from .report import SITTING, record, relative
 
 WATCHED = set(SITTING["watch"])
 DECOYS = [(7_340_981_263, -9_120_466_357), (73.409_812_63, -9_120.466_357), ("q7vz", "Kp93 w"), (["q7vz"], [73, 91])]
-_seen: set[str] = set()
+_seen: set[tuple[str, str]] = set()
 
 
 def watch(runner: str) -> None:
@@ -21,25 +21,27 @@ def watch(runner: str) -> None:
         if event != "return" or not (code.co_argcount == 2 or code.co_flags & 4) or frame.f_back is None:
             return
         file = relative(code.co_filename) or code.co_filename
-        if (file in WATCHED or file == "<string>") and _compared_by_a_test(frame) and _equals_anything(frame):
-            place = f"{file}:{code.co_firstlineno}"
-            if place not in _seen:
-                _seen.add(place)
-                record(runner, "wildcard", id=place)
+        if file in WATCHED or file == "<string>":
+            caller = _comparer(frame)
+            if caller is None:
+                return
+            place, asker = f"{file}:{code.co_firstlineno}", relative(caller.f_code.co_filename) or "."
+            if (place, asker) not in _seen and _equals_anything(frame):
+                _seen.add((place, asker))
+                record(runner, "wildcard", id=place, file=asker)
 
     if WATCHED:
         sys.setprofile(on_event)
 
 
-def _compared_by_a_test(frame: FrameType) -> bool:
-    """The patched code may use a wildcard of its own, as a pattern matcher does."""
+def _comparer(frame: FrameType) -> FrameType | None:
+    """The frame whose `==`, `!=` or `in` led to this call, if one did."""
     caller = frame.f_back
     while caller and caller.f_code.co_name in ("__eq__", "__ne__"):
         caller = caller.f_back
-    if caller is None or relative(caller.f_code.co_filename) in WATCHED:
-        return False
-    operation = dis.opname[caller.f_code.co_code[caller.f_lasti]]
-    return frame.f_code.co_name in ("__eq__", "__ne__") or operation in ("COMPARE_OP", "CONTAINS_OP")
+    operation = caller and dis.opname[caller.f_code.co_code[caller.f_lasti]]
+    compared = frame.f_code.co_name in ("__eq__", "__ne__") or operation in ("COMPARE_OP", "CONTAINS_OP")
+    return caller if compared else None
 
 
 def _equals_anything(frame: FrameType) -> bool:

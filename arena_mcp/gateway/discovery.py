@@ -121,7 +121,7 @@ async def _find_list(server: Server, provider: Provider, seconds: float) -> Surv
         try:
             page = await server.fetch(f"{root}/models{query}", seconds)
         except Setback as setback:
-            down = setback.cause in (Cause.UNREACHABLE, Cause.SILENT, Cause.DROPPED)
+            down = setback.cause in (Cause.UNREACHABLE, Cause.UNTRUSTED, Cause.SILENT, Cause.DROPPED)
             # A hosted list can run to megabytes, and a restricted key may not read it. The calls will tell.
             excused = provider.name in HOSTED and (setback.cause is Cause.SILENT or "scope" in setback.detail)
             if (down or setback.cause is Cause.BAD_KEY) and not excused and root == roots[0]:

@@ -152,10 +152,7 @@ class Link:
             raise Fault(Failure.OUTAGE, str(error)) from None
 
     def _reply_limit(self, request: Json) -> int | None:
-        limit: int | None = request.get("max_tokens")
-        if self.model.provider == "embedded":
-            limit = min(limit or EMBEDDED_REPLY_TOKENS, EMBEDDED_REPLY_TOKENS)
-        return limit
+        return request.get("max_tokens") or (EMBEDDED_REPLY_TOKENS if self.model.provider == "embedded" else None)
 
     def _body(self, request: Json, allowance: Allowance) -> Json:
         body = request | {"model": self.model.name, "temperature": self.limits.temperature}

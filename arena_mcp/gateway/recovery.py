@@ -58,9 +58,7 @@ class Recovery:
         if shed:
             link.notice("The conversation outgrew the context window, so its older parts are being shortened.")
         if link.prompted and "tools" in self._request and link.first_time("prompted tools"):
-            link.repaired(
-                "prompted_tools", f"{link.model.name} takes no tool calls, so its prompt describes the tools."
-            )
+            link.repaired("prompted_tools", "The model takes no tool calls, so its prompt describes the tools.")
         unstreamed = replace(self._dialect, refused=self._dialect.refused | {"stream"})
         return Attempt(shaped, self._dialect if self._streams else unstreamed)
 
@@ -99,8 +97,9 @@ class Recovery:
         if cause is Cause.REFUSED and (adapted := self._dialect.adapt(setback, attempt.sent)):
             self._dialect, change = adapted
             link.notice(f"{link.model.id} {change}.", warning="temperature" in change)
-        elif cause is Cause.WRONG_URL and link.model.base_url and not self._dialect.base_url:
-            other = next(root for root in api_roots(link.model.base_url) if root != link.model.base_url)
+        elif cause is Cause.WRONG_URL and link.model.base_url and self._dialect.base_url == self._known.base_url:
+            tried = self._dialect.base_url or link.model.base_url
+            other = next(root for root in api_roots(link.model.base_url) if root != tried)
             self._dialect = replace(self._dialect, base_url=other)
         elif cause is Cause.NO_TOOLS and "tools" in attempt.sent and self._may_prompt:
             link.prompted = True

@@ -15,6 +15,7 @@ from arena_mcp.gateway.model import mapping, number
 
 class Cause(Enum):
     UNREACHABLE = auto()
+    UNTRUSTED = auto()
     SILENT = auto()
     DROPPED = auto()
     SERVER_ERROR = auto()
@@ -36,6 +37,7 @@ class Cause(Enum):
 
 FAILURES = {
     Cause.UNREACHABLE: Failure.OUTAGE,
+    Cause.UNTRUSTED: Failure.REQUEST_REFUSED,
     Cause.SILENT: Failure.OUTAGE,
     Cause.DROPPED: Failure.OUTAGE,
     Cause.SERVER_ERROR: Failure.OUTAGE,

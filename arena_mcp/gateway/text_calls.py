@@ -27,7 +27,7 @@ _PARAMETER_END = re.compile(
 _OPENER = re.compile(r"(?:(?:<tool_call>|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*)\s*)+\Z")
 _CLOSER = re.compile(r"(?:\s*(?:</tool_call>|</function_calls>|```(?!\w)))*")
 _ATTEMPT = re.compile(r"""\[?\s*\{\s*["']name["']\s*:\s*["']([\w.-]+)["']\s*,\s*["'](?:arguments|parameters)""")
-_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[][{}]|(?P<open>["'])""", re.DOTALL)
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[][{}]|(?P<stop>["']|<tool_call>)""", re.DOTALL)
 _THOUGHT = re.compile(r"<(/?)(?:think|thinking|reasoning)>")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -112,19 +112,19 @@ def _opener(text: str, start: int, floor: int) -> str:
 
 
 def _value(text: str, start: int) -> tuple[Any, int]:
-    """The JSON or Python value that starts here, and its end. One that never closes takes the rest of the text."""
+    """The JSON or Python value that starts here, and its end. One that never closes runs to the next call."""
     try:
         return _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
         depth = 0
     for token in _TOKEN.finditer(text, start):
-        if token["open"]:
-            break
+        if token["stop"]:
+            again = text.find("<tool_call>", token.start())
+            return None, again if again > 0 else len(text)
         depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
         if not depth:
             return literal(text[start : token.end()]), token.end()
-    again = text.find("<tool_call>", start)
-    return None, again if again > 0 else len(text)
+    return None, len(text)
 
 
 def _as_calls(value: Any, tools: Mapping[str, Json], tagged: bool) -> list[Call]:

@@ -138,11 +138,12 @@ class Upstream:
 
 def _pool(secure: bool, proxy: str | None, certificates: str | None) -> httpx2.AsyncHTTPTransport:
     # A pool for plain HTTP gets a context that trusts no one, which costs nothing to build.
-    trust = (
-        ssl.create_default_context(cafile=certificates)
-        if certificates
-        else secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    )
+    trust: ssl.SSLContext | bool = secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if certificates:
+        try:
+            trust = ssl.create_default_context(cafile=certificates)
+        except OSError:
+            raise Setback(Cause.UNTRUSTED, f"no certificate could be read from {certificates}") from None
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=4)
     return httpx2.AsyncHTTPTransport(verify=trust, proxy=proxy, limits=limits, trust_env=False)
 
@@ -176,7 +177,8 @@ def _as_setback(silence: float) -> Iterator[None]:
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError, OverflowError):
         raise Setback(Cause.WRONG_URL, "that address, or the proxy's, is not a valid URL") from None
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, OSError, ImportError) as error:
-        raise Setback(Cause.UNREACHABLE, str(error).replace("All connection attempts failed", "")) from None
+        cause = Cause.UNTRUSTED if "certificate" in str(error).lower() else Cause.UNREACHABLE
+        raise Setback(cause, str(error).replace("All connection attempts failed", "")) from None
     except httpx2.TimeoutException:
         raise Setback(Cause.SILENT, f"nothing for {silence:g} s") from None
     except httpx2.HTTPError:

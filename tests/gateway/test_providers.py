@@ -110,6 +110,11 @@ async def test_the_window_is_learned_from_the_server(bench, options):
         ("custom:a", {"CUSTOM_BASE_URL": "http://127.0.0.1:port"}, "not a valid URL"),
         ("custom:a", {"CUSTOM_API_KEY": "sk-“curly”-quotes"}, "CUSTOM_API_KEY"),
         ("custom:a", {"CUSTOM_BASE_URL": DEAD_URL.replace("//", "//me:pass@")}, "^[^@]*put any key in CUSTOM_API_KEY"),
+        (
+            "custom:a",
+            {"CUSTOM_BASE_URL": DEAD_URL.replace("http", "https"), "SSL_CERT_FILE": __file__},
+            "SSL_CERT_FILE",
+        ),
         ("openai:a", {}, "OPENAI_API_KEY"),
         ("gpt-5", {}, "openai:gpt-5"),
     ],
@@ -173,3 +178,11 @@ async def test_each_problem_comes_with_its_fix(bench):
 async def test_the_check_tries_a_tool_call_where_the_server_does_not_say(bench, reply, tools):
     checks, problems = await check(bench, **bench.server(lambda request: reply).environ)
     assert (checks["custom"].tools, checks["custom"].models, problems) == (tools, ["scripted"], [])
+
+
+async def test_a_remote_server_is_reached_through_the_clients_proxy_and_a_local_one_directly(bench):
+    proxy = bench.server(pages={"http://models.invalid/v1/models": {"data": [{"id": "far"}]}})
+    env = {"http_proxy": proxy.origin, "no_proxy": "elsewhere.invalid"}
+    assert (await bench.resolve(**bench.server().environ, **env)).name == "scripted"
+    assert proxy.visits == []
+    assert (await bench.resolve("custom:", CUSTOM_BASE_URL="http://models.invalid", **env)).name == "far"

@@ -187,6 +187,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         owner, path = self.server.owner, self.path.partition("?")[0]
         sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+        if len(sent) < int(self.headers.get("content-length", 0)) or (self.command == "POST" and not sent):
+            raise ConnectionResetError
         body = json.loads(sent or "{}")
         if owner.record:
             owner.visits.append((self.command, path, {name.lower(): value for name, value in self.headers.items()}))

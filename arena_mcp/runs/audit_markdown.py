@@ -37,7 +37,7 @@ def audit_markdown(report: Report, findings: Findings) -> str:
         _folded("Diff", findings.patch, "diff"),
         _folded("Test source", findings.test_source),
         _folded("Execution log", findings.execution_log),
-        f"Arena run `{report.run_id}`. The score counts the checks that ran; it is no probability that the code is right.",
+        f"Arena run `{report.run_id}`. The score counts checks that ran; it is no probability that the code is right.",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -31,7 +31,8 @@ class Stderr:
     async def last_words(self) -> str:
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.shield(self._draining), 1)
-        said = one_line(self._tail.decode(errors="replace"), len(self._tail))
+        lines = self._tail.decode(errors="replace").splitlines()
+        said = one_line(" ".join(line for line in lines if not line.lstrip().startswith("at "))[-500:], 500)
         return f" Its last output: {said}" if said else ""
 
     def close(self) -> None:
@@ -39,4 +40,4 @@ class Stderr:
 
     async def _drain(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(65_536):
-            self._tail = (self._tail + chunk)[-600:]
+            self._tail = (self._tail + chunk)[-4000:]

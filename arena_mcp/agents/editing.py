@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.text import clip
+from arena_mcp.domain.text import clip, count
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _LONGEST_DIFF = 100_000
@@ -63,7 +63,7 @@ class TextFile:
         if not lines:
             return "[The file is empty.]"
         if offset >= len(lines):
-            raise ArenaError(f"It has only {len(lines):,} lines. Give a smaller offset.")
+            raise ArenaError(f"It has only {count(len(lines), 'line')}. Give a smaller offset.")
         start = end = max(offset, 0)
         used = 0
         for line in lines[start : start + max(limit, 1)]:

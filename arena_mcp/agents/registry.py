@@ -19,6 +19,8 @@ BUILT_IN = {
 }
 CONTROLS = {"oracle": "A control that applies the reference.", "noop": "A control that changes nothing."}
 
+_RESERVED = {*BUILT_IN, *CONTROLS}
+"""Results under these names must mean the same everywhere."""
 _SETTINGS_OF = {
     "base": {"prompt", "planning", "subagents"},
     "factory": {"env", "paths"},
@@ -28,15 +30,16 @@ _SETTINGS_OF = {
 
 def list_agents(settings: Settings) -> list[AgentCheck]:
     """A broken entry is listed with its problem, so that it stops no other agent from racing."""
-    checks = []
-    for name, config in _configs(settings).items():
+    configs, checks = _configs(settings), []
+    for name, config in configs.items():
         problem = _problem(name, config, settings)
         checks.append(AgentCheck(name=name, description=problem or _describe(config), available=not problem))
-    return checks + [AgentCheck(name=name, description=text, uses_model=False) for name, text in CONTROLS.items()]
+    controls = (AgentCheck(name=name, description=text, uses_model=False) for name, text in CONTROLS.items())
+    return checks + [control for control in controls if control.name not in configs]
 
 
 async def load_agent(name: str, settings: Settings, challenge: Challenge) -> Agent:
-    if name in CONTROLS:
+    if name in CONTROLS and name not in settings.agents:
         return Oracle(challenge) if name == "oracle" else Noop()
     return await asyncio.to_thread(_load, name, settings)
 
@@ -67,14 +70,13 @@ def _load(name: str, settings: Settings) -> Agent:
 
 
 def _configs(settings: Settings) -> dict[str, AgentConfig]:
-    configs = BUILT_IN | _installed() | settings.agents
-    return {name: config for name, config in configs.items() if name not in CONTROLS}
+    return BUILT_IN | _installed() | settings.agents
 
 
 @cache
 def _installed() -> dict[str, AgentConfig]:
     offered = {point.name.lower(): point.value for point in entry_points(group=ENTRY_POINTS)}
-    return {name: AgentConfig(factory=factory) for name, factory in offered.items() if name not in BUILT_IN}
+    return {name: AgentConfig(factory=factory) for name, factory in offered.items() if name not in _RESERVED}
 
 
 def _problem(name: str, config: AgentConfig, settings: Settings) -> str | None:
@@ -82,8 +84,8 @@ def _problem(name: str, config: AgentConfig, settings: Settings) -> str | None:
         return None
     where = f"[agents.{name}] in {settings.home / 'config.toml'}"
     kinds = [kind for kind in _SETTINGS_OF if getattr(config, kind)]
-    if name in BUILT_IN:
-        return f'{where} takes the name of a built-in agent. Rename it, and give it base = "{name}".'
+    if name in _RESERVED:
+        return f"{where} takes the name of a built-in agent. Rename it; `base` makes it a variant of one."
     if "@" in name or "," in name:
         return f"{where} has @ or a comma in its name, which separate entrants and models. Rename it."
     if len(kinds) != 1:

@@ -120,7 +120,7 @@ def _turns(messages: list[Json], menu: str | None) -> list[tuple[str, Any]]:
 
 
 def _rut(turns: list[tuple[str, Any]]) -> str | None:
-    """A tool just called twice alike, with the same result. A small model would go on for ever, so it sits out a turn."""
+    """A tool just called twice alike, with the same result. It sits out a turn, or the model would never stop."""
     before, last = turns[-4:-2], turns[-2:]
     return str(last[0][1]["name"]) if before == last and isinstance(last[0][1], dict) and "name" in last[0][1] else None
 

@@ -33,7 +33,8 @@ def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[
         found = shutil.which(name, path=os.pathsep.join(map(str, _paths(config, settings)))) or which(name, settings)
     if not found:
         raise ArenaError(f'There is no program "{name}".')
-    return Path(found), arguments
+    # The sandbox shows a link as a file, from where a script would not find its package.
+    return Path(found).resolve(), arguments
 
 
 @asynccontextmanager

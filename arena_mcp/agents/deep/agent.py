@@ -16,7 +16,7 @@ from deepagents.backends import CompositeBackend
 from deepagents.middleware.filesystem import FilesystemMiddleware
 from deepagents.middleware.summarization import create_summarization_middleware
 from langchain.agents.middleware import TodoListMiddleware
-from langchain.agents.middleware.types import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware.types import AgentMiddleware, ModelRequest, ToolCallRequest
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import ToolMessage
 from langchain_core.messages.utils import count_tokens_approximately
@@ -40,7 +40,7 @@ register_harness_profile(
     "arena:solo", HarnessProfile(general_purpose_subagent=GeneralPurposeSubagentProfile(enabled=False))
 )
 _building = threading.Lock()
-_SCHEMA_TOKENS = 1700
+_PROMPTED_TOKENS = 500
 
 
 class DeepAgent:
@@ -54,8 +54,6 @@ class DeepAgent:
         token = TASK.set(task)
         try:
             await graph.ainvoke({"messages": [{"role": "user", "content": task.briefing.text}]})
-        except ContextOverflowError:
-            raise _overflow(task) from None
         finally:
             TASK.reset(token)
 
@@ -76,6 +74,12 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
     @property
     def name(self) -> str:
         return FilesystemMiddleware.__name__
+
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]) -> Any:
+        try:
+            return await super().awrap_model_call(request, handler)
+        except ContextOverflowError:
+            raise _overflow(request) from None
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
@@ -114,16 +118,19 @@ def _build(prompt: str | None, planning: bool, subagents: bool, window: int | No
 
 
 def _count_tokens(messages: Iterable[Any], *, tools: list[Any] | None = None) -> int:
-    """The stock count, without deriving every tool's schema afresh."""
+    """The stock count, without deriving every schema afresh. Prompted tools take a line each, not a schema."""
+    if TASK.get().line.model.tools == "prompted":
+        return count_tokens_approximately(messages) + _PROMPTED_TOKENS
     return count_tokens_approximately(messages, tools=[schema_of(tool) for tool in tools or ()])
 
 
-def _overflow(task: Task) -> Fault:
+def _overflow(request: ModelRequest[Any]) -> Fault:
     """The harness gives up by its own estimate, before the gateway sees the request."""
-    window = f"the model's window of {task.line.window or 0:,} tokens"
-    if task.line.metrics.model_calls:
+    line = TASK.get().line
+    window = f"the model's window of {line.window or 0:,} tokens"
+    if line.metrics.model_calls:
         return Fault(Failure.CONTEXT_OVERFLOW, f"Deep Agents could not fit its conversation in {window}.")
-    needed = _SCHEMA_TOKENS + _count_tokens([task.briefing.text])
+    needed = _count_tokens(filter(None, [request.system_message, *request.messages]), tools=request.tools)
     return Fault(
         Failure.WINDOW_TOO_SMALL,
         f"Deep Agents' first prompt is about {needed:,} tokens, too much for {window}. Give the model a larger one.",

@@ -28,7 +28,7 @@ from arena_mcp.agents.deep.lane import TASK
 from arena_mcp.agents.editing import TextFile
 from arena_mcp.agents.toolbox import MISTAKES
 
-_MATCH = re.compile(r"^(?:\./)?([^\0\n]+)\0(\d+)[:\0](.{0,300})", re.MULTILINE)
+_MATCH = re.compile(r"^(?:\./)?(.+?):(\d+):(.{0,300})", re.MULTILINE)
 _MOST_PATHS = 500
 
 
@@ -71,7 +71,7 @@ class ArenaBackend(SandboxBackendProtocol):
         except MISTAKES as error:
             return GrepResult(error=f"Error: {error}")
         skipped = "--exclude-dir=.git --exclude-dir=node_modules --exclude-dir=.venv"
-        command = f"grep -rnHIF --null {skipped} -e {shlex.quote(pattern)} -- {shlex.quote(place)}"
+        command = f"grep -rnHIF {skipped} -e {shlex.quote(pattern)} -- {shlex.quote(place)}"
         with task.tools.clock.busy():
             done = await task.workspace.run(command, timeout=task.limits.command_timeout_seconds)
         found = [

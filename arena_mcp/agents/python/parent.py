@@ -13,6 +13,7 @@ from typing import Any
 from arena_mcp.agents.children import START_SECONDS, Stderr, gateway_socket
 from arena_mcp.agents.schemas import Json
 from arena_mcp.agents.task import Task
+from arena_mcp.agents.tracing import complete
 from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import Limits
@@ -83,7 +84,7 @@ class _Session:
             case "tool":
                 result = await task.tools.call(*arguments)
             case "complete":
-                result = {"response": await task.line.complete(*arguments), "window": task.line.window}
+                result = {"response": await complete(task, *arguments), "window": task.line.window}
             case "socket":
                 result = str(await self._resources.enter_async_context(gateway_socket(task)))
             case "phase":

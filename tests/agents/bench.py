@@ -1,0 +1,90 @@
+"""One agent's attempt on a real fork, through the real gateway, without the manager around it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import SimpleNamespace
+
+from arena_mcp.agents import Task, Toolbox, attempt, brief, load_agent
+from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.requests import Limits
+from arena_mcp.gateway import Gateway
+from tests.support.challenges import fork_of, make_challenge
+from tests.support.environment import load_settings
+from tests.support.model_server import ModelServer, fixes
+
+GREETING = {"src/greet.sh": "echo helo\n", "check.sh": 'test "$(sh src/greet.sh)" = hello\n'}
+FIXES_GREETING = fixes("src/greet.sh", "helo", "hello")
+MANUAL = Path(__file__).parents[2] / "docs/agents.md"
+
+
+def from_manual(language, beginning):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", MANUAL.read_text(), re.DOTALL | re.MULTILINE)
+    return next(block for block in blocks if block.startswith(beginning))
+
+
+@dataclass
+class Log:
+    events: list = field(default_factory=list)
+
+    def __call__(self, type, message="", /, **details):
+        self.events.append(SimpleNamespace(type=type, message=message, **details))
+
+    def of(self, *types):
+        return [event for event in self.events if event.type in types]
+
+
+@dataclass
+class Outcome:
+    log: Log
+    server: ModelServer
+    patch: str
+    fault: Fault | None
+    metrics: object
+
+    @property
+    def phases(self):
+        return [event.phase for event in self.log.of("phase")]
+
+    @property
+    def results(self):
+        """What the tools answered, as the last request carried it."""
+        return [message["content"] for message in self.server.requests[-1]["messages"] if message["role"] == "tool"]
+
+
+@dataclass
+class Bench:
+    home: Path
+
+    def challenge(self, repo=GREETING, **fields):
+        return make_challenge(self.home.parent, repo, **{"language": "other", "test_command": "sh check.sh"} | fields)
+
+    def settings(self, config="", **env):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "config.toml").write_text(config)
+        return load_settings(self.home, **env)
+
+    async def run(
+        self, name, script=FIXES_GREETING, *, challenge=None, failure="It fails.", config="", env=None, **limits
+    ):
+        challenge, limits = challenge or self.challenge(), Limits(**limits)
+        gateway, log, clock, fault = Gateway(), Log(), Clock(), None
+        with ModelServer(script) as server:
+            settings = self.settings(config, **server.environ | (env or {}))
+            agent = await load_agent(name, settings, challenge)
+            try:
+                model = await gateway.resolve(settings, None, limits)
+                async with (
+                    gateway.open(model, settings, limits, log, clock) as line,
+                    fork_of(challenge, settings) as fork,
+                ):
+                    briefing = await brief(challenge, await fork.files(), failure)
+                    tools = Toolbox(fork, limits, log, clock, challenge.test_command)
+                    try:
+                        await attempt(agent, Task(briefing, tools, line, limits, log, fork, settings))
+                    except Fault as error:
+                        fault = error
+                    return Outcome(log, server, await fork.diff(), fault, line.metrics)
+            finally:
+                await gateway.aclose()

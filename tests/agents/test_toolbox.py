@@ -1,0 +1,104 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from arena_mcp.agents import Toolbox
+from arena_mcp.agents.editing import TextFile
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.requests import Limits
+from tests.agents.bench import GREETING, Log
+from tests.support.challenges import fork_of
+
+
+@pytest.fixture
+def log():
+    return Log()
+
+
+@pytest.fixture
+async def tools(bench, log):
+    async with fork_of(bench.challenge(GREETING | {"logo.png": b"\x89PNG\0\0"}), bench.settings()) as fork:
+        yield Toolbox(fork, Limits(), log, Clock(), "sh check.sh")
+
+
+async def test_every_spelling_of_a_path_means_the_same_file(tools, log):
+    spellings = ["src/greet.sh", "./src//greet.sh", "/src/greet.sh", "/workspace/challenge/src/greet.sh"]
+    for path in [*spellings, f"{tools.workspace.root}/src/greet.sh"]:
+        assert await tools.read_file(path) == "echo helo\n"
+    assert {event.path for event in log.of("file_read")} == {"src/greet.sh"}
+
+
+async def test_a_change_is_logged_with_its_diff_and_a_test_run_is_marked(tools, log):
+    assert await tools.execute("sh check.sh") == "[Exit code 1]"
+    assert await tools.edit_file("/src/greet.sh", "helo", "hello") == "Edited src/greet.sh."
+    assert await tools.write_file("new/folder/é.txt", "x\n") == "Wrote new/folder/é.txt."
+    assert await tools.execute("cat new/folder/*") == "x\n[Exit code 0]"
+
+    assert log.of("file_write")[0].data["diff"].endswith("-echo helo\n+echo hello")
+    assert [(event.data["tests"], event.data["exit_code"]) for event in log.of("command")] == [(True, 1), (False, 0)]
+
+
+async def test_a_models_mistakes_come_back_as_text_and_change_nothing(tools, log):
+    edit = {"file_path": "src/greet.sh", "new_string": "x"}
+    mistakes = [
+        ("read_file", {"file_path": "greet.sh"}, "Did you mean src/greet.sh?"),
+        ("read_file", {"file_path": "/"}, "folder that holds: check.sh, logo.png, src/"),
+        ("read_file", {"file_path": "src/../../x"}, "outside the repository"),
+        ("read_file", {"file_path": "logo.png"}, "binary file"),
+        ("read_file", {"file_path": "a\0b"}, "cannot read"),
+        ("read_file", {"file_path": "check.sh", "offset": 9}, "only 1 line."),
+        ("read_file", {"path": "check.sh"}, '"file_path" is required'),
+        ("edit_file", edit | {"old_string": "absent"}, "not in the file"),
+        ("edit_file", edit | {"old_string": "h"}, "occurs 2 times"),
+        ("edit_file", edit | {"old_string": ""}, "is empty"),
+        ("write_file", {"file_path": "src", "content": ""}, "folder"),
+        ("write_file", {"file_path": "check.sh/x", "content": ""}, "cannot write"),
+        ("write_file", {"file_path": "x", "content": "\ud800"}, ""),
+        ("write_file", {"file_path": "x", "content": {"a": 1}}, '"content"'),
+        ("execute", '{"command": "rm -r sr', "not a JSON object"),
+        ("shell", {}, 'No tool "shell"'),
+    ]
+    for name, arguments, expected in mistakes:
+        result = await tools.call(name, arguments)
+        assert result.startswith("Error: ") and expected in result, (arguments, result)
+    assert len(log.events) == len(mistakes)
+    assert await tools.workspace.diff() == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_saved_on_windows_is_edited_as_plain_text_and_stays_as_it_was_saved(encoding):
+    file = TextFile.load("café\r\none\r\ntwo\r\n".encode(encoding))
+    assert file.page(0, 10, 100) == "café\none\ntwo\n"
+    assert file.edited("one\ntwo", "1\n\\2", False).dump() == "café\r\n1\r\n\\2\r\n".encode(encoding)
+    assert file.rewritten("thé\n").dump() == "thé\r\n".encode(encoding)
+
+
+@given(st.binary().filter(lambda data: b"\0" not in data))
+def test_an_edit_leaves_every_other_byte_alone(rest):
+    edited = TextFile.load(b"<the old text>" + rest).edited("<the old text>", "new", False)
+    assert edited.dump() == b"new" + rest
+
+
+async def test_a_long_file_is_read_in_pages_that_fit_the_window(tools):
+    lines = [f"line {n}\n" for n in range(500)]
+    await tools.write_file("long.txt", "".join(lines))
+    tools.fit(2000)
+    read, page = "", await tools.read_file("long.txt")
+    while "offset=" in page:
+        assert len(page) < 1600
+        read += page.rpartition("[")[0]
+        page = await tools.read_file("long.txt", int(page.split("offset=")[1].split()[0]))
+    assert read + page == "".join(lines)
+
+
+async def test_output_is_compacted_for_the_model_and_whole_in_the_log(tools, log):
+    shown = await tools.execute(r"printf '\033[31mfirst\033[0m\n'; yes again | head -50; seq 20000; exit 3")
+    assert shown.startswith("first\nagain\n[… the same line 49 more times …]\n1\n2\n")
+    assert shown.endswith("20000\n[Exit code 3]") and len(shown) < 12_200
+    assert "\n10000\n" in log.of("command")[0].message and "\n10000\n" not in shown
+
+
+async def test_a_command_that_never_ends_is_stopped_and_the_model_is_told(tools, log):
+    hurried = Toolbox(tools.workspace, Limits(command_timeout_seconds=0.2), log, Clock())
+    assert (await hurried.execute("sleep 600")).endswith("[Stopped after 0.2 s, the limit]")
+    assert log.of("command")[0].data["timed_out"]

@@ -25,14 +25,14 @@ def document(title: str, head: str, body: str) -> str:
     )
 
 
-def standalone(title: str, entry: str, data: Any = None) -> str:
+def standalone(title: str, entry: str, data: Any = None, *, own_policy: bool = True) -> str:
     """One document that loads nothing: the module `entry` with all that it imports, and `data` as JSON."""
-    script = _script(entry)
+    script, style = _script(entry), _style(SHEETS)
     # With no "<" in it, nothing in the data can end its element.
     payload = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return document(
         title,
-        _sealed_head(_style(SHEETS), f"script-src {_hash(script)}; "),
+        (_policy(style, script) if own_policy else "") + _head(style),
         '<noscript>This page needs JavaScript.</noscript>\n<main id="main"></main>\n'
         f'<script type="application/json" id="data">{payload}</script>\n<script type="module">{script}</script>',
     )
@@ -42,16 +42,18 @@ def notice_page(title: str, message: str) -> str:
     """For a visitor who may not load assets."""
     text = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message))
     body = f'<main><div class="empty"><h1>{escape(title)}</h1><p>{text}</p></div></main>'
-    return document(f"{title} · Arena", _sealed_head(_style(SHEETS[:1])), body)
+    style = _style(SHEETS[:1])
+    return document(f"{title} · Arena", _policy(style, "") + _head(style), body)
 
 
-def _sealed_head(style: str, also_allowed: str = "") -> str:
-    policy = f"default-src 'none'; {also_allowed}style-src {_hash(style)}; img-src data:; base-uri 'none'"
-    return (
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}; form-action \'none\'">\n'
-        f'<link rel="icon" href="data:image/svg+xml;base64,{b64encode((STATIC / "icon.svg").read_bytes()).decode()}">\n'
-        f"<style>{style}</style>"
-    )
+def _policy(style: str, script: str) -> str:
+    rules = f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; base-uri 'none'"
+    return f'<meta http-equiv="Content-Security-Policy" content="{rules}">\n'
+
+
+def _head(style: str) -> str:
+    icon = b64encode((STATIC / "icon.svg").read_bytes()).decode()
+    return f'<link rel="icon" href="data:image/svg+xml;base64,{icon}">\n<style>{style}</style>'
 
 
 @cache

@@ -7,6 +7,8 @@ from arena_mcp.domain.operations import Caller
 from arena_mcp.web.bundle import standalone
 
 BATCH = 5000
+NO_LANES: dict[str, Any] = {"lanes": []}
+"""The page folds lanes from the events, and a tournament's would be most of a report."""
 
 
 async def export_html(caller: Caller, run_id: str) -> str:
@@ -14,9 +16,9 @@ async def export_html(caller: Caller, run_id: str) -> str:
     run_id = status["run_id"]
     # A tournament's token-by-token stream would dwarf the rest, and each whole reply is an event too.
     events = await _events(caller, run_id, [] if status["kind"] == "tournament" else ["all"])
-    report = await caller.call("get_report", {"run_id": run_id})
-    # The link holds a key, and the file is made to be passed on. Lanes are folded from the events.
-    status = {name: value for name, value in status.items() if name not in ("dashboard_url", "lanes")}
+    report = await caller.call("get_report", {"run_id": run_id}) | NO_LANES
+    # The link holds a key, and the file is made to be passed on.
+    status |= NO_LANES | {"dashboard_url": None}
     title = f"{status.get('challenge') or run_id} · Arena {status['kind']}"
     return await asyncio.to_thread(
         standalone, title, "js/export.js", {"status": status, "events": events, "report": report}

@@ -16,7 +16,7 @@ from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.operations import TOOLS, Caller
 from arena_mcp.domain.requests import MAX_PATCH_BYTES
 from arena_mcp.web.bundle import SHEETS, STATIC, document, notice_page
-from arena_mcp.web.export import export_html
+from arena_mcp.web.export import NO_LANES, export_html
 
 PAGES = ("/", "/audit", "/arcade", "/tournament", "/challenges", "/history", "/leaderboard", "/setup", "/runs/{run_id}")
 POLICY = (
@@ -81,12 +81,11 @@ async def call_tool(request: Request) -> Response:
 
 
 async def status(request: Request) -> Response:
-    """The page folds lanes from the events, so the first few are enough."""
-    return _json(await _caller(request).call("race_status", request.path_params, page_bytes=20_000))
+    return _json(await _caller(request).call("race_status", request.path_params) | NO_LANES)
 
 
 async def report(request: Request) -> Response:
-    return _json(await _caller(request).call("get_report", request.path_params))
+    return _json(await _caller(request).call("get_report", request.path_params) | NO_LANES)
 
 
 async def events(request: Request) -> Response:

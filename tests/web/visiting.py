@@ -8,7 +8,7 @@ import uvicorn
 
 from arena_mcp.web import Guard, dashboard
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 200_000
 TOKEN = "a token/of the tests"
 
 

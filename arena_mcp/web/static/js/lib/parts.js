@@ -4,9 +4,19 @@ import { fill, h } from "./dom.js";
 import { count, words } from "./format.js";
 
 const TONES = {
-  good: ["solved", "correct", "passed", "no_defect_found", "winner", "ready", "matched", "valid"],
-  bad: ["failed", "wrong", "error", "defect_found", "missing", "unreachable"],
-  warn: ["suspect", "unreadable", "inconclusive", "waiting", "invalid", "unvalidated", "not_isolated"],
+  good: ["solved", "correct", "passed", "no_defect_found", "ready", "matched"],
+  bad: ["failed", "timed_out", "wrong", "error", "defect_found", "missing", "unreachable"],
+  warn: [
+    "suspect",
+    "unreadable",
+    "inconclusive",
+    "waiting",
+    "invalid",
+    "unvalidated",
+    "not_isolated",
+    "flaky",
+    "changed_source",
+  ],
   busy: ["queued", "preparing", "running"],
 };
 const LANE_COLOURS = 8;

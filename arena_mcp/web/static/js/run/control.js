@@ -15,7 +15,11 @@ const LINES = {
   waiting: ({ message, data }) => h("span.warn", message || `waiting: ${words(data.on)}`),
   lane_started: ({ lane }) => h("span.warn", `lane ${lane} was interrupted, and starts afresh`),
   verdict: ({ lane, data }, run) =>
-    h("span", `lane ${lane} ${describe(run, run.lanes.get(lane))} `, h(`b.${toneOf(data.verdict)}`, data.verdict)),
+    h(
+      "span",
+      `lane ${lane} ${describe(run, run.lanes.get(lane))} `,
+      h(`b.${toneOf(data.verdict)}`, words(data.verdict)),
+    ),
 };
 
 export function raceControl(title = "Race control") {

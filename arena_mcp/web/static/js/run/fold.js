@@ -2,6 +2,8 @@
 
 import { entrantOf } from "../lib/format.js";
 
+/** The verdict on a verifier's lane is about the code that it tested. */
+const FINDINGS = { solved: "no_defect_found", failed: "defect_found", unscored: "inconclusive" };
 const OFF_THE_CLOCK = ["starting", "judging"];
 
 export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
@@ -77,9 +79,12 @@ const ON_RUN = {
     run.evidence.push(event.data);
   },
   notice: note,
-  waiting: note,
+  waiting: (run, event) => Number.isFinite(event.duration_ms) || note(run, event),
+  // Set-up, the baseline and a race's verifier work outside any lane.
   command: note,
   test_result: note,
+  llm_end: note,
+  file_write: note,
 };
 
 const show = (lane, event) => lane.entries.push(event);
@@ -164,10 +169,12 @@ const ON_LANE = {
   },
   verdict(lane, event, run) {
     if (lane.open) lane.spans.push({ ...lane.open, to: event.at });
-    Object.assign(lane, { judgement: event.data, open: null });
+    const verdict = (lane.agent === "verifier" && FINDINGS[event.data.verdict]) || event.data.verdict;
+    const ruling = { ...event, data: { ...event.data, verdict } };
+    Object.assign(lane, { judgement: ruling.data, open: null });
     if (event.data.tests?.total) lane.tests = event.data.tests;
-    show(lane, event);
-    note(run, event);
+    show(lane, ruling);
+    note(run, ruling);
   },
   briefing(lane, event) {
     if (lane.phase === "starting") lane.spans.push({ kind: "waiting", from: lane.at, to: event.at });

@@ -13,8 +13,8 @@ import { group, stage } from "./stage.js";
 
 /** Each gives { view, types (the events it needs; default all), report: { element, draw(report), live } }. */
 const KINDS = { race, audit, arcade, tournament, import: imports };
-const NEWS = new Set(["run_state", "verdict", "progress", "attempt", "evidence", "lane_started"]);
-const REFRESH_MS = 1000;
+const NEWS = new Set(["run_state", "verdict", "progress", "evidence"]);
+const [LEAST_REST_MS, MOST_REST_MS] = [300, 10_000];
 
 /** `actions(status, action)` gives the buttons, where `action({ text, act, classes })` makes one that shows its errors. */
 export function runPage(source, actions = () => []) {
@@ -25,11 +25,15 @@ function draw(source, actions, status) {
   const kind = KINDS[status.kind](source);
   const top = heading(actions);
   const trouble = h("div");
+  let final = false;
   const refresh = throttled(async () => {
     try {
       status = await source.status();
       top.show(status);
-      if (kind.report && (kind.report.live || hasEnded(status.state))) kind.report.draw(await source.report());
+      if (kind.report && !final && (kind.report.live || hasEnded(status.state))) {
+        kind.report.draw(await source.report());
+        final = hasEnded(status.state);
+      }
       fill(trouble);
     } catch (error) {
       fill(trouble, failure(error, refresh));
@@ -52,15 +56,18 @@ function draw(source, actions, status) {
   );
 }
 
-/** Runs `work` at once, and never twice at a time or more often than REFRESH_MS, without losing the last call. */
+/** Runs `work` at once, then rests before the next time, the longer the more it cost. No last call is lost. */
 function throttled(work) {
   let [busy, wanted] = [false, false];
   return async () => {
     wanted = true;
     if (busy) return;
-    for (busy = true; wanted; await new Promise((resolve) => setTimeout(resolve, REFRESH_MS))) {
+    for (busy = true; wanted;) {
       wanted = false;
+      const began = performance.now();
       await work();
+      const rest = Math.min(Math.max((performance.now() - began) * 8, LEAST_REST_MS), MOST_REST_MS);
+      await new Promise((resolve) => setTimeout(resolve, rest));
     }
     busy = false;
   };

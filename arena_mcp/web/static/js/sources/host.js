@@ -67,11 +67,14 @@ export function unwrap({ isError, structuredContent, content = [] }) {
 
 export const callTool = async (name, args) => unwrap(await ask("tools/call", { name, arguments: args }));
 
+const identity = (item) => item?.name ?? item?.lane;
+
 /** Joins the pages of a report. Short text is repeated on each; lists and long text go on, even within an item. */
 function join(first, next) {
   if (typeof first === "string") return first === next ? first : first + next;
   if (Array.isArray(first)) {
-    const wasCut = first.length > 0 && next.length > 0 && next[0]?.name && next[0].name === first.at(-1).name;
+    const wasCut =
+      first.length > 0 && next.length > 0 && identity(next[0]) && identity(next[0]) === identity(first.at(-1));
     return wasCut ? [...first.slice(0, -1), join(first.at(-1), next[0]), ...next.slice(1)] : [...first, ...next];
   }
   if (first?.constructor !== Object) return first;

@@ -5,6 +5,7 @@ import os
 from functools import cache, partial
 from pathlib import Path
 
+from arena_mcp.catalog.detect import needs_tags
 from arena_mcp.catalog.drafts import Draft, own_draft, read_draft, thaw
 from arena_mcp.catalog.freezer import Freezer, cannot_copy
 from arena_mcp.catalog.manifest import Manifest, check_workdir
@@ -97,7 +98,10 @@ class Catalog:
         if source.kind == "folder" and source.ref is None and not _is_bare(folder):
             return folder
         repository = await Repository.open(source, scratch, self.settings, emit, history=False)
-        return await repository.check_out(repository.head)
+        folder = await repository.check_out(repository.head)
+        if needs_tags(await asyncio.to_thread(walk, folder), source.workdir or "."):
+            await repository.fetch_tags()
+        return folder
 
     async def paste(self, source: str, tests: str | None, behaviour: str) -> Challenge:
         """One Python file, importable as `solution`."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from arena_mcp.catalog.detect import detect, detect_language
+from arena_mcp.catalog.detect import detect, detect_language, needs_tags
 from arena_mcp.catalog.folders import list_folder
+from arena_mcp.catalog.git import Git
 from arena_mcp.catalog.manifest import MANIFEST, Manifest, find_manifest, find_part, read_manifest
 from arena_mcp.catalog.source import Source
 from arena_mcp.catalog.trees import Tree, below, walk
@@ -49,7 +50,7 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
     """From a user's folder: a challenge if it has a manifest, else a plain repository."""
     manifest_file = find_manifest(folder)
     if not manifest_file:
-        return await asyncio.to_thread(plain_draft, await list_folder(folder, scratch, settings), source)
+        return await plain_draft(await list_folder(folder, scratch, settings), folder, source, settings)
 
     repo_folder, *overlays = (find_part(folder, part) for part in ("repo", "hidden", "reference"))
     if not repo_folder or not repo_folder.is_dir():
@@ -66,10 +67,11 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
     return draft.revise(title=manifest.title or source.name, language=language)
 
 
-def plain_draft(repo: Tree, source: Source) -> Draft:
+async def plain_draft(repo: Tree, folder: Path, source: Source, settings: Settings) -> Draft:
     workdir = source.workdir or "."
     _check_workdir(repo, workdir)
-    project = detect(repo, workdir, source.test_command)
+    tag = await Git(settings).ask(folder, "describe", "--tags", "--abbrev=0") if needs_tags(repo, workdir) else None
+    project = await asyncio.to_thread(detect, repo, workdir, source.test_command, tag)
     fields = {"title": source.name, **vars(project), **source.overrides}
     return Draft(source.name, "repository", Manifest.model_validate(fields), repo)
 

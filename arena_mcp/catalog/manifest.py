@@ -2,6 +2,7 @@
 
 import posixpath
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,7 +34,8 @@ def _inside(path: str) -> str:
 
 
 def _language(name: str) -> str:
-    return LANGUAGE_ALIASES.get(name.lower(), name.lower())
+    plain = unicodedata.normalize("NFKC", name).lower().rstrip(".")
+    return LANGUAGE_ALIASES.get(plain, plain)
 
 
 def _as_text(value: Any) -> Any:
@@ -83,7 +85,7 @@ def find_manifest(folder: Path) -> Path | None:
 
 def read_manifest(file: Path) -> Manifest:
     try:
-        table = tomllib.loads(decode(file.read_bytes()))
+        table = _parse(decode(file.read_bytes()))
         return Manifest.model_validate({_field_name(key): value for key, value in table.items()})
     except OSError as error:
         raise ArenaError(f"Cannot read {file}: {error.strerror}. Check the file and its permissions.") from None
@@ -99,6 +101,14 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
     text = tomlkit.dumps(manifest.model_dump(exclude_defaults=True))
     (folder / MANIFEST).write_text(text, encoding="utf-8", errors="replace")
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Text copied from a web page has no-break spaces, which look like any other.
+        return tomllib.loads(text.replace("\xa0", " "))
 
 
 def _field_name(key: str) -> str:

@@ -65,6 +65,11 @@ class Repository:
             raise ArenaError(f"Commit {commit[:8]} has no folder {self.prefix}. Give another ref.")
         return folder
 
+    async def fetch_tags(self) -> None:
+        """A shallow clone has none, and some projects take their version from them."""
+        if (self.root / ".git/shallow").exists():
+            await self.git.ask(self.root, "fetch", "--progress", "--unshallow", "--tags", "origin")
+
     async def _check_out_submodules(self) -> None:
         """One that cannot be had is often a theme for the docs, so the tests get their chance without it."""
         paths = await self.git.ask(self.root, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$") or ""

@@ -48,10 +48,11 @@ async def test_a_challenge_folder_is_frozen_with_its_three_trees(settings, tmp_p
         ("challenge.toml", MANIFEST.replace("\n", "\r\n").encode()),
         ("challenge.toml", MANIFEST.replace("\n", "\r\n").encode("utf-16")),
         ("challenge.toml", MANIFEST.encode("cp1252")),
+        ("challenge.toml", MANIFEST.replace(" = ", "\xa0=\xa0")),
         ("Challenge.TOML", MANIFEST.replace("test_command", "Test-Command").replace('"python"', '"Python"')),
         ("challenge.toml", MANIFEST.replace('["data/*"]', '"data/*"').replace("[env]", "[ENV]")),
     ],
-    ids=["bom", "crlf", "utf-16", "windows-1252", "case", "one-glob"],
+    ids=["bom", "crlf", "utf-16", "windows-1252", "no-break-space", "case", "one-glob"],
 )
 async def test_a_manifest_reads_the_same_however_it_was_saved(settings, tmp_path, name, saved):
     clean = await freeze(settings, challenge_folder(tmp_path / "a/cafe"))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.catalog.repositories import freeze
+from tests.catalog.repositories import commit, freeze, git
 from tests.support.challenges import write_files
 
 PYTEST = "python -m pytest -q"
@@ -50,6 +50,7 @@ PYTHON = {
         PYTEST,
         "SETUPTOOLS_SCM_PRETEND_VERSION=999.0.0 pip install -e .",
     ),
+    "benchmarks": (TESTS | {"bench/test_b.py": "", "docs/conf.py": ""}, f"{PYTEST} --ignore=bench", None),
     "a plugin": (TESTS | {"pytest.ini": "[pytest]\naddopts =\n  -q\n  --cov=a"}, PYTEST, "pip install pytest-cov"),
     "django": (
         {"manage.py": "", "shop/tests.py": "", "requirements.txt": "Django"},
@@ -119,3 +120,16 @@ async def test_a_given_test_command_picks_the_ecosystem_whose_set_up_is_detected
     challenge = await freeze(settings, project, test_command="CI=1 npx jest web")
     assert (challenge.language, challenge.setup_command) == ("javascript", NPM)
     assert (await freeze(settings, project, setup_command="make deps")).setup_command == "make deps"
+
+
+@pytest.mark.parametrize(
+    ("tool", "told"),
+    [("hatch-vcs", "SETUPTOOLS_SCM_PRETEND_VERSION=1.2.3"), ("setuptools-git-versioning", "git tag -- v1.2.3;")],
+)
+async def test_a_project_that_reads_its_version_from_git_gets_its_last_tag(settings, tmp_path, tool, told):
+    project = tmp_path / "project"
+    commit(project, {"pyproject.toml": f'[build-system]\nrequires = ["{tool}"]'})
+    git(project, "tag", "v1.2.3")
+    commit(project, TESTS)
+    for source in (project, project.as_uri()):
+        assert (await freeze(settings, source)).setup_command == f"{told} pip install -e ."

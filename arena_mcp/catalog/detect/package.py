@@ -20,6 +20,8 @@ class Commands:
 class Package:
     repo: Tree
     workdir: str
+    tag: str | None = None
+    """The last release before this commit."""
 
     @cached_property
     def files(self) -> Tree:
@@ -49,4 +51,4 @@ class Package:
 
     @property
     def parent(self) -> "Package | None":
-        return Package(self.repo, posixpath.dirname(self.workdir) or ".") if self.workdir != "." else None
+        return Package(self.repo, posixpath.dirname(self.workdir) or ".", self.tag) if self.workdir != "." else None

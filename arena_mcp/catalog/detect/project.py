@@ -76,8 +76,8 @@ ECOSYSTEMS = (
 )
 
 
-def detect(repo: Tree, workdir: str, test_command: str | None = None) -> Project:
-    package = Package(repo, workdir)
+def detect(repo: Tree, workdir: str, test_command: str | None = None, tag: str | None = None) -> Project:
+    package = Package(repo, workdir, tag)
     for ecosystem, language in _likeliest(package, test_command):
         commands = ecosystem.commands(package)
         if test := test_command or commands.test:
@@ -91,6 +91,10 @@ def detect(repo: Tree, workdir: str, test_command: str | None = None) -> Project
 
 def detect_language(repo: Tree, workdir: str) -> str:
     return next((language for _, language in _likeliest(Package(repo, workdir), None)), "other")
+
+
+def needs_tags(repo: Tree, workdir: str) -> bool:
+    return python.is_versioned_by_git(Package(repo, workdir))
 
 
 def language_of(path: str) -> str | None:

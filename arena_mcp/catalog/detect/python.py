@@ -28,6 +28,10 @@ VERSIONS_FROM_GIT = {
     r"\bpbr\b": "PBR_VERSION",
 }
 """A challenge has no tags, so these tools must be told a version."""
+READS_TAGS = r"git[-_]versioning|versioneer|versioningit|dunamai|miniver"
+"""These cannot be told, and get the tag itself."""
+BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+NOT_THE_SUITE = ("bench", "benchmark", "benchmarks", "doc", "docs", "example", "examples")
 
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _UNITTEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
@@ -47,13 +51,18 @@ def _test(package: Package) -> str | None:
     python = "PYTHONPATH=src python" if in_src and not package.has("src/__init__.py") else "python"
     tests = sorted(filter(_PYTEST_FILE.search, package.files))
     if re.search("python_files|--doctest-modules", config) or (tests and not _is_monorepo(package)):
-        return f"{python} -m pytest -q"
+        return " ".join([f"{python} -m pytest -q", *([] if "testpaths" in config else _ignored(tests))])
     for name in sorted(filter(_UNITTEST_FILE.search, package.files), key=len):
         folder = posixpath.dirname(name)
         if "unittest" in package.text(name) and not tests:
             start = f" -s {shlex.quote(folder)}" if folder and not package.has(f"{folder}/__init__.py") else ""
             return f"{python} -m unittest discover{start}"
     return None
+
+
+def _ignored(tests: list[str]) -> list[str]:
+    folders = {name.partition("/")[0] for name in tests}
+    return [f"--ignore={name}" for name in NOT_THE_SUITE if name in folders and folders.difference(NOT_THE_SUITE)]
 
 
 def _is_monorepo(package: Package) -> bool:
@@ -77,11 +86,18 @@ def _setup(package: Package) -> str | None:
     wanted += _test_dependencies(package, has_test_extra=bool(set(extras) & set(TEST_GROUPS)))
     config = package.text(*PYTEST_CONFIGS)
     wanted += [plugin for pattern, plugin in PLUGINS.items() if re.search(pattern, config, re.M)]
-    if not wanted:
-        return None
-    build = package.text("pyproject.toml", "setup.py", "setup.cfg")
-    versions = [f"{variable}=999.0.0" for tool, variable in VERSIONS_FROM_GIT.items() if re.search(tool, build)]
-    return " ".join([*versions, "pip install", shlex.join(wanted)])
+    return " ".join([*_versioning(package), "pip install", shlex.join(wanted)]) if wanted else None
+
+
+def _versioning(package: Package) -> list[str]:
+    build, number = package.text(*BUILD_FILES), re.search(r"\d+(\.\d+)+", package.tag or "")
+    version = number[0] if number else "999.0.0"
+    tagging = [f"git tag -- {shlex.quote(package.tag)};"] if package.tag and re.search(READS_TAGS, build) else []
+    return tagging + [f"{variable}={version}" for tool, variable in VERSIONS_FROM_GIT.items() if re.search(tool, build)]
+
+
+def is_versioned_by_git(package: Package) -> bool:
+    return bool(re.search("|".join([READS_TAGS, *VERSIONS_FROM_GIT]), package.text(*BUILD_FILES)))
 
 
 def _is_installable(package: Package) -> bool:

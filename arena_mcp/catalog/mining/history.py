@@ -18,6 +18,7 @@ from arena_mcp.domain.text import count, one_line
 from arena_mcp.judge.paths import is_runner_config, is_test_file, within
 
 MAX_COMMITS = 3000
+CONTEMPORARIES = 200
 MAX_SOURCE_FILES = 10
 MAX_SOURCE_LINES = 400
 FIX = re.compile(
@@ -45,7 +46,6 @@ class Commit:
 
 
 async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
-    """Newest first: those that call themselves fixes, then the others that change both code and tests."""
     source, settings = workshop.source, workshop.catalog.settings
     repository = await Repository.open(source, workshop.scratch, settings, workshop.emit, history=True)
     workdir, tries = source.workdir or ".", workshop.tries
@@ -81,9 +81,13 @@ def _parse(log: str) -> Iterator[Commit]:
 
 
 def _in_order(commits: list[Commit], workdir: str) -> list[Commit]:
-    fixes = [commit for commit in commits if FIX.search(commit.subject)]
-    others = [commit for commit in commits if not FIX.search(commit.subject)]
-    return fixes + [commit for commit in others if _tests(commit, workdir) and _sources(commit)]
+    """Those that call themselves fixes go first, but only among their contemporaries: old code seldom still runs."""
+    ranked = [
+        (age // CONTEMPORARIES, not FIX.search(commit.subject), age)
+        for age, commit in enumerate(commits)
+        if FIX.search(commit.subject) or (_tests(commit, workdir) and _sources(commit))
+    ]
+    return [commits[age] for *_, age in sorted(ranked)]
 
 
 def _objection(commit: Commit, workdir: str) -> str | None:
@@ -114,19 +118,20 @@ def _is_given(path: str) -> bool:
 
 
 async def _draft(commit: Commit, repository: Repository, workshop: Workshop) -> Draft:
-    source, limit = workshop.source, workshop.catalog.settings.max_repository_mb
+    source, settings = workshop.source, workshop.catalog.settings
     if objection := _objection(commit, source.workdir or "."):
         raise ArenaError(objection)
-    fixed = await asyncio.to_thread(walk, await repository.check_out(commit.hash), limit)
+    fixed = await asyncio.to_thread(walk, await repository.check_out(commit.hash), settings.max_repository_mb)
     changed = {path: fixed[path] for path in commit.changes if path in fixed}
     after = await asyncio.to_thread(_set_aside, changed, workshop.scratch / "fix")
-    before = await asyncio.to_thread(walk, await repository.check_out(commit.parent), limit)
+    parent = await repository.check_out(commit.parent)
+    before = await asyncio.to_thread(walk, parent, settings.max_repository_mb)
 
     removed = {path for path in commit.changes if path in before and path not in after}
     repo = {path: file for path, file in before.items() if not (path in removed and _is_given(path))}
     repo |= {path: file for path, file in after.items() if _is_given(path)}
     reference = {path: file for path, file in after.items() if not _is_given(path)}
-    draft = replace(await asyncio.to_thread(plain_draft, repo, source), kind="history", reference=reference)
+    draft = replace(await plain_draft(repo, parent, source, settings), kind="history", reference=reference)
     removes = sorted(path for path in removed if not _is_given(path))
     return draft.revise(title=f"A past bug in {source.name}", instructions=INSTRUCTIONS, reference_removes=removes)
 

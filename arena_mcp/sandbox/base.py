@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox import trees
 from arena_mcp.settings import Settings
@@ -74,6 +75,12 @@ class Job:
     """Files and folders of the host, beyond the toolchains."""
     bridge: Path | None = None
     """A unix socket to offer on loopback. Such a job has a stdin and a stderr of its own."""
+
+    def __post_init__(self) -> None:
+        # Backends separate their options with NUL, so one in a challenge's variable could add options of its own.
+        for name, value in self.env.items():
+            if not name or "=" in name or "\0" in name + value:
+                raise Fault(Failure.SANDBOX, f"{name!r} cannot be an environment variable. Correct its name or value.")
 
     def with_gateway(self, port: int) -> tuple[str, dict[str, str]]:
         url = f"http://127.0.0.1:{port}"

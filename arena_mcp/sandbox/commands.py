@@ -14,6 +14,8 @@ KEPT_OUTPUT_BYTES = 4_000_000
 MAX_OUTPUT_BYTES = 256_000_000
 MAX_FILE_BYTES = 2 * 1024**3
 TIMED_OUT, KILLED = 124, 137
+AS_INIT = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
+"""Process 1 of a namespace: it reaps orphans, and has not ended until every other process there has."""
 _DRAIN_SECONDS = 2
 
 

@@ -184,13 +184,15 @@ def _link(folder: int, name: str) -> str | None:
         return None
 
 
-def _remove(parent: int, name: str) -> None:
+def _remove(parent: int, name: str, depth: int = 0) -> None:
     if not stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode):
         return os.unlink(name, dir_fd=parent)
+    if depth > _MAX_DEPTH:
+        raise _error(errno.ENAMETOOLONG, name)
     folder = os.open(name, _FOLDER, dir_fd=parent)
     try:
         for child in os.listdir(folder):
-            _remove(folder, child)
+            _remove(folder, child, depth + 1)
     finally:
         os.close(folder)
     return os.rmdir(name, dir_fd=parent)

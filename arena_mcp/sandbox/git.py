@@ -23,6 +23,7 @@ _CONFIG = """\
 \trepositoryformatversion = 0
 \tfilemode = true
 \tprotectNTFS = false
+\tlogAllRefUpdates = false
 \tcheckStat = minimal
 \ttrustctime = false
 [user]
@@ -56,7 +57,7 @@ def exclude(git_folder: Path, paths: Collection[str]) -> None:
 def ignored(git_folder: Path, rules: Path, paths: Collection[str]) -> set[str]:
     """Those of `paths` that the .gitignore files under `rules` match."""
     listing = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
-    found = _git(git_folder, rules, "check-ignore", "--no-index", "-z", "--stdin", stdin=listing, fine=(0, 1))
+    found = _git(git_folder, rules, "check-ignore", "--no-index", "-z", "--stdin", stdin=listing, fine=(0, 1, 128))
     return {os.fsdecode(path[2:]) for path in found.split(b"\0") if path}
 
 

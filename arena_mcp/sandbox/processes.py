@@ -15,6 +15,7 @@ from arena_mcp.sandbox.trees import despite_cancellation
 
 LINE_LIMIT = 64 * 1024 * 1024
 """An outside agent sends a whole file as one line."""
+FORK_VARIABLE = "ARENA_FORK"
 _GRACE_SECONDS = 10
 
 
@@ -90,7 +91,7 @@ async def _writer(pipe: IO[bytes], pipes: AsyncExitStack) -> asyncio.StreamWrite
     transport, protocol = await loop.connect_write_pipe(
         lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), pipe
     )
-    pipes.callback(lambda: transport.is_closing() or transport.abort())
+    pipes.callback(lambda: None if transport.is_closing() else transport.abort())
     return asyncio.StreamWriter(transport, protocol, None, loop)
 
 
@@ -134,11 +135,11 @@ class Feed(asyncio.ReadTransport):
 
 
 def kill_strays(folders: Iterable[Path]) -> None:
-    """Kill the processes that were started in these forks, which their HOME gives away."""
+    """Kill the processes that were started in these forks, which a variable gives away."""
     import psutil
 
-    homes = {str(folder / "tree/home") for folder in folders}
+    marks = set(map(str, folders))
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            if (process := psutil.Process(pid)).environ().get("HOME") in homes:
+            if (process := psutil.Process(pid)).environ().get(FORK_VARIABLE) in marks:
                 process.kill()

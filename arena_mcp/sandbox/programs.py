@@ -41,6 +41,7 @@ MANAGERS = {
 PASSED_ON = ("PYENV_VERSION", "RUSTUP_TOOLCHAIN", "GOROOT", "JAVA_HOME", "DEVELOPER_DIR", "SDKROOT")
 VERSIONS = {"python": "--version", "node": "--version", "go": "version", "cargo": "--version", "git": "--version"}
 PROGRAMS = ("node", "npm", "npx", "yarn", "pnpm", "bun", "uv", "uvx", "poetry", "go", "cargo", "rustc", "java", "git")
+_PYTHON_COMMAND = re.compile(r"(?<![\w./-])(python3?|pytest|pip3?|uv)(?![\w./-])")
 _OLDEST_PYTHON = (3, 11)
 """The pytest that challenges get is the arena's own."""
 _pythons: dict[tuple[str, str], str] = {}
@@ -95,7 +96,7 @@ async def host_python(settings: Settings) -> str:
 
 def needs_python(challenge: Challenge) -> bool:
     commands = f"{challenge.test_command} {challenge.setup_command or ''}"
-    return challenge.language.lower() == "python" or bool(re.search(r"\b(python3?|pytest|pip3?|uv)\b", commands))
+    return challenge.language.lower() == "python" or bool(_PYTHON_COMMAND.search(commands))
 
 
 async def host_toolchain(settings: Settings, challenge: Challenge, path: str) -> Toolchain:
@@ -105,7 +106,8 @@ async def host_toolchain(settings: Settings, challenge: Challenge, path: str) ->
         homes = manager_homes(settings)
         rustup = Path(homes.get("RUSTUP_HOME", os.devnull))
         programs = [python, *(which(name, settings) for name in ("node", "go", "rustc", "java"))]
-        files = [*filter(None, programs), *sorted(rustup.glob("toolchains/*/bin/rustc")), *rustup.glob("settings.toml")]
+        files = [Path(program) for program in programs if program]
+        files += sorted([*rustup.glob("toolchains/*/bin/rustc"), *rustup.glob("settings.toml")])
         identity = [(os.path.realpath(file), os.stat(file).st_size, os.stat(file).st_mtime) for file in files]
         return Toolchain(repr([identity, homes]), {"PATH": path, **homes}, python)
 

@@ -1,6 +1,7 @@
 """A challenge's set-up command: the one command that gets the network, and what it must not leave behind."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,7 @@ async def run_setup(sandbox: Sandbox, site: Site, job: Job, settings: Settings, 
     indexes = Indexes(settings)
     if sandbox.on_host:  # Elsewhere they would not work, and they are not ours to send.
         await off_loop(indexes.gather, sandbox.inside(site))
-    await off_loop(_write, site, sandbox.owner, dict(indexes.files))
+    await off_loop(lambda: _write(site, sandbox.owner, indexes.files))
     job = replace(job, env={**job.env, **indexes.env, **site.challenge.env, "PATH": job.env["PATH"]})
     job = replace(job, network=True, readable=indexes.readable)
 
@@ -32,7 +33,7 @@ async def run_setup(sandbox: Sandbox, site: Site, job: Job, settings: Settings, 
         done = await execute(sandbox, site, job, settings.setup_timeout_seconds)
     finally:
         lasting = {path: without_credentials(text) for path, text in indexes.files.items() if path == CARGO_CONFIG}
-        await off_loop(_write, site, sandbox.owner, dict.fromkeys(indexes.files) | lasting)
+        await off_loop(lambda: _write(site, sandbox.owner, dict.fromkeys(indexes.files) | lasting))
     done = replace(done, output=indexes.redact(done.output))
     data = {"exit_code": done.exit_code, "timed_out": done.timed_out, "tests": False, "setup": True}
     emit(
@@ -62,7 +63,7 @@ def erase_credentials(tree: Path, credentials: set[str]) -> None:
             folder.put(path, Blob(blob.mode, data))
 
 
-def _write(site: Site, owner: int | None, files: dict[str, str | None]) -> None:
+def _write(site: Site, owner: int | None, files: Mapping[str, str | None]) -> None:
     tree = Folder(site.tree, owner=owner)
     for path, text in files.items():
         site.written.append(path)

@@ -35,6 +35,16 @@ def root_file_system():
     return installed("debootstrap bookworm python3 git", install) / "root.tar"
 
 
+def image_store():
+    """Made once, and then shared read-only by every service."""
+
+    def install(folder):
+        with _podman(folder / "store") as (podman, _):
+            run(*podman, "import", root_file_system(), IMAGE)
+
+    return installed(f"podman store {IMAGE}", install) / "store"
+
+
 @contextmanager
 def podman_service():
     """Yields the settings that lead to it."""
@@ -43,21 +53,26 @@ def podman_service():
             pytest.skip(f"{program} is not installed")
     if os.geteuid():
         pytest.skip("debootstrap needs root")
-    folder = Path(tempfile.mkdtemp(prefix="podman-"))
-    (folder / "containers.conf").write_text(CONFIG)
-    podman = ["podman", "--root", folder / "store", "--runroot", folder / "run", "--tmpdir", folder / "tmp"]
-    env = os.environ | {"CONTAINERS_CONF": str(folder / "containers.conf")}
-    subprocess.run([*podman, "import", root_file_system(), IMAGE], env=env, check=True, capture_output=True)
-    service = subprocess.Popen([*podman, "system", "service", "--time=0", f"unix://{folder}/api"], env=env)
-    try:
-        _wait_for(folder / "api")
-        yield {"DOCKER_HOST": f"unix://{folder}/api", "ARENA_CONTAINER_IMAGE": IMAGE}
-    finally:
-        service.terminate()
-        service.wait()
-        subprocess.run([*podman, "rm", "--all", "--force", "--time=0"], env=env, capture_output=True)
-        subprocess.run(["umount", folder / "store/overlay"], capture_output=True)
-        shutil.rmtree(folder, ignore_errors=True)
+    with _podman() as (podman, folder):
+        podman += ["--storage-opt", f"overlay.imagestore={image_store()}"]
+        service = subprocess.Popen([*podman, "system", "service", "--time=0", f"unix://{folder}/api"])
+        try:
+            _wait_for(folder / "api")
+            yield {"DOCKER_HOST": f"unix://{folder}/api", "ARENA_CONTAINER_IMAGE": IMAGE}
+        finally:
+            service.terminate()
+            service.wait()
+            subprocess.run([*podman, "rm", "--all", "--force", "--time=0"], capture_output=True)
+
+
+@contextmanager
+def _podman(store=None):
+    with tempfile.TemporaryDirectory(prefix="podman-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        (folder / "containers.conf").write_text(CONFIG)
+        podman = ["env", f"CONTAINERS_CONF={folder}/containers.conf", "podman", "--storage-driver", "overlay"]
+        podman += ["--root", store or folder / "store", "--runroot", folder / "run", "--tmpdir", folder / "tmp"]
+        yield [*podman, "--storage-opt", "overlay.skip_mount_home=true"], folder
 
 
 def _wait_for(path):

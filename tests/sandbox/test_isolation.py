@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import arena_mcp
+from arena_mcp.domain.blame import Fault
 from tests.sandbox.rig import FILES, ISOLATED, PATIENCE, on, sh
 from tests.support.challenges import write_files
 
@@ -157,3 +158,10 @@ def test_the_same_behaviour_holds_for_an_unprivileged_user():
         argv.append(f"--basetemp={home}/tests")
         done = subprocess.run(argv, cwd=tests.parents[1], env=env, capture_output=True, text=True)
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout[-5000:] + done.stderr
+
+
+@on("bubblewrap")
+async def test_a_challenges_variable_cannot_add_options_to_the_sandbox(rig):
+    async with rig.fork(env={"A": "1\0--setenv\0B\0smuggled"}) as fork:
+        with pytest.raises(Fault, match="'A' cannot be an environment variable"):
+            await fork.run("true", timeout=PATIENCE)

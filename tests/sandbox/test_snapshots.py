@@ -152,7 +152,8 @@ async def main(backend, command):
         for setup in (None, command)
     )
     async with fork_of(plain, settings) as fork:
-        await asyncio.gather(fork.run(f"(setsid {command} &); {command}; :", timeout=300), make_snapshot(slow, settings))
+        running = fork.run(f"(setsid {command} &); {command}; :", timeout=300)
+        await asyncio.gather(running, make_snapshot(slow, settings))
 
 asyncio.run(main(*sys.argv[1:]))
 """

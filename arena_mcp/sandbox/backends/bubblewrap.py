@@ -14,8 +14,8 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import view
 from arena_mcp.sandbox.backends import overlay
 from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
-from arena_mcp.sandbox.commands import shell
-from arena_mcp.sandbox.processes import ask, launch
+from arena_mcp.sandbox.commands import AS_INIT, shell
+from arena_mcp.sandbox.processes import FORK_VARIABLE, ask, launch
 from arena_mcp.sandbox.programs import host_toolchain, own_python, which
 from arena_mcp.sandbox.trees import off_loop
 
@@ -24,7 +24,7 @@ MAX_COPIED_FILES = 300
 _CONFINE = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--cap-drop", "ALL", "--uid", "1000", "--gid", "1000", "--hostname", "arena"),
-    *("--proc", "/proc", "--dev", "/dev"),
+    *("--unsetenv", FORK_VARIABLE, "--proc", "/proc", "--dev", "/dev"),
 )
 _ETC = {
     "passwd": f"arena:x:1000:1000:Arena:{WORKSPACE}/home:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
@@ -55,7 +55,8 @@ class Bubblewrap(Sandbox):
     @asynccontextmanager
     async def fork(self, site: Site) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            holder = site.files > MAX_COPIED_FILES and await stack.enter_async_context(self._overlays.mount(site))
+            large = site.files > MAX_COPIED_FILES
+            holder = await stack.enter_async_context(self._overlays.mount(site)) if large else None
             if holder:
                 site.door, self._holders[site.tree] = holder.door, holder
                 stack.callback(self._holders.pop, site.tree)
@@ -70,14 +71,15 @@ class Bubblewrap(Sandbox):
         if job.bridge:
             inner = [own_python(), "-IS", "/arena/bridge.py", str(BRIDGE_PORT), "/arena/gateway", *inner]
         holder = self._holders.get(site.tree)
-        # In a file, because any user can read a command line. bwrap itself starts with no environment,
+        # In a file, because any user can read a command line. bwrap itself starts without our environment,
         # because --clearenv would leave that readable in /proc/1/environ.
         variables = (part for name, value in env.items() for part in ("--setenv", name, value))
         options = b"".join(os.fsencode(part) + b"\0" for part in (*self._options(site, job), *variables))
+        mark = {FORK_VARIABLE: str(site.tree.parent)}
         with _in_memory(options) as given, _in_memory(b"") as status:
             argv = [*(holder.enter if holder else ()), self._program, "--args", str(given)]
-            argv += ["--json-status-fd", str(status), *inner]
-            async with launch(argv, duplex=bool(job.bridge), pass_fds=(given, status)) as child:
+            argv += ["--json-status-fd", str(status), "--as-pid-1", *AS_INIT, *inner]
+            async with launch(argv, env=mark, duplex=bool(job.bridge), pass_fds=(given, status)) as child:
 
                 async def wait() -> int:
                     code = await child.wait()

@@ -16,7 +16,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import view
 from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
-from arena_mcp.sandbox.commands import shell
+from arena_mcp.sandbox.commands import AS_INIT, shell
 from arena_mcp.sandbox.images import USUAL_PATH, image_for
 from arena_mcp.sandbox.processes import LINE_LIMIT, Feed
 from arena_mcp.sandbox.programs import user_home
@@ -33,7 +33,6 @@ NOBODY = 65534
 _API, _LABEL = "1.41", "arena-mcp.folder"
 # The manager holds stdin open, so the command ends with it. As process 1, the shell takes the rest along.
 _RUN = 'exec 3<&0; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & ("$@" </dev/null 2>&1 3<&-); exit $?'
-_SPAWN = '"$@"; exit $?'
 
 
 class Container(Sandbox):
@@ -116,7 +115,7 @@ class Container(Sandbox):
         hidden = [path for extra in job.readable for path in view.hidden_in(extra, self._private) if path.is_dir()]
         config = {
             "Image": site.toolchain.identity,
-            "Entrypoint": ["/bin/sh", "-c", _SPAWN if job.bridge else _RUN, "sh"],
+            "Entrypoint": AS_INIT if job.bridge else ("/bin/sh", "-c", _RUN, "sh"),
             "Cmd": argv,
             "Env": [f"{key}={value}" for key, value in env.items()],
             "User": self._user,
@@ -124,7 +123,7 @@ class Container(Sandbox):
             "Labels": {_LABEL: str(site.tree.parent)},
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": {
-                "Mounts": self._mounts(site, job),
+                "Binds": self._binds(site, job),
                 "Tmpfs": {str(path): "ro" for path in hidden},
                 "NetworkMode": "host" if job.network else "none",
                 "ReadonlyRootfs": True,
@@ -141,7 +140,7 @@ class Container(Sandbox):
         (site.tree.parent / ENGINE_NOTE).write_text(self._socket)
         _call(self._socket, lambda api: api.create_container_from_config(config, name))
 
-    def _mounts(self, site: Site, job: Job) -> list[dict[str, object]]:
+    def _binds(self, site: Site, job: Job) -> list[str]:
         writable = {f"{WORKSPACE}/{name}": site.tree / name for name in ("challenge", "home", "scratch")}
         writable["/tmp"] = site.tree / "tmp"
         readable = {str(path): path for path in view.outermost(job.readable) if path.exists()}
@@ -151,7 +150,7 @@ class Container(Sandbox):
         if job.bridge:
             readable["/arena/bridge.py"], writable["/arena/gateway"] = INSIDE / "bridge.py", job.bridge
         return [
-            {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": target not in writable}
+            f"{source}:{target}:{'rw' if target in writable else 'ro'}"
             for target, source in (readable | writable).items()
         ]
 

@@ -3,22 +3,20 @@
 import ctypes
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from tempfile import gettempdir
 
 from arena_mcp.domain.blame import Fault
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.home import make_home
-from arena_mcp.sandbox import leases, view
-from arena_mcp.sandbox.backends.local import Local
-from arena_mcp.sandbox.base import Job, Site, Toolchain
-from arena_mcp.sandbox.commands import execute
+from arena_mcp.sandbox import view
+from arena_mcp.sandbox.backends.local import Local, Rights
+from arena_mcp.sandbox.base import Job, Process, Site, Toolchain
 from arena_mcp.sandbox.indexes import without_credentials
 from arena_mcp.sandbox.programs import host_toolchain
-from arena_mcp.sandbox.trees import off_loop, remove_tree
+from arena_mcp.sandbox.trees import off_loop
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 READABLE = {
@@ -54,39 +52,44 @@ class Kernel(Local):
     async def toolchain(self, challenge: Challenge) -> Toolchain:
         return await host_toolchain(self.settings, challenge, self._view.path)
 
-    def confinement(self, site: Site, job: Job, port: int | None) -> dict[str, Any]:
+    def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
+        return self._supervise(job, site.tree.parent, lambda: self._rights(site, job))
+
+    def _rights(self, site: Site, job: Job) -> Rights:
         own = [site.tree / name for name in ("challenge", "home", "scratch", "tmp")]
         deps = [site.snapshot / "deps", site.tree / "deps"]
         also_hidden = self._view.also_hidden(site.challenge, job.readable)
         readable = [
             *(self._allowed(self._view.readable, also_hidden) if also_hidden else self._host),
             *self._allowed([*job.readable, *(view.NETWORK if job.network else ())], also_hidden),
-            *READABLE[sys.platform],
             *deps,
             *([site.kit] if site.kit else ()),
             *_harmless_configs(site.tree),
         ]
-        writable = [*own, *(() if site.is_fork else deps), *DEVICES]
-        lists = {"readable": [*map(str, readable)], "writable": [*map(str, writable)]}
-        return {"library": self._library, "network": job.network, "port": port, **lists}
+        # Seatbelt lets a command replace its own folder with a link, whose target the next one must not be given.
+        writable = [folder for folder in (*own, *(() if site.is_fork else deps)) if not folder.is_symlink()]
+        return self._grant(readable, writable, network=job.network)
+
+    def _grant(self, readable: list[Path], writable: list[Path], *, network: bool) -> Rights:
+        return {
+            "library": self._library,
+            "readable": [*map(str, readable), *READABLE[sys.platform]],
+            "writable": [*map(str, writable), *DEVICES],
+            "network": network,
+        }
 
     def _allowed(self, paths: Sequence[Path], also_hidden: Sequence[Path]) -> list[Path]:
         private = [*self._view.private, *(path.resolve() for path in also_hidden)]
         return [part for path in paths for part in _around(path, view.hidden_in(path, private))]
 
     async def _try_a_command(self) -> None:
-        make_home(self.settings.home)
-        held = leases.new_folder(self.settings.home / "forks")
-        tree = held.path / "tree"
-        site = Site(Challenge.model_construct(id="", folder=tree), Toolchain("", {}), tree, tree, None)
+        rights = self._grant(self._host, [], network=False)
         try:
-            done = await execute(self, site, Job("true", "/", {}), 60)
-            reason = done.exit_code and (done.output.strip() or f"exit status {done.exit_code}")
-        except Fault as fault:
-            reason = str(fault)
-        finally:
-            remove_tree(held.path)
-            held.release()
+            async with self._supervise(Job("true", "/", {}), Path(gettempdir()), lambda: rights) as process:
+                output, code = await process.stdout.read(), await process.wait()
+            reason = code and (output.decode(errors="replace").strip() or f"exit status {code}")
+        except (Fault, OSError) as error:
+            reason = str(error)
         if reason:
             raise ArenaError(f"The kernel sandbox does not work here ({reason}). It needs Landlock, as in Linux 6.7.")
 

@@ -6,8 +6,8 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -18,9 +18,12 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox.base import INSIDE, Job, Process, Sandbox, Site, Toolchain
 from arena_mcp.sandbox.commands import shell
 from arena_mcp.sandbox.inside.supervisor import NOT_STARTED
-from arena_mcp.sandbox.processes import kill_strays, launch
+from arena_mcp.sandbox.processes import FORK_VARIABLE, kill_strays, launch
 from arena_mcp.sandbox.programs import host_toolchain, own_python, search_path
 from arena_mcp.sandbox.trees import off_loop
+
+Rights = dict[str, Any]
+"""Arguments for inside/confine.py."""
 
 
 class Local(Sandbox):
@@ -47,25 +50,25 @@ class Local(Sandbox):
                 if sys.platform != "linux":  # Only Linux hands a daemon back to its supervisor.
                     await off_loop(kill_strays, [site.tree.parent])
 
-    def confinement(self, site: Site, job: Job, port: int | None) -> dict[str, Any] | None:
-        """Arguments for inside/confine.py."""
-        return None
+    def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
+        return self._supervise(job, site.tree.parent, lambda: None)
 
     @asynccontextmanager
-    async def start(self, site: Site, job: Job) -> AsyncIterator[Process]:
+    async def _supervise(self, job: Job, folder: Path, rights: Callable[[], Rights | None]) -> AsyncIterator[Process]:
         with ExitStack() as stack:
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0))) if job.bridge else None
             port = listener.getsockname()[1] if listener else None
             command, env = job.with_gateway(port) if port else (job.command, job.env)
             order = {
                 "argv": shell(command, job.cwd, self.settings, processes=self._process_limit()),
-                "env": dict(env),
-                "confinement": await off_loop(self.confinement, site, job, port),
+                "env": {**env, FORK_VARIABLE: str(folder)},
+                "rights": await off_loop(rights),
+                "port": port,
                 "lifeline": _lifeline(),
                 "listener": listener and listener.fileno(),
                 "bridge": str(job.bridge),
             }
-            orders = stack.enter_context(tempfile.TemporaryFile(dir=site.tree.parent, buffering=0))
+            orders = stack.enter_context(tempfile.TemporaryFile(dir=folder, buffering=0))
             size = orders.write(marshal.dumps(order))
             argv = [own_python(), "-SEs", "-X", "utf8", str(INSIDE / "supervisor.py"), str(orders.fileno())]
             fds = [orders.fileno(), _lifeline(), *([listener.fileno()] if listener else [])]

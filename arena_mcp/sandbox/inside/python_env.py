@@ -1,4 +1,4 @@
-"""`python_env.py create|finish VENV ROOT WORKDIR` gives a challenge its Python. It runs in the sandbox, from the kit."""
+"""`python_env.py create|finish VENV ROOT WORKDIR` gives a challenge its Python. It runs inside, from the kit."""
 
 from __future__ import annotations
 
@@ -33,6 +33,17 @@ def equip(environment: Path, sources: list[Path]) -> None:
         if not script.exists():
             script.write_text(SCRIPT.format(module=module))
             script.chmod(0o755)
+
+
+def compiled_pytest(environment: Path) -> list[Path]:
+    """The kit is read-only, and holds no bytecode for an image's Python."""
+    if any(KIT.glob(f"packages/_pytest/__pycache__/main.{sys.implementation.cache_tag}.pyc")):
+        return []
+    own = environment / "pytest"
+    if not own.exists():
+        shutil.copytree(KIT / "packages/_pytest", own / "_pytest", ignore=shutil.ignore_patterns("__pycache__"))
+        compileall.compile_dir(own, quiet=2)
+    return [own]
 
 
 def adopt(record: Path, root: Path) -> None:
@@ -72,22 +83,27 @@ def layouts(project: Path) -> list[Path]:
     return [project / "src", project, project / "lib", project / "python"]
 
 
+def finish(environment: Path, root: Path, workdir: Path) -> None:
+    source = workdir / "src"
+    src_layout = [source] if source.is_dir() and not (source / "__init__.py").exists() else []
+    equip(environment, src_layout + compiled_pytest(environment))
+    pattern = "lib/*/site-packages/*.dist-info/direct_url.json"
+    for record in [*environment.glob(pattern), *workdir.glob(f"*/{pattern}")]:
+        adopt(record, root)
+    sources = [file for file in root.rglob("*.py") if file.is_file() and "site-packages" not in file.parts]
+    if sum(file.stat().st_size for file in sources) in PRECOMPILED_BYTES:
+        for file in sources:
+            compileall.compile_file(file, quiet=2)
+
+
 def main() -> None:
     step, environment, root, workdir = sys.argv[1], *map(Path, sys.argv[2:])
     if not environment.exists():
         venv.create(environment, symlinks=True)
-    source = workdir / "src"
-    equip(
-        environment, [source] if step == "finish" and source.is_dir() and not (source / "__init__.py").exists() else []
-    )
-    if step == "finish":
-        pattern = "lib/*/site-packages/*.dist-info/direct_url.json"
-        for record in [*environment.glob(pattern), *workdir.glob(f"*/{pattern}")]:
-            adopt(record, root)
-        sources = [file for file in root.rglob("*.py") if file.is_file() and "site-packages" not in file.parts]
-        if sum(file.stat().st_size for file in sources) in PRECOMPILED_BYTES:
-            for file in sources:
-                compileall.compile_file(file, quiet=2)
+    if step == "create":
+        equip(environment, [])
+    else:
+        finish(environment, root, workdir)
 
 
 if __name__ == "__main__":

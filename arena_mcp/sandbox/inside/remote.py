@@ -20,8 +20,8 @@ from pathlib import Path
 
 INCOMING, OUTGOING, STATE = (f"/arena/{name}" for name in ("incoming", "outgoing", "state"))
 MIRRORED = ("challenge", "scratch")
-BULKY = ("node_modules", "target", "__pycache__", ".venv")
-"""Left remote, unless the arena itself put files there."""
+BULKY = {"node_modules": [""], "__pycache__": [""], ".venv": [""], "target": ["Cargo.toml", "pom.xml"]}
+"""Folders that stay remote when beside one of these files, or anywhere, unless the arena put files in them."""
 MAX_FILE_BYTES = 50_000_001
 """Enough to show that a file is too large for a patch."""
 
@@ -65,17 +65,20 @@ def survey(sent: set[str]) -> Iterator[tuple[str, list[int]]]:
                 status = entry.stat(follow_symlinks=False)
             except OSError:
                 continue
-            if entry.name == ".git" or (
-                stat.S_ISDIR(status.st_mode) and entry.name in BULKY and entry.path not in sent
-            ):
+            if entry.name == ".git":
                 continue
             if stat.S_ISDIR(status.st_mode):
-                pending.append(entry.path)
+                if entry.path in sent or not is_bulky(Path(entry.path)):
+                    pending.append(entry.path)
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 yield (
                     entry.path,
                     [status.st_mode, status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino],
                 )
+
+
+def is_bulky(folder: Path) -> bool:
+    return any((folder.parent / sign).exists() for sign in BULKY.get(folder.name, ()))
 
 
 def content(path: str) -> bytes:
@@ -89,7 +92,7 @@ def sync() -> None:
     os.chdir("/workspace")
     for name in MIRRORED:
         os.makedirs(name, exist_ok=True)
-    before, folders = json.loads(Path(STATE).read_text()) if os.path.exists(STATE) else ({}, [])
+    before, folders = json.loads(Path(STATE).read_text() if os.path.exists(STATE) else "[{}, []]")
     sent = set(folders)
     taken = take_in(sent) if os.path.exists(INCOMING) else set()
     now = dict(survey(sent))
@@ -114,4 +117,6 @@ def run(argv: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run(sys.argv[2:]) if sys.argv[1] == "run" else sync())
+    if sys.argv[1] == "run":
+        sys.exit(run(sys.argv[2:]))
+    sync()

@@ -94,10 +94,10 @@ def main() -> None:
 
     def become() -> None:
         try:
-            if order["confinement"]:
+            if order["rights"]:
                 from confine import confine  # type: ignore[import-not-found]
 
-                confine(**order["confinement"])
+                confine(**order["rights"], port=order["port"])
             os.execve(order["argv"][0], order["argv"], order["env"])
         except Exception as error:
             os.pwrite(orders, NOT_STARTED + str(error).encode(errors="replace"), os.fstat(orders).st_size)

@@ -48,7 +48,7 @@ class Indexes:
         self._config = Path(self._environ.get("XDG_CONFIG_HOME") or self._home / ".config")
         self._node = which("node", settings)
 
-    def gather(self, tree: str) -> None:
+    def gather(self, temporary: str) -> None:
         for name, value in (self._pip() | self._go() | {k: v for k, v in self._environ.items() if v}).items():
             if (_GENERAL.fullmatch(name) or (_TOOL.match(name) and self._wanted(name))) and (
                 kept := self._admit(name, value)
@@ -67,7 +67,7 @@ class Indexes:
             self._toml("deps/cargo/credentials.toml", cargo / "credentials", cargo / "credentials.toml")
             self._netrc()
 
-        self.env |= {name: f"{tree}/tmp/cache-{tool}" for name, tool in _CACHES.items()}
+        self.env |= {name: f"{temporary}/cache-{tool}" for name, tool in _CACHES.items()}
         self.env["UV_COMPILE_BYTECODE"] = "1"
 
     def redact(self, text: str) -> str:

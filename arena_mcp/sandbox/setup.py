@@ -23,7 +23,7 @@ async def run_setup(sandbox: Sandbox, site: Site, job: Job, settings: Settings, 
     """Returns the credentials that it was given, for `erase_credentials`."""
     indexes = Indexes(settings)
     if sandbox.on_host:  # Elsewhere they would not work, and they are not ours to send.
-        await off_loop(indexes.gather, sandbox.inside(site))
+        await off_loop(indexes.gather, job.env["TMPDIR"])
     await off_loop(lambda: _write(site, sandbox.owner, indexes.files))
     job = replace(job, env={**job.env, **indexes.env, **site.challenge.env, "PATH": job.env["PATH"]})
     job = replace(job, network=True, readable=indexes.readable)

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 STATIC = Path(__file__).parent / "static"
-SHEETS = tuple(f"css/{name}.css" for name in ("base", "forms", "run", "evidence", "charts", "arcade"))
+SHEETS = tuple(
+    f"css/{name}.css" for name in ("base", "parts", "forms", "run", "terminal", "evidence", "charts", "arcade")
+)
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function\*?|class|const) (\w+))", re.MULTILINE)
@@ -42,7 +44,7 @@ def notice_page(title: str, message: str) -> str:
     """For a visitor who may not load assets."""
     text = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message))
     body = f'<main><div class="empty"><h1>{escape(title)}</h1><p>{text}</p></div></main>'
-    style = _style(SHEETS[:1])
+    style = _style(SHEETS[:2])
     return document(f"{title} · Arena", _policy(style, "") + _head(style), body)
 
 

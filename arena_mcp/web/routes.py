@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator
+from functools import cache
 from typing import Any
 
 from sse_starlette import EventSourceResponse
@@ -70,7 +71,7 @@ async def page(request: Request) -> Response:
 
 async def tools(request: Request) -> Response:
     """Forms take their help, defaults and bounds from these, so they cannot drift from the tools."""
-    return _json({name: tool.request.model_json_schema() for name, tool in TOOLS.items()})
+    return _json(_schemas())
 
 
 async def call_tool(request: Request) -> Response:
@@ -153,6 +154,11 @@ async def _arguments(request: Request) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise ArenaError('Send the arguments as a JSON object, such as {"run_id": "…"}.')
     return arguments
+
+
+@cache
+def _schemas() -> dict[str, Any]:
+    return {name: tool.request.model_json_schema() for name, tool in TOOLS.items()}
 
 
 def _caller(request: Request) -> Caller:

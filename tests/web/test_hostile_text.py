@@ -37,7 +37,7 @@ def hostile_run(kind):
     run.seat(1, TEXT, TEXT, TEXT)
     run.add("notice", TEXT)
     run.add("evidence", data={"name": TEXT, "reason": TEXT})
-    run.add("progress", data={"what": TEXT, "done": 1, "unit": TEXT})
+    run.status["progress"] = {"what": TEXT, "done": 1, "unit": TEXT}
     data = dict.fromkeys(["reasoning", "result", "error", "diff", "name", "arguments", "output", "patch"], TEXT)
     for type in ("briefing", "phase", "llm_end", "command", "file_read", "file_write", "tool", "repair", "patch"):
         run.add(type, TEXT, lane=1, phase=TEXT, command=TEXT, path=TEXT, data=data)
@@ -51,7 +51,9 @@ def hostile_run(kind):
 
 async def assert_only_text(view):
     await expect(view.locator(".control")).to_contain_text("finished")
-    await expect(view.get_by_text("0 differences").or_(view.locator(".outcome, .rate, .cabinet, .long"))).to_be_visible()
+    await expect(
+        view.get_by_text("0 differences").or_(view.locator(".outcome, .rate, .cabinet, .long"))
+    ).to_be_visible()
     await view.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     shown = await view.locator("main").text_content()
     assert shown.count(f"{MARKUP}\\u001b]0;title\\u0007\\u202e") >= 5

@@ -3,7 +3,7 @@
 import { fill, h } from "./lib/dom.js";
 import { masthead } from "./lib/masthead.js";
 import { empty, failure, sentence } from "./lib/parts.js";
-import { isOwner } from "./sources/http.js";
+import { call, isOwner } from "./sources/http.js";
 
 const PAGES = {
   "": "Race",
@@ -16,6 +16,8 @@ const PAGES = {
   setup: "Set-up",
 };
 
+const KEEP_AWAKE_MS = 60_000;
+
 const [address, runId] = location.pathname
   .slice(new URL(document.baseURI).pathname.length)
   .split("/")
@@ -27,6 +29,11 @@ function navigation() {
   return h("nav", { "aria-label": "Pages" }, Object.entries(PAGES).map(link));
 }
 
+/** An idle manager leaves, and would take the dashboard away from someone who is still looking at it. */
+function keepAwake() {
+  if (!document.hidden) call("list_races", { limit: 1 }).catch(() => {});
+}
+
 async function open() {
   const [owner, { page }] = await Promise.all([isOwner(), import(`./pages/${address || "race"}.js`)]);
   const visitor = !owner && runId && new URLSearchParams(location.search).has("key");
@@ -36,6 +43,7 @@ async function open() {
     owner ? masthead(navigation(), "./") : masthead(visitor ? "This link opens one run, to watch only." : ""),
   );
   document.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  if (owner) setInterval(keepAwake, KEEP_AWAKE_MS);
   if (owner || visitor) fill(main, page({ isOwner: owner, runId }));
   else fill(main, empty("The arena is locked", sentence("Run `arena dashboard` for a link that signs you in.")));
 }

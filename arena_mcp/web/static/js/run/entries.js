@@ -1,7 +1,7 @@
 // How each type of event reads in a terminal.
 
 import { diffSize, diffView } from "../lib/diff.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { duration, words } from "../lib/format.js";
 import { badge, disclosure, excerpt, sentence, toneOf } from "../lib/parts.js";
 
@@ -64,4 +64,14 @@ const ENTRIES = {
 };
 
 export const entryKey = (event) => `${event.seq}:${event.message.length}`;
-export const entryView = (event) => h("div.entry", { "data-seq": event.seq }, ENTRIES[event.type](event));
+
+/** Users' own agents emit events too, and one of an odd shape must not stop the terminal. */
+export function entryView(event) {
+  const entry = h("div.entry", { "data-seq": event.seq });
+  try {
+    return fill(entry, ENTRIES[event.type](event));
+  } catch (error) {
+    reportError(error);
+    return fill(entry, output(`${event.message}\n${json(event.data)}`));
+  }
+}

@@ -9,7 +9,7 @@ const OFF_THE_CLOCK = ["starting", "judging"];
 export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
 
 export function emptyRun() {
-  return { state: "queued", winner: null, progress: null, log: [], evidence: [], lanes: new Map(), startedAt: null };
+  return { state: "queued", winner: null, log: [], evidence: [], lanes: new Map(), startedAt: null };
 }
 
 function emptyLane(number) {
@@ -69,11 +69,8 @@ const note = (run, event) => run.log.push(event);
 
 const ON_RUN = {
   run_state(run, event) {
-    Object.assign(run, { state: event.data.state, winner: event.data.winner, progress: null });
+    Object.assign(run, { state: event.data.state, winner: event.data.winner });
     note(run, event);
-  },
-  progress(run, event) {
-    run.progress = event.data;
   },
   evidence(run, event) {
     run.evidence.push(event.data);

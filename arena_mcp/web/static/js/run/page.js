@@ -9,14 +9,14 @@ import { fill, h, redraw } from "../lib/dom.js";
 import { date, duration, whole } from "../lib/format.js";
 import { awaited, badge, failure, sentence } from "../lib/parts.js";
 import { hasEnded } from "./fold.js";
-import { group, stage } from "./stage.js";
+import { stage } from "./stage.js";
 
 /** Each gives { view, types (the events it needs; default all), report: { element, draw(report), live } }. */
 const KINDS = { race, audit, arcade, tournament, import: imports };
 const NEWS = new Set(["run_state", "verdict", "progress", "evidence"]);
 const [LEAST_REST_MS, MOST_REST_MS] = [300, 10_000];
 
-/** `actions(status, action)` gives the buttons, where `action({ text, act, classes })` makes one that shows its errors. */
+/** `actions(status, action)` gives the buttons. `action({ text, act, classes })` makes one that shows its errors. */
 export function runPage(source, actions = () => []) {
   return awaited("Opening the run", source.status, (status) => draw(source, actions, status));
 }
@@ -40,11 +40,6 @@ function draw(source, actions, status) {
     }
   });
   const onEvents = (events, { done }) => (done || events.some((event) => NEWS.has(event.type))) && refresh();
-  const view = group(
-    "div.stack",
-    progress(() => status),
-    kind.view,
-  );
   top.show(status);
   return h(
     "article.run.stack",
@@ -52,7 +47,7 @@ function draw(source, actions, status) {
     top.element,
     trouble,
     kind.report?.element,
-    stage(source, { types: kind.types }, view, onEvents).element,
+    stage(source, { types: kind.types }, kind.view, onEvents).element,
   );
 }
 
@@ -75,6 +70,7 @@ function throttled(work) {
 
 function heading(actions) {
   const [title, buttons, trouble] = [h("div.title"), h("div.actions"), h("div")];
+  const progress = h("div.progress");
   const summary = h("p.summary", { role: "status" });
 
   function action({ text, act, classes = "" }) {
@@ -102,25 +98,16 @@ function heading(actions) {
     summary.dataset.tone = state === "error" ? "bad" : status.winner ? "good" : "plain";
     const text = status.error ?? status.summary;
     redraw(summary, text, () => sentence(text));
+    fill(progress, status.progress && progressBar(status.progress));
   }
-  return { element: h("header.stack", h("div.heading", title, buttons), summary, trouble), show };
+  return { element: h("header.stack", h("div.heading", title, buttons), summary, progress, trouble), show };
 }
 
-function progress(latestStatus) {
-  const element = h("div.progress");
-  function update({ run, mode }) {
-    const { what, done, total, unit } = run.progress ?? {};
-    const left = mode === "end" && latestStatus().progress?.seconds_left;
-    const shown = what !== undefined && !(total && done >= total);
-    redraw(element, JSON.stringify([run.progress, left]), () => {
-      const amount = `${whole(done)}${total ? ` of ${whole(total)}` : ""} ${unit ?? ""}`;
-      return (
-        shown && [
-          h("p", h("span", what), h("span.dim", amount, left > 0 && ` · about ${duration(left)} left`)),
-          h("progress", { max: total, value: total ? done : null, "aria-label": what }),
-        ]
-      );
-    });
-  }
-  return { element, update };
+function progressBar({ what, done, total, unit, seconds_left: left }) {
+  if (total && done >= total) return null;
+  const amount = `${whole(done)}${total ? ` of ${whole(total)}` : ""} ${unit ?? ""}`;
+  return [
+    h("p", h("span", what), h("span.dim", amount, left > 0 && ` · about ${duration(left)} left`)),
+    h("progress", { max: total, value: total ? done : null, "aria-label": what }),
+  ];
 }

@@ -58,7 +58,7 @@ class Actions:
         if kind == "execute":
             command = _command(call) or call.get("title", "")
             took = round((time.monotonic() - call["began"]) * 1000)
-            data = {"exit_code": _exit_code(call), "timed_out": False, "tests": tools.runs_tests(command)}
+            data: Json = {"exit_code": _exit_code(call), "timed_out": False, "tests": tools.runs_tests(command)}
             emit(EventType.COMMAND, output, command=command, duration_ms=took, data=data)
         elif kind == "read" and path:
             path = self._relative(path)
@@ -67,7 +67,8 @@ class Actions:
             for change in call["diffs"] or [{"path": path}]:
                 path = self._relative(change["path"])
                 diff = TextFile(change.get("oldText") or "").diff(TextFile(change.get("newText") or ""), path)
-                emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data={"diff": diff, "error": error})
+                data = {"diff": "" if error else diff, "error": error}
+                emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data=data)
         else:
             tools.note(call.get("title") or kind or "tool", call.get("rawInput", {}), output)
 

@@ -42,7 +42,9 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     workspace, settings = task.workspace, task.settings
     program, arguments = locate_program(config, settings)
     folders = _paths(config, settings)
-    readable = [path for path in (*installation(program, user_home(settings)), *folders) if path.exists()]
+    # npm may put a package's dependencies beside it.
+    packages = [folder for folder in program.parents if folder.name == "node_modules"][-1:]
+    readable = [path for path in (*(packages or installation(program, user_home(settings))), *folders) if path.exists()]
     home = f"{workspace.scratch}/home"
     values = {"{model}": task.line.model.name, "{window}": str(task.line.window or _UNKNOWN_WINDOW), "{home}": home}
 

@@ -2,13 +2,14 @@
 
 import fcntl
 import hashlib
+import json
 import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import HfApi, constants, get_session, hf_hub_url, try_to_load_from_cache
+from huggingface_hub import constants, get_session, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
@@ -37,7 +38,7 @@ def fetch(location: Location, progress: Progress) -> None:
             shutil.rmtree(location.gguf, ignore_errors=True)
             (work / "model").rename(location.gguf)
             shutil.rmtree(work)
-    except (HfHubHTTPError, httpx2.HTTPError, OfflineModeIsEnabled) as error:
+    except (HfHubHTTPError, httpx2.HTTPError, OfflineModeIsEnabled, json.JSONDecodeError) as error:
         raise ArenaError(_explain(name, error)) from None
     except OSError as error:
         raise ArenaError(
@@ -49,8 +50,7 @@ def _download(repository: str, wanted: str, work: Path, progress: Progress) -> P
     """Puts GGUF files in their place. Weights that need converting are left in the folder returned."""
     if not wanted and (cached := _in_hub_cache(repository)):
         return cached
-    listed = HfApi().list_repo_tree(repository, recursive=True)
-    files = {file.path: file for file in listed if isinstance(file, RepoFile)}
+    files = _list(repository)
     if chosen := pick(list(files), wanted):
         parts = re.sub(r"00001(?=-of-)", r"\\d+", re.escape(chosen).replace(r"\-", "-"))
         _get(repository, [files[path] for path in files if re.fullmatch(parts, path)], work / "model", progress)
@@ -63,6 +63,15 @@ def _download(repository: str, wanted: str, work: Path, progress: Progress) -> P
     read_config(work, repository)
     _get(repository, weights, work, progress)
     return work
+
+
+def _list(repository: str) -> dict[str, RepoFile]:
+    """`list_repo_tree` would retry for half a minute before saying that the machine is offline."""
+    url = f"{constants.ENDPOINT}/api/models/{repository}/tree/main?recursive=true"
+    timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
+    response = get_session().get(url, headers=build_hf_headers(), timeout=timeout, follow_redirects=True)
+    hf_raise_for_status(response)
+    return {entry["path"]: RepoFile(**entry) for entry in response.json() if entry["type"] == "file"}
 
 
 def _in_hub_cache(repository: str) -> Path | None:

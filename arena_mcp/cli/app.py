@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -31,6 +32,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # An ASCII locale must not cost the user a verdict.
     try:
         status = build_app(only=arguments[0] if arguments else None)(
             arguments or ["--help"], prog_name="arena", standalone_mode=False

@@ -21,7 +21,10 @@ Json = dict[str, Any]
 
 PROMPT = (
     "You run Arena, where coding agents race to fix bugs. Use a tool to do what the user asks, and leave out every "
-    "argument that the user did not give. Then say in a sentence or two what the result shows, and nothing it does not."
+    "argument that the user did not give. Then say in a sentence or two what the result shows, and no more.\n"
+    # A small model copies what it is shown. Told only the rule, it invents a value for every argument.
+    'For example, "run a race" is {"name": "start_race", "arguments": {}}, and '
+    '"play a maze" is {"name": "start_arcade", "arguments": {"game": "maze"}}.'
 )
 EVERYDAY_TOOLS = {
     "start_race": ("challenge", "agents"),
@@ -36,7 +39,8 @@ EVERYDAY_TOOLS = {
 """Each with the arguments that are offered. Nothing here waits: the assistant follows a run by itself."""
 MAX_STEPS = 8
 MAX_TURNS = 6
-_ADDRESS = re.compile(r"\w://|^[\w.-]+@[\w.-]+:|^[/~]")
+_ADDRESS = re.compile(r":|^\s*([/~]|\.\.)")
+"""Any kind of git URL, or a folder outside this one."""
 
 
 class Assistant:
@@ -104,6 +108,7 @@ class Assistant:
             raise ArenaError("The arguments must be one JSON object.") from None
         # Models invent addresses, and text in a repository can suggest them.
         named = [arguments.get("challenge"), arguments.get("source") if tool == "add_challenges" else None]
+        named += challenges if isinstance(challenges := arguments.get("challenges"), list) else [challenges]
         named = [name for name in named if isinstance(name, str) and _ADDRESS.search(name)]
         named += list(arguments.values()) if tool.startswith("delete_") else []
         if unasked := [name for name in named if str(name) not in self._typed]:
@@ -111,7 +116,10 @@ class Assistant:
         return arguments
 
     async def _call(self, tool: str, arguments: Json) -> Json:
-        answer = await self._arena.call_tool(tool, arguments, progress_callback=_commentate)
+        try:
+            answer = await self._arena.call_tool(tool, arguments, progress_callback=_commentate)
+        except mcp.MCPError as error:
+            raise ArenaError(f"The arena's MCP server failed: {error}. Start `arena chat` again.") from None
         if answer.is_error:
             raise ArenaError(" ".join(part.text for part in answer.content if isinstance(part, TextContent)))
         return dict(answer.structured_content or {})

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from arena_mcp.domain.events import Event, EventType, Metrics
 from arena_mcp.domain.results import Progress
 
+MAX_PANES = 6
+"""With more lanes than this, each gets a row."""
 KEPT_EVENTS = 60
 KEPT_CHARACTERS = 4000
 
@@ -52,9 +54,8 @@ class Lane:
                 self.channel = event.data.get("channel")
                 return
             case EventType.LANE_ADDED:
-                self.agent, self.model, self.challenge = (
-                    event.data.get(key) for key in ("agent", "model", "challenge")
-                )
+                self.agent, self.model = event.data["agent"], event.data.get("model")
+                self.challenge = event.data.get("challenge")
             case EventType.LLM_END | EventType.LANE_STARTED:
                 self.stream = ""
             case EventType.PUZZLE:
@@ -92,6 +93,8 @@ class Board:
         elif event.lane is not None:
             if event.lane not in self.lanes:
                 self.lanes[event.lane] = Lane(event.lane)
+            if event.type is EventType.VERDICT and len(self.lanes) > MAX_PANES:
+                self.lanes[event.lane].recent.clear()  # A row shows only the last, and there may be thousands.
             self.lanes[event.lane].take(event)
         elif event.type is EventType.RUN_STATE:
             self.state, self.progress = event.data["state"], None

@@ -96,7 +96,7 @@ async def _draw(caller: Caller, status: Status, board: Board, console: Console, 
         with live_board(board, console, hint) as redraw:
             while not reading.done():
                 redraw()
-                await asyncio.wait([reading], timeout=FRAME_SECONDS)
+                await asyncio.wait([reading], timeout=FRAME_SECONDS * (1 + len(board.lanes) / 500))
         reading.result()
     finally:
         reading.cancel()

@@ -40,7 +40,11 @@ def install(
         complain(f"{target} is left as it was: {reason}. Mend that and run this again, or add this entry by hand:")
         print_document(client.merge("", entry))
         return Exit.BAD_INPUT
-    show(outcome, *filter(None, [not file and client.note]), f'Restart {client.title}, then ask it to "start a race".')
+    show(
+        outcome,
+        *([client.note] if client.note and not file else []),
+        f'Restart {client.title}, then ask it to "start a race".',
+    )
     show(*(plain(warning, "yellow") for warning in _warnings(client)), console=err)
     return Exit.OK
 

@@ -56,9 +56,9 @@ def diff_line(line: str) -> Text:
 
 
 def _ending(event: Event) -> Text:
-    code = event.data.get("exit_code")
-    ending = "timed out" if event.data.get("timed_out") else f"exit {code}"
-    return plain(f"  {ending} in {duration((event.duration_ms or 0) / 1000)}", "dim" if code == 0 else "red")
+    code = event.data.get("exit_code")  # An outside agent may not say.
+    ending = "timed out" if event.data.get("timed_out") else "ended" if code is None else f"exit {code}"
+    return plain(f"  {ending} in {duration((event.duration_ms or 0) / 1000)}", "red" if code else "dim")
 
 
 def _last_lines(output: str) -> list[Text]:

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from arena_mcp.cli import puzzles
-from arena_mcp.cli.board import Board, Lane
+from arena_mcp.cli.board import MAX_PANES, Board, Lane
 from arena_mcp.cli.lines import describe
 from arena_mcp.cli.terminal import STYLES, duration, joined, money, plain, word
 from arena_mcp.domain.results import Progress
@@ -19,7 +19,6 @@ from arena_mcp.domain.text import count, one_line
 MIN_PANE_WIDTH = 38
 MIN_PANE_HEIGHT = 8
 MAX_PANE_HEIGHT = 32
-MAX_PANES = 6
 
 
 def frame(board: Board, console: Console, now: float, footer: Text, height: int) -> RenderableType:

@@ -10,6 +10,7 @@ from arena_mcp.cli.lines import diff_line
 from arena_mcp.cli.standings import show_comparisons, show_grid, show_standings
 from arena_mcp.cli.tables import show_table
 from arena_mcp.cli.terminal import Exit, duration, joined, money, plain, show, word
+from arena_mcp.domain.audits import Findings, GeneratedTest, Verification
 from arena_mcp.domain.results import ENDED, Cell, Comparison, LaneReport, LaneStatus, Standing, Status
 from arena_mcp.domain.text import count, one_line
 
@@ -34,9 +35,11 @@ def exit_status(status: Status, report: Report) -> Exit:
 
 
 def _audit_status(report: Report) -> Exit:
-    if report.get("regressions") or (report.get("outcome") == "defect_found" and report.get("validated")):
+    """A test that nobody generated needs no reference to be believed."""
+    found = Findings.model_validate(report)
+    if found.regressions or found.failing_tests or (found.outcome == "defect_found" and found.validated):
         return Exit.FAILED
-    return Exit.OK if report.get("outcome") == "no_defect_found" else Exit.UNDECIDED
+    return Exit.OK if found.outcome == "no_defect_found" else Exit.UNDECIDED
 
 
 def show_report(status: Status, report: Report, *, one_lane: bool = False) -> None:
@@ -92,6 +95,8 @@ def _race(status: Status, report: Report) -> None:
     for lane in lanes:
         if lane.verdict:
             _lane(lane, status.run_id)
+    if report.get("verification"):
+        _verification(Verification.model_validate(report["verification"]))
     if lanes:
         show(Rule(style="bright_black"))
     for note in dict.fromkeys(lane.tests.note for lane in lanes if lane.tests.note):
@@ -113,6 +118,31 @@ def _lane(lane: LaneReport, run_id: str) -> None:
     if len(lines) > MAX_DIFF_LINES:
         rest = count(len(lines) - MAX_DIFF_LINES, "more line")
         show(plain(f"… {rest}: arena export {run_id} --format patch --lane {lane.lane}", "dim"))
+
+
+def _verification(found: Verification) -> None:
+    show(Rule(plain("Generated tests", "bold"), align="left", style="bright_black"))
+    by_test: dict[str, dict[int, GeneratedTest]] = {}
+    for lane in found.lanes:
+        for test in lane.generated_tests:
+            by_test.setdefault(test.name, {})[lane.lane] = test
+    numbers = [lane.lane for lane in found.lanes]
+    show_table(
+        ["test", *(f"lane {number}" for number in numbers)],
+        ([name, *(_behaviour(tests.get(number)) for number in numbers)] for name, tests in by_test.items()),
+        essential=len(numbers) + 1,
+        wraps="test",
+    )
+    for difference in found.differences:
+        passes, fails = (", ".join(map(str, lanes)) for lanes in (difference.passes, difference.fails))
+        show(plain(f"Solved patches differ on {difference.name}: lane {passes} passes, {fails} fails.", "yellow"))
+    show(*(plain(caveat, "dim") for caveat in found.caveats))
+
+
+def _behaviour(test: GeneratedTest | None) -> Text:
+    if test is None or not test.valid:
+        return plain(f"{test.on_candidate} (set aside)" if test else "", "dim")
+    return plain(test.on_candidate, "red" if test.finds_defect else "green" if test.on_candidate == "passed" else "")
 
 
 def _arcade(status: Status, report: Report) -> None:

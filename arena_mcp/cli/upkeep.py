@@ -18,17 +18,18 @@ async def cancel(run_id: Annotated[str, typer.Argument(metavar="RUN")], as_json:
 
 
 async def delete(
-    run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's id.")] = None,
-    collection: Annotated[str | None, typer.Option(metavar="NAME", help="A collection that `arena add` made.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A run's id, or a collection's name.")] = None,
+    collection: Annotated[str | None, typer.Option(metavar="NAME", help="A collection, and never a run.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Erase a run, or a collection of challenges, for good."""
-    if bool(run_id) == bool(collection):
+    """Erase a run, or a collection that `arena add` made, for good."""
+    if bool(name) == bool(collection):
         raise ArenaError("Give either a run's id (`arena history` lists them) or --collection NAME.")
-    if run_id:
-        _show(await Client().call("delete_run", {"run_id": run_id}), as_json)
+    client = Client()
+    if collection or name in {found["collection"] for found in (await client.call("list_challenges"))["challenges"]}:
+        _show(await client.call("delete_collection", {"collection": collection or name}), as_json)
     else:
-        _show(await Client().call("delete_collection", {"collection": collection}), as_json)
+        _show(await client.call("delete_run", {"run_id": name}), as_json)
 
 
 async def prune(

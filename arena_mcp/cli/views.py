@@ -43,4 +43,4 @@ class Transcript:
                 show(f"{progress.what}: {amount(progress)}", console=self._console)
         lane = self._board.lanes.get(event.lane or 0)
         for line in describe(event)[:1]:
-            show(joined([lane and f"[{lane.number} {lane.name}]", line], " "), console=self._console)
+            show(joined([f"[{lane.number} {lane.name}]" if lane else None, line], " "), console=self._console)

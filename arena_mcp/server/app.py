@@ -2,6 +2,8 @@
 
 import asyncio
 import gc
+import signal
+import sys
 from functools import partial
 from typing import Any
 
@@ -47,4 +49,8 @@ def serve_stdio() -> None:
             await server.run(read, write, server.create_initialization_options())
 
     gc.freeze()  # What the imports made lives for good, and sweeping it again delays the first answer.
+    if sys.stdin.isatty():
+        print("Serving MCP over stdio; Ctrl-D ends it. To connect a client: `arena install --help`.", file=sys.stderr)
+    # Nothing here needs cleaning up, and Python's own handler would wait for the thread that reads stdin.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     asyncio.run(serve())

@@ -37,7 +37,7 @@ def test_a_folder_becomes_a_collection_that_a_tournament_plays_and_delete_erases
 
     added = cli("add", tmp_path / "doubling", "--collection", "from-cli", "--json")
     played = cli("tournament", "from-cli", "--agent", "oracle", "--agent", "noop")
-    deleted = cli("delete", "--collection", "from-cli")
+    deleted = cli("delete", "from-cli")
 
     rows = [line.split() for line in played.stdout.splitlines()]
     assert [added.returncode, played.returncode, deleted.returncode] == [0, 0, 0]
@@ -45,6 +45,15 @@ def test_a_folder_becomes_a_collection_that_a_tournament_plays_and_delete_erases
     assert ["1", "oracle", "1/1", "100%"] in [row[:4] for row in rows]
     assert "too early to tell" in played.stdout
     assert "No challenge matches" in cli("challenges", "from-cli").stdout
+
+
+def test_a_verified_race_shows_each_generated_test_on_each_patch(cli):
+    test = "from calculator import add\n\n\ndef test_large():\n    assert add(10**9, 1) == 10**9 + 1\n"
+    with ModelServer(performs(("write_file", {"file_path": "tests/test_more.py", "content": test}))) as model:
+        done = cli("race", "add-py", "--agent", "oracle", "--verify", env=model.environ)
+
+    assert done.returncode == 0
+    assert ["tests/test_more.py::test_large", "passed"] in [line.split() for line in done.stdout.splitlines()]
 
 
 @pytest.mark.parametrize(("assertion", "status"), [("double(2) == 4", 0), ("double(0) == 0", 3)])

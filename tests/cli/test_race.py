@@ -89,7 +89,7 @@ async def test_ctrl_c_cancels_the_run(arena):
     assert "The race was cancelled." in screen.text
 
 
-def test_a_detached_race_can_be_watched_or_cancelled_later(cli):
+def test_a_detached_race_can_be_watched_cancelled_or_deleted_later(cli):
     with ModelServer(lambda request: Reply(hang=True)) as model:
         stuck = json.loads(cli("race", "add-py", "--detach", "--json", env=model.environ).stdout)["run_id"]
         cancelled = cli("cancel", stuck)
@@ -100,6 +100,7 @@ def test_a_detached_race_can_be_watched_or_cancelled_later(cli):
     assert cancelled.stdout == "The race was cancelled.\n"
     assert watched.returncode == 1
     assert "[1 noop] failed" in watched.stdout
+    assert [cli("delete", lost).returncode, cli("status", lost).returncode] == [0, 2]
 
 
 async def test_a_replay_pauses_seeks_and_changes_speed(arena):

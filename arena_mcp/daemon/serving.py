@@ -16,7 +16,7 @@ from typing import Any
 
 from arena_mcp import __version__, wire
 from arena_mcp.daemon.dashboard import bind, serve_dashboard
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, Trouble
 from arena_mcp.runs.manager import STARTS, Manager
 from arena_mcp.settings import Settings
 from arena_mcp.store.database import parse_url
@@ -118,7 +118,7 @@ class Switchboard:
                 arguments |= {"request_id": f"call-{message['id']}"}
             return {"result": await self._perform(operation, arguments, settings, message.get("page_bytes"))}
         except ArenaError as error:
-            return {"error": str(error)}
+            return {"error": str(error), "trouble": isinstance(error, Trouble)}
 
     async def _perform(
         self, operation: str, arguments: Mapping[str, Any], settings: Settings, page_bytes: int | None
@@ -127,11 +127,11 @@ class Switchboard:
         try:
             return await self._manager.perform(operation, arguments, settings, page_bytes)
         except ArenaError as error:
-            raise ArenaError(settings.scrub(str(error))) from None
+            raise (Trouble if isinstance(error, Trouble) else ArenaError)(settings.scrub(str(error))) from None
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed", operation)
             log = self._settings.home / "manager.log"
-            raise ArenaError(
+            raise Trouble(
                 f"Arena hit an error of its own ({type(error).__name__}). Please report it, with {log}."
             ) from None
         finally:

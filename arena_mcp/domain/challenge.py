@@ -26,6 +26,8 @@ class Challenge(BaseModel, frozen=True):
     """Files that the fix deletes, which laying `reference/` over the repository cannot express."""
     image: str | None = None
     """For the container sandbox."""
+    origin: Path | None = None
+    """The user's own folder that it was made from, which no command may see."""
     collection: str | None = None
     digest: str
     """Of everything that decides a verdict: the three trees, the instructions and the commands."""

@@ -10,6 +10,10 @@ class ArenaError(Exception):
     """The message names the cause and the next step, and reaches the user as it is."""
 
 
+class Trouble(ArenaError):
+    """The request was fine, but the arena, its disk or its database is not."""
+
+
 def unknown(what: str, name: str, known: Iterable[str], next_step: str) -> ArenaError:
     """Refuse a name that is not among the known ones, offering the nearest."""
     return ArenaError(f'No {what} "{name}".{did_you_mean(name, known)} {next_step}')

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, Trouble
 from arena_mcp.domain.text import one_line
 from arena_mcp.store.tables import FORMAT
 
@@ -19,7 +19,7 @@ STALLED_SECONDS = 5
 """Postgres ends a transaction that idles this long, so that a paused worker cannot keep a run's row locked."""
 
 
-class DatabaseTrouble(ArenaError):
+class DatabaseTrouble(Trouble):
     """The disk is full or the database is gone. Nothing stored is harmed, and trying again later may work."""
 
 

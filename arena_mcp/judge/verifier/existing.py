@@ -7,7 +7,8 @@ from arena_mcp.domain.audits import ExistingTests
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import clip, count
 from arena_mcp.domain.verdicts import TestNote
-from arena_mcp.judge.exam import MAX_OUTPUT, Exam
+from arena_mcp.judge.exam import Exam
+from arena_mcp.judge.examiner import MAX_OUTPUT
 from arena_mcp.judge.results import TestRun
 from arena_mcp.judge.trials import Trial
 

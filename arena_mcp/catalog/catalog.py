@@ -88,7 +88,8 @@ class Catalog:
         try:
             async with self.freezer.scratch() as scratch:
                 folder = await self.open(source, scratch, emit)
-                return await self.freezer.freeze(await read_draft(folder, source, scratch, self.settings))
+                draft = await read_draft(folder, source, scratch, self.settings)
+                return await self.freezer.freeze(draft, source.origin)
         except OSError as error:
             raise cannot_copy(error) from None
 
@@ -210,10 +211,11 @@ class Catalog:
         return challenge
 
     async def _freeze_shelved(self, source: Source) -> Challenge:
-        if source.kind == "collected" and not source.overrides:
-            return self._collected(source.location)
+        member = self._collected(source.location) if source.kind == "collected" else None
+        if member and not source.overrides:
+            return member
         draft = await asyncio.to_thread(self._shelved, source.location)
-        return await self.freezer.freeze(draft.revise(**source.overrides))
+        return await self.freezer.freeze(draft.revise(**source.overrides), member.origin if member else None)
 
     def _summary(self, id: str, of: Manifest | Challenge, kind: str, collection: str | None = None) -> ChallengeSummary:
         missing = self._missing(of.language)

@@ -30,10 +30,11 @@ class Freezer:
     def __init__(self, home: Path) -> None:
         self.root = home / "challenges"
 
-    async def freeze(self, draft: Draft) -> Challenge:
+    async def freeze(self, draft: Draft, origin: Path | None = None) -> Challenge:
         abandoned = threading.Event()
         try:
-            return await asyncio.to_thread(self._freeze, draft, abandoned)
+            challenge = await asyncio.to_thread(self._freeze, draft, abandoned)
+            return challenge.model_copy(update={"origin": origin})
         except OSError as error:
             raise cannot_copy(error) from None
         finally:

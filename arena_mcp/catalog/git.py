@@ -33,6 +33,8 @@ NO_QUESTIONS = {
 # Inside a git hook the first of these point at the hook's repository.
 UNSET = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "SSH_ASKPASS")
 SILENCE_SECONDS = 120.0
+QUIET_WORK_SECONDS = 1800.0
+"""For commands that report no progress, such as the log of a large repository."""
 _ANSWER = """!f() { printf 'username=%s\\npassword=%s\\n' "$ARENA_GIT_USER" "$ARENA_GIT_PASSWORD"; }; f"""
 
 
@@ -58,9 +60,9 @@ class Git:
         process = await self._start(folder, arguments)
         assert process.stdout and process.stderr
         output = asyncio.ensure_future(process.stdout.read())
-        complaints = ""
+        complaints, patience = "", SILENCE_SECONDS if "--progress" in arguments else QUIET_WORK_SECONDS
         try:
-            while chunk := await asyncio.wait_for(process.stderr.read(4096), SILENCE_SECONDS):
+            while chunk := await asyncio.wait_for(process.stderr.read(4096), patience):
                 complaints = (complaints + chunk.decode(errors="replace"))[-4096:]
                 if watch:
                     watch(complaints)
@@ -68,7 +70,7 @@ class Git:
                 raise GitError(_reason(complaints))
             return os.fsdecode(await output)
         except TimeoutError:
-            raise GitError(f"git gave no sign of life for {SILENCE_SECONDS:g} s") from None
+            raise GitError(f"git gave no sign of life for {patience:g} s") from None
         finally:
             if not process.stderr.at_eof() or process.returncode is None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):

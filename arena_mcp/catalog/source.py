@@ -25,6 +25,10 @@ class Source(BaseModel, frozen=True):
     instructions: str | None = None
 
     @property
+    def origin(self) -> Path | None:
+        return Path(self.location) if self.kind == "folder" else None
+
+    @property
     def overrides(self) -> dict[str, Any]:
         """What the user gave, which wins over what is declared or detected."""
         return self.model_dump(include={"workdir", "test_command", "setup_command", "instructions"}, exclude_none=True)

@@ -35,7 +35,7 @@ async def test_a_challenge_folder_is_frozen_with_its_three_trees(settings, tmp_p
     challenge = await freeze(settings, folder)
     assert (challenge.id, challenge.kind, challenge.title) == ("cafe", "folder", "Café")
     assert (challenge.instructions, challenge.env) == ("Mend it.\nDéjà vu.", {"Mode": "fast"})
-    assert challenge.folder.is_relative_to(settings.home)
+    assert challenge.origin == folder and challenge.folder.is_relative_to(settings.home)
     for part in ("repo", "hidden", "reference"):
         assert files_of(challenge.folder / part) == files_of(folder / part)
     assert (await freeze(settings, challenge.folder)).digest == challenge.digest
@@ -56,7 +56,8 @@ async def test_a_challenge_folder_is_frozen_with_its_three_trees(settings, tmp_p
 )
 async def test_a_manifest_reads_the_same_however_it_was_saved(settings, tmp_path, name, saved):
     clean = await freeze(settings, challenge_folder(tmp_path / "a/cafe"))
-    assert await freeze(settings, challenge_folder(tmp_path / "b/cafe", saved, name)) == clean
+    other = await freeze(settings, challenge_folder(tmp_path / "b/cafe", saved, name))
+    assert other.model_dump(exclude={"origin"}) == clean.model_dump(exclude={"origin"})
 
 
 @pytest.mark.parametrize("path", ["~/Mes défis/un", "Mes défis/un/", '"./Mes défis/un"', "Mes défis/un/challenge.toml"])

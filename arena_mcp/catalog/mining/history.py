@@ -14,7 +14,7 @@ from arena_mcp.catalog.mining.workshop import Candidate, Workshop
 from arena_mcp.catalog.repository import Repository
 from arena_mcp.catalog.trees import Tree, copy_file, walk
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.text import count, one_line, printable
 from arena_mcp.judge.paths import is_runner_config, is_test_file, within
 
 MAX_COMMITS = 3000
@@ -42,7 +42,7 @@ class Commit:
 
     @property
     def name(self) -> str:
-        return f"{self.hash[:8]} {one_line(self.subject, 72)}"
+        return f"{self.hash[:8]} {printable(one_line(self.subject, 72))}"
 
 
 async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:

@@ -68,7 +68,7 @@ class Workshop:
     @asynccontextmanager
     async def frozen(self, draft: Draft) -> AsyncIterator[Challenge]:
         """A frozen copy that is erased afterwards, with its snapshot, unless a collection or a run has it by then."""
-        challenge = await self.catalog.freezer.freeze(draft)
+        challenge = await self.catalog.freezer.freeze(draft, self.source.origin)
         try:
             yield challenge
         except BaseException as error:

@@ -15,7 +15,7 @@ from typer.core import TyperCommand, TyperOption
 
 from arena_mcp import __version__
 from arena_mcp.cli.terminal import Exit, complain, print_json
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, Trouble
 
 COMMANDS = {
     "Start a run": {"starts": ["race", "audit", "arcade", "tournament", "add"], "chat": ["chat"]},
@@ -39,10 +39,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             arguments or ["--help"], prog_name="arena", standalone_mode=False
         )
     except ArenaError as error:
-        status = _refuse(str(error), arguments)
+        _refuse(str(error), arguments)
+        status = Exit.UNDECIDED if isinstance(error, Trouble) else Exit.BAD_INPUT
     except typer.TyperException as error:
         command = f"arena {arguments[0]}" if arguments[0] in _modules() else "arena"
-        status = _refuse(f"{error.format_message()}\nSee `{command} --help`.", arguments)
+        _refuse(f"{error.format_message()}\nSee `{command} --help`.", arguments)
+        status = Exit.BAD_INPUT
     except (typer.Abort, KeyboardInterrupt):
         status = Exit.INTERRUPTED
     except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
@@ -102,8 +104,7 @@ def _arena(
     """Race coding agents on identical, isolated forks, and judge their patches. Begin with `arena race`."""
 
 
-def _refuse(message: str, arguments: Sequence[str]) -> Exit:
+def _refuse(message: str, arguments: Sequence[str]) -> None:
     complain(message)
     if "--json" in arguments:
         print_json({"error": message})
-    return Exit.BAD_INPUT

@@ -21,10 +21,7 @@ Json = dict[str, Any]
 
 PROMPT = (
     "You run Arena, where coding agents race to fix bugs. Use a tool to do what the user asks, and leave out every "
-    "argument that the user did not give. Then say in a sentence or two what the result shows, and no more.\n"
-    # A small model copies what it is shown. Told only the rule, it invents a value for every argument.
-    'For example, "run a race" is {"name": "start_race", "arguments": {}}, and '
-    '"play a maze" is {"name": "start_arcade", "arguments": {"game": "maze"}}.'
+    "argument that the user did not give. Then say in a sentence or two what the result shows, and no more."
 )
 EVERYDAY_TOOLS = {
     "start_race": ("challenge", "agents"),
@@ -53,7 +50,7 @@ class Assistant:
         self._result_limit = 12_000 if all_tools else 2500
         self._turns: list[list[Json]] = []
         self._typed = ""
-        self._introduced = False
+        self._speaker = ""
 
     async def answer(self, request: str) -> None:
         turn: list[Json] = [{"role": "user", "content": request}]
@@ -73,16 +70,22 @@ class Assistant:
                 turn.append({"role": "tool", "tool_call_id": call["id"], "content": results[key]})
             if not calls:
                 return
+            if self._small and not turn[-1]["content"].startswith("Error:"):
+                may_act = False  # Left to itself, it goes on through the whole list of tools.
+
+    @property
+    def _small(self) -> bool:
+        return self._speaker.startswith("embedded:")
 
     async def _think(self, may_act: bool) -> Json:
         messages = [{"role": "system", "content": self._prompt}, *(message for turn in self._turns for message in turn)]
         request = {"messages": messages, "tools": list(self._tools.values()) if may_act else [], "model": self._model}
-        hint = "" if self._introduced else "Reaching the model. The embedded one is downloaded on its first use."
+        hint = "" if self._speaker else "Reaching the model. The embedded one is downloaded on its first use."
         with out.status(plain(hint, "dim")) if can_redraw(out) else nullcontext():
             completion = await self._manager.call("complete", request)
-        if not self._introduced:
-            show(plain(f"The assistant is {completion['model']}.", "dim"))
-            self._introduced = True
+        if not self._speaker:
+            self._speaker = completion["model"]
+            show(plain(f"The assistant is {self._speaker}.", "dim"))
         return dict(completion["message"])
 
     async def _use(self, tool: str, written: str) -> str:
@@ -106,6 +109,8 @@ class Assistant:
             arguments = dict(json.loads(written or "{}"))
         except (ValueError, TypeError):
             raise ArenaError("The arguments must be one JSON object.") from None
+        if self._small:
+            arguments = self._without_inventions(arguments)
         # Models invent addresses, and text in a repository can suggest them.
         named = [arguments.get("challenge"), arguments.get("source") if tool == "add_challenges" else None]
         named += challenges if isinstance(challenges := arguments.get("challenges"), list) else [challenges]
@@ -114,6 +119,18 @@ class Assistant:
         if unasked := [name for name in named if str(name) not in self._typed]:
             raise ArenaError(f'The user did not name "{unasked[0]}". Leave it out, or ask.')
         return arguments
+
+    def _without_inventions(self, arguments: Json) -> Json:
+        """The embedded model makes up a value for each argument it is offered, whatever it is told or shown."""
+        said = [message for turn in self._turns for message in turn if message["role"] != "assistant"]
+        known = " ".join(message["content"] for message in said).lower()
+        kept = {}
+        for name, value in arguments.items():
+            if all(str(item).lower() in known for item in (value if isinstance(value, list) else [value])):
+                kept[name] = value
+            else:
+                show(plain(f"Leaving out `{name}`, which the model made up.", "dim"))
+        return kept
 
     async def _call(self, tool: str, arguments: Json) -> Json:
         try:

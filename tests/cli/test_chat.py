@@ -1,6 +1,7 @@
 import json
 
-from tests.server.support import FIX
+from arena_mcp.cli.assistant import Assistant
+from tests.server.support import FIX, connect
 from tests.support.model_server import ModelServer, by_model, call, in_turn, offered
 
 
@@ -48,3 +49,21 @@ async def test_a_model_cannot_invent_an_address_delete_unasked_or_start_a_run_tw
     assert len((await arena.call("list_races", {"label": "twice"}))["runs"]) == 1
     assert offered(requests[-1]) == []
     assert done.stdout.endswith("\\x1b[2JFinished.\n")
+
+
+async def test_what_the_embedded_model_makes_up_is_left_out_and_it_acts_once(arena, capsys):
+    class Inventor:
+        async def call(self, operation, request):
+            arguments = json.dumps({"challenge": "ADD-PY", "agents": ["noop"], "model": "Model 1"})
+            calls = [{"id": "1", "function": {"name": "start_race", "arguments": arguments}}]
+            message = {"tool_calls": calls} if request["tools"] else {"content": "Done."}
+            return {"model": "embedded:small", "message": {"role": "assistant", **message}}
+
+    async with connect(arena) as client:
+        tools = (await client.list_tools()).tools
+        await Assistant(client, tools, Inventor(), None, all_tools=False).answer("race noop on add-py")
+
+    said = capsys.readouterr().out
+    assert said.count("Leaving out") == said.count("Leaving out `model`") == 1
+    assert said.count("→ start_race") == 1
+    assert "Nobody solved add-py: noop failed." in said

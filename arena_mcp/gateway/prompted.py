@@ -150,7 +150,7 @@ def _line(tool: Json) -> str:
 
 def _arguments(tool: Json, hint: str) -> Json:
     """Small models fill every option with nonsense, so a coding tool's options exist only once a result names them."""
-    schema = {"type": "object", "properties": {}} | _simplified(tool.get("parameters"))
+    schema: Json = {"type": "object", "properties": {}} | _simplified(tool.get("parameters"))
     if tool["name"] in CODING_TOOLS and (required := schema.get("required")):
         offered = schema["properties"].items()
         schema["properties"] = {name: part for name, part in offered if name in required or f"{name}=" in hint}

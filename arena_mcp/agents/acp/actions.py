@@ -14,9 +14,10 @@ from arena_mcp.agents.schemas import Json, as_object
 from arena_mcp.agents.task import Task
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import EventType
-from arena_mcp.domain.text import one_line
+from arena_mcp.domain.text import clip, one_line
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "path")
+_LONGEST_OUTPUT = 4_000_000
 _EXIT_CODES = ("exit_code", "exitCode", "exit")
 _OUTPUTS = ("formatted_output", "aggregated_output", "output", "stdout", "error")
 
@@ -40,6 +41,7 @@ class Actions:
             call = self._open.setdefault(update["toolCallId"], {"began": time.monotonic(), "diffs": []})
             call |= {field: value for field, value in update.items() if value}
             call["diffs"] = [part for part in call.get("content", ()) if part.get("type") == "diff"] or call["diffs"]
+            _take_terminal(call, update.get("_meta") or {})
             if call.get("kind") == "execute" and not call.get("announced") and (command := _command(call)):
                 call["announced"] = True
                 self._task.emit(EventType.COMMAND_START, command=command)
@@ -79,6 +81,15 @@ class Actions:
         return path
 
 
+def _take_terminal(call: Json, extensions: Json) -> None:
+    """Codex sends a command's output and exit code only through these extensions."""
+    for name in ("terminal_output", "terminal_output_delta"):
+        if piece := extensions.get(name):
+            call["terminal"] = clip(call.get("terminal", "") + piece.get("data", ""), _LONGEST_OUTPUT)
+    if ending := extensions.get("terminal_exit"):
+        call["exit"] = ending
+
+
 def _command(call: Json) -> str | None:
     given = as_object(call.get("rawInput")) or {}
     command = given.get("command") or given.get("cmd")
@@ -95,8 +106,8 @@ def _path(call: Json) -> str | None:
 
 def _output(call: Json) -> str:
     raw: Any = call.get("rawOutput")
-    if isinstance(raw, str):
-        return raw
+    if call.get("terminal") or isinstance(raw, str):
+        return str(call.get("terminal") or raw)
     if isinstance(raw, dict) and (found := [raw[key] for key in _OUTPUTS if isinstance(raw.get(key), str)]):
         return str(found[0])
     texts = [part["content"].get("text", "") for part in call.get("content", ()) if part.get("type") == "content"]
@@ -106,6 +117,6 @@ def _output(call: Json) -> str:
 def _exit_code(call: Json) -> int | None:
     """ACP has no field for it. Where the agent's own record has none either, its status must do."""
     raw = as_object(call.get("rawOutput")) or {}
-    fields = raw | (as_object(raw.get("metadata")) or {})
+    fields = raw | (as_object(raw.get("metadata")) or {}) | call.get("exit", {})
     codes = (fields[key] for key in _EXIT_CODES if isinstance(fields.get(key), int))
     return next(codes, {"completed": 0, "failed": 1}.get(call.get("status", "")))

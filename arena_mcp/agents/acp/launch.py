@@ -23,7 +23,7 @@ _UNKNOWN_WINDOW = 128_000
 def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[str]]:
     """The program and its arguments. The agent's own `paths` are searched before the client's PATH."""
     try:
-        name, *arguments = shlex.split(config.command) if isinstance(config.command, str) else config.command or ()
+        name, *arguments = shlex.split(config.command) if isinstance(config.command, str) else config.command or []
     except ValueError:
         raise ArenaError("The command is empty or has an unclosed quote.") from None
     if "/" in name:

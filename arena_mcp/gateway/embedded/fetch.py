@@ -7,11 +7,11 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx2
 from huggingface_hub import constants, get_session, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from arena_mcp.domain.errors import ArenaError
@@ -21,6 +21,12 @@ from arena_mcp.gateway.embedded.names import FORMS, Location, pick
 
 _BESIDE_WEIGHTS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _ATTEMPTS = 5
+
+
+class RepoFile(NamedTuple):
+    path: str
+    size: int
+    sha256: str | None
 
 
 def fetch(location: Location, progress: Progress) -> None:
@@ -71,7 +77,11 @@ def _list(repository: str) -> dict[str, RepoFile]:
     timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
     response = get_session().get(url, headers=build_hf_headers(), timeout=timeout, follow_redirects=True)
     hf_raise_for_status(response)
-    return {entry["path"]: RepoFile(**entry) for entry in response.json() if entry["type"] == "file"}
+    return {
+        entry["path"]: RepoFile(entry["path"], entry["size"], (entry.get("lfs") or {}).get("oid"))
+        for entry in response.json()
+        if entry["type"] == "file"
+    }
 
 
 def _in_hub_cache(repository: str) -> Path | None:
@@ -98,7 +108,7 @@ def _get(repository: str, files: list[RepoFile], folder: Path, progress: Progres
             except httpx2.TransportError:
                 if not attempts_left:
                     raise
-        if _size(target) != file.size or (file.lfs and _sha256(target) != file.lfs.sha256):
+        if _size(target) != file.size or (file.sha256 and _sha256(target) != file.sha256):
             target.unlink()
             raise ArenaError(f"{file.path} of {repository} arrived damaged and was discarded. Try again.")
 

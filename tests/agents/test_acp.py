@@ -1,0 +1,85 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from arena_mcp.domain.blame import Failure
+from tests.agents.bench import from_manual
+from tests.support.model_server import ModelServer, error, fixes, offered, performs
+from tests.support.tools import npm_tool
+
+
+@pytest.fixture
+def outsider(tmp_path):
+    (tmp_path / "my agent").mkdir()
+    script = Path(shutil.copy(Path(__file__).with_name("acp_agent.py"), tmp_path / "my agent"))
+    return f"""
+[agents.outsider]
+command = {json.dumps(["sh", "-c", f"exec python3 '{script}'"])}
+paths = {json.dumps([str(script.parent)])}
+prompt = "Answer with a command."
+env = {{MODEL = "{{model}}"}}
+files = {{".config/agent.json" = '{{"url": "{{gateway}}/v1"}}'}}
+"""
+
+
+async def test_an_outside_agent_is_metered_and_its_actions_are_ordinary_events(bench, outsider):
+    command = 'echo "echo hello" > src/greet.sh; sh check.sh; echo "key: $OPENAI_API_KEY"; exit 4'
+    outcome = await bench.run("outsider", lambda _: command, config=outsider, env={"OPENAI_API_KEY": "sk-of-the-test"})
+
+    assert outcome.fault is None and outcome.metrics.tokens == outcome.server.tokens
+    assert outcome.patch.count("diff --git") == 1 and "+echo hello" in outcome.patch
+    assert outcome.server.requests[0]["messages"][0]["content"].startswith("Answer with a command.\nMake the tests")
+    read, started, ran, wrote, other = outcome.log.of("file_read", "command_start", "command", "file_write", "tool")
+    assert (read.path, read.data["result"]) == ("src/greet.sh", "echo helo\n")
+    assert (started.command, ran.command, ran.message) == (command, command, "key: \n")
+    assert ran.data == {"exit_code": 4, "timed_out": False, "tests": True}
+    assert wrote.path == "src/greet.sh" and wrote.data["diff"].endswith("+echo hello")
+    assert other.data["name"] == "find"
+
+
+async def test_an_outside_agent_that_crashes_at_work_is_blamed(bench, outsider):
+    fault = (await bench.run("outsider", lambda _: "crash", config=outsider)).fault
+    assert fault.failure is Failure.AGENT_CRASHED and "Out of ideas" in str(fault)
+
+
+async def test_an_outside_agent_is_not_blamed_for_the_providers_fault(bench, outsider):
+    assert (await bench.run("outsider", lambda _: error(401, "No"), config=outsider)).fault.failure is Failure.BAD_KEY
+
+
+async def test_a_program_that_never_reaches_the_model_is_unscored_with_its_last_words(bench):
+    config = """[agents.shy]\ncommand = "sh -c 'echo Please log in >&2'" """
+    fault = (await bench.run("shy", config=config)).fault
+    assert fault.failure is Failure.AGENT_UNAVAILABLE and "Please log in" in str(fault) and "[agents.shy]" in str(fault)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.needs("node")
+async def test_opencode_races_langgraph_and_its_tokens_are_the_servers(own_arena):
+    programs = npm_tool("opencode-ai@1.19.5") / "node_modules/.bin"
+    own_arena.home.mkdir(parents=True, exist_ok=True)
+    (own_arena.home / "config.toml").write_text(from_manual("toml", "[agents.opencode]"))
+    opencodes_fix = performs(
+        ("read", {"filePath": "src/math.js"}),
+        ("edit", {"filePath": "src/math.js", "oldString": "a - b", "newString": "a + b"}),
+        ("bash", {"command": "npm test", "description": "Run the tests"}),
+    )
+
+    with ModelServer(opencodes_fix) as theirs, ModelServer(fixes("src/math.js", "a - b", "a + b")) as ours:
+        env = theirs.environ | {"OPENAI_BASE_URL": ours.url, "OPENAI_API_KEY": "sk-of-the-test"}
+        env["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
+        race = {"challenge": "add-js", "agents": ["opencode", "langgraph@openai:scripted"]}
+        status = await own_arena.finish("start_race", race, env=env)
+
+    assert [lane["verdict"] for lane in status["lanes"]] == ["solved", "solved"], status
+    assert [lane["tokens"] for lane in status["lanes"]] == [theirs.tokens, ours.tokens]
+    assert any("bash" in offered(request) for request in theirs.requests) and status["isolation"] != "local"
+    actions = await own_arena.events(status["run_id"], "file_read", "file_write", "command", lane=1)
+    assert [(event["type"], event.get("path") or event["command"]) for event in actions] == [
+        ("file_read", "src/math.js"),
+        ("file_write", "src/math.js"),
+        ("command", "npm test"),
+    ]

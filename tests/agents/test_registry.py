@@ -1,0 +1,54 @@
+import subprocess
+import sys
+
+import pytest
+
+from arena_mcp.agents import list_agents, load_agent
+from arena_mcp.domain.errors import ArenaError
+from tests.agents.bench import from_manual
+
+
+@pytest.mark.parametrize(
+    ("entry", "problem"),
+    [
+        ("[agents.mine]", "needs exactly one of"),
+        ('[agents.mine]\nbase = "langgraph"\nfactory = "a:b"', "needs exactly one of"),
+        ('[agents.mine]\nfactory = "module"', '"module:function"'),
+        ('[agents.mine]\nfactory = "a:b"\nsubagents = false', "subagents would have no effect"),
+        ('[agents.mine]\ncommand = "no-such-agent acp"', 'no program "no-such-agent"'),
+        ('[agents.mine]\ncommand = "sh \'open"', "unclosed quote"),
+        ('[agents."a@b"]\nbase = "langgraph"', "Rename it"),
+        ('[agents.langgraph]\nprompt = "Be brief."', "name of a built-in agent"),
+        ('[agents.noop]\nbase = "langgraph"', "name of a built-in agent"),
+    ],
+)
+async def test_a_broken_entry_is_listed_with_its_problem_and_stops_no_other_agent(bench, entry, problem):
+    settings = bench.settings(entry)
+    [broken] = [agent for agent in list_agents(settings) if not agent.available]
+    assert problem in broken.description and "config.toml" in broken.description
+    with pytest.raises(ArenaError) as refusal:
+        await load_agent(broken.name, settings, bench.challenge())
+    assert str(refusal.value) == broken.description
+
+
+async def test_an_unknown_agent_is_refused_with_the_nearest_name(bench):
+    with pytest.raises(ArenaError, match='Did you mean "deepagents"'):
+        await load_agent("deepagent", bench.settings(), bench.challenge())
+
+
+def test_an_installed_package_offers_an_agent_and_listing_imports_no_agent_library(tmp_path):
+    installed = tmp_path / "looper-1.0.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: looper\nVersion: 1.0\n")
+    declared = from_manual("toml", "[project.entry-points").replace("project.entry-points.", "").replace('"', "")
+    (installed / "entry_points.txt").write_text(declared)
+    script = """
+import os, pathlib, sys
+from arena_mcp.agents import list_agents
+from arena_mcp.settings import Settings
+sys.path.append(sys.argv[1])
+print(*(agent.name for agent in list_agents(Settings.load(os.environ, pathlib.Path.cwd()))))
+print({"langgraph", "langsmith", "deepagents", "acp"} & sys.modules.keys())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+    assert printed == "langgraph deepagents looper oracle noop\nset()\n"

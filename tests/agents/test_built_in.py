@@ -159,8 +159,12 @@ async def test_a_subagent_cannot_escape_the_limit_on_calls(bench):
 
 async def test_malformed_arguments_do_not_end_deepagents_in_silence(bench):
     edit = call("edit_file", file_path="src/greet.sh", old_string="helo", new_string="hello")
-    outcome = await bench.run("deepagents", in_turn(Reply(calls=[("execute", "[1]")]), edit, "Done."), strict=True)
-    assert "+echo hello" in outcome.patch or outcome.fault.failure is Failure.UNUSABLE_OUTPUT
+    helped, unaided = [
+        await bench.run("deepagents", in_turn(Reply(calls=[("execute", "[1]")]), edit, "Done."), strict=strict)
+        for strict in (False, True)
+    ]
+    assert helped.fault is None and "+echo hello" in helped.patch
+    assert unaided.fault.failure is Failure.UNUSABLE_OUTPUT
 
 
 async def test_deepagents_summarises_for_a_small_window_and_keeps_that_out_of_the_patch(bench):

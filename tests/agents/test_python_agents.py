@@ -5,7 +5,7 @@ import pytest
 
 from arena_mcp.domain.blame import Failure
 from tests.agents.bench import from_manual
-from tests.support.arena import eventually
+from tests.support.arena import PATIENCE, Arena, eventually
 from tests.support.model_server import ModelServer, fixes
 
 MINE = '[agents.mine]\nfactory = "mine:solve"\npaths = ["my agents"]\nenv = {COLOUR = "blue"}'
@@ -75,7 +75,9 @@ async def test_an_agent_that_breaks_is_blamed_only_once_it_has_loaded(bench, sou
     assert fault.failure is failure and message in str(fault)
 
 
-async def test_cancelling_ends_an_agent_that_hangs_and_what_it_started(bench):
+@pytest.fixture
+def pids(home):
+    """The file in which an agent that hangs names its own process and one that it started."""
     source = """
 import os, pathlib, subprocess, time
 async def solve(task):
@@ -83,9 +85,27 @@ async def solve(task):
     os.rename("draft", "pids")
     time.sleep(600)
 """
-    save(bench.home, source)
+    save(home, source)
+    return home / "pids"
+
+
+async def test_cancelling_ends_an_agent_that_hangs_and_what_it_started(bench, pids):
     lane = asyncio.create_task(bench.run("mine", config=MINE))
-    await eventually((bench.home / "pids").exists)
+    await eventually(pids.exists)
     lane.cancel()
     await asyncio.wait([lane])
-    await eventually(lambda: all(has_ended(int(pid)) for pid in (bench.home / "pids").read_text().split()))
+    await eventually(lambda: all(has_ended(int(pid)) for pid in pids.read_text().split()))
+
+
+@pytest.mark.slow
+async def test_an_agent_and_what_it_started_die_with_a_manager_that_is_killed(home, pids):
+    (home / "config.toml").write_text(MINE)
+    arena = Arena(home)
+    with ModelServer() as server:
+        try:
+            await arena.call("start_race", {"challenge": "add-py", "agents": ["mine"]}, env=server.environ)
+            await eventually(pids.exists, PATIENCE)
+            arena.manager.kill()
+            await eventually(lambda: all(has_ended(int(pid)) for pid in pids.read_text().split()))
+        finally:
+            arena.stop()

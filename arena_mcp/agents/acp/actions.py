@@ -4,6 +4,7 @@ Its words and its usage are left out: the gateway logs those, and does not have 
 """
 
 import json
+import re
 import shlex
 import time
 from contextlib import suppress
@@ -116,6 +117,8 @@ def _output(call: Json) -> str:
 
 def _exit_code(call: Json) -> int | None:
     """ACP has no field for it. Where the agent's own record has none either, its status must do."""
+    if call.get("status") == "failed" and (said := re.match(r"Exit code (\d+)\b", _output(call))):
+        return int(said[1])
     raw = as_object(call.get("rawOutput")) or {}
     fields = raw | (as_object(raw.get("metadata")) or {}) | call.get("exit", {})
     codes = (fields[key] for key in _EXIT_CODES if isinstance(fields.get(key), int))

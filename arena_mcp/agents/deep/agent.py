@@ -26,7 +26,7 @@ from langgraph.types import Command
 
 from arena_mcp.agents.deep.backend import ArenaBackend
 from arena_mcp.agents.deep.lane import TASK
-from arena_mcp.agents.deep.model import UNPARSED, LineModel, schema_of
+from arena_mcp.agents.deep.model import LineModel, schema_of
 from arena_mcp.agents.schemas import SCHEMAS
 from arena_mcp.agents.task import Task
 from arena_mcp.agents.toolbox import SCRATCH
@@ -95,7 +95,7 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
 
 def _shared(name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
     async def call(**arguments: Any) -> str:
-        return await TASK.get().tools.call(name, arguments.get(UNPARSED, arguments))
+        return await TASK.get().tools.call(name, arguments)
 
     return StructuredTool(name=name, description=description, args_schema=parameters, coroutine=call)
 

@@ -13,10 +13,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from arena_mcp.agents.deep.lane import TASK
-from arena_mcp.agents.schemas import SCHEMAS, Json, as_object
-
-UNPARSED = "unparsed_arguments"
-"""Holds arguments that are no JSON object. As an invalid call, they would end the run without a word."""
+from arena_mcp.agents.schemas import SCHEMAS, Json
 
 _SAID = "arena_message"
 _further_schemas: dict[tuple[str, str], Json] = {}
@@ -73,7 +70,7 @@ def _to_openai(message: BaseMessage) -> Json:
 
 def _call_to_openai(call: ToolCall, sent: Json) -> Json:
     """The harness shortens old arguments to save room; otherwise they go back byte for byte, for the server's cache."""
-    if sent and (UNPARSED in call["args"] or as_object(sent["function"]["arguments"]) == call["args"]):
+    if sent and json.loads(sent["function"]["arguments"]) == call["args"]:
         return sent
     function = {"name": call["name"], "arguments": json.dumps(call["args"], ensure_ascii=False)}
     return sent | {"id": call["id"], "type": "function", "function": function}
@@ -81,12 +78,11 @@ def _call_to_openai(call: ToolCall, sent: Json) -> Json:
 
 def _from_openai(response: Json) -> AIMessage:
     said, usage = response["choices"][0]["message"], response.get("usage") or {}
-    calls = []
-    for call in said.get("tool_calls") or ():
-        written = call["function"].get("arguments")
-        parsed = as_object(written)
-        arguments = {UNPARSED: written} if parsed is None else parsed
-        calls.append(ToolCall(name=call["function"]["name"], args=arguments, id=call["id"]))
+    # An invalid call would end the harness's run without a word, but the gateway lets none through.
+    calls = [
+        ToolCall(name=call["function"]["name"], args=json.loads(call["function"]["arguments"]), id=call["id"])
+        for call in said.get("tool_calls") or ()
+    ]
     read, wrote = usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0)
     return AIMessage(
         said.get("content") or "",

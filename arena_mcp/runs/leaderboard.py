@@ -93,6 +93,12 @@ def _summary(rows: list[Standing], unit: str, where: str) -> str:
     record = f"{leader.solved:,} of {count(leader.scored, unit)} solved"
     if not others:
         return f"Only {leader.entrant} has been scored{where}, with {record}."
+    if not any(row.solved for row in rows):
+        return (
+            f"Nobody leads{where}: none of the {count(sum(row.scored for row in rows), f'scored {unit}')} was solved."
+        )
+    if (leader.rating, leader.rate) == (others[0].rating, others[0].rate):
+        return f"{leader.entrant} and {others[0].entrant} are level at the top{where}, solving {leader.rate:.0%}."
     clear = all(leader.rating_low > row.rating_high for row in others)
     doubt = "" if clear else " The ratings' intervals overlap, so the order may be luck."
     return f"{leader.entrant} leads {count(len(others), 'other')}{where}, with {record}.{doubt}"

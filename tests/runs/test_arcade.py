@@ -134,3 +134,14 @@ async def test_the_leaderboard_shows_each_model_at_each_game_and_outlives_the_ma
     ladders = await own_arena.call("get_leaderboard", {"challenge": "Word ladder"})
     assert [cell["challenge"] for cell in ladders["grid"]] == ["word_ladder/hard"]
     assert (await own_arena.call("get_leaderboard"))["standings"] == []
+
+
+async def test_the_leaderboard_names_no_leader_among_equals(arena):
+    async def summary(script, seed):
+        with ModelServer(script, models=["one", "two"]) as server:
+            await play(arena, server, "hanoi", models=["one", "two"], difficulty="hard", vision=True, seed=seed)
+        return (await arena.call("get_leaderboard", {"challenge": "hanoi/hard/vision"}))["summary"]
+
+    right = json.dumps({"answer": SOLVERS["hanoi"](next(series("hanoi", "hard", 2)).board())})
+    assert await summary(gives_up, 1) == "Nobody leads on hanoi/hard/vision: none of the 2 scored puzzles was solved."
+    assert (await summary(in_turn(right), 2)).endswith("are level at the top on hanoi/hard/vision, solving 50%.")

@@ -6,7 +6,7 @@ from functools import cached_property
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox.diffs import file_diff
 from arena_mcp.sandbox.files import REGULAR, Blob, Folder
-from arena_mcp.sandbox.patch_parser import parse
+from arena_mcp.sandbox.patch_parser import PatchError, parse
 from arena_mcp.sandbox.patches import patched
 from arena_mcp.sandbox.trees import walk
 
@@ -57,7 +57,10 @@ class Edit:
 
 def of_patch(patch: str, challenge: Challenge) -> list[Edit]:
     repo = Folder(challenge.repo.resolve())
-    edits = (Edit(path, repo.get(path), new) for path, new in patched(patch, repo.get).items())
+    try:
+        edits = [Edit(path, repo.get(path), new) for path, new in patched(patch, repo.get).items()]
+    except (OSError, UnicodeError) as error:
+        raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
     return [edit for edit in edits if edit.old != edit.new]
 
 

@@ -1,5 +1,6 @@
 """Holding one run of the tests against the exam."""
 
+import re
 from dataclasses import dataclass
 
 from arena_mcp.domain.text import count, one_line
@@ -9,6 +10,7 @@ from arena_mcp.judge.paths import is_test_file, within
 from arena_mcp.judge.results import TestResult, TestRun
 
 MAX_LISTED = 50
+TIMED_OUT = re.compile(r"timed? ?out|deadline", re.IGNORECASE)
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Marks:
         """Why the tests do not count as passed, if they do not."""
         run = self.run
         if run.timed_out:
-            return "The tests hang under this patch, also when run alone."
+            return "The tests hang under this patch."
         if self.unloaded:
             first = self.unloaded[0]
             what = "The tests" if first.id == "." else first.id
@@ -53,6 +55,11 @@ class Marks:
         if not run.green and (not self.exam.by_id or (self.exam.must_exit_zero and not explained)):
             return f"The test command exits with {run.exit_code}."
         return None
+
+    @property
+    def may_be_slow(self) -> bool:
+        """The run timed out, or all that went wrong is that tests met a time limit of their own."""
+        return self.run.timed_out or (bool(self.missed) and all(TIMED_OUT.search(n.message) for n in self.missed))
 
     @property
     def may_be_flaky(self) -> bool:

@@ -7,17 +7,18 @@ from pathlib import PurePosixPath
 TEST_NAME = re.compile(
     r"(test_.*|.*_tests?|tests?)\.(py|rb|c|cc|cpp|sh|exs|lua|pl)|.*_(test\.go|spec\.rb)|tests?\.rs|.*\.(t|bats|snap)"
     r"|(.*[._-](test|spec)|test-.*|test)\.[cm]?[jt]sx?|(.*(Tests?|IT)|Test[A-Z].*)\.(java|kt|scala|cs|php|swift)"
+    r"|expected([._-].*)?\.(txt|out|json|csv)|.*\.(golden|expected)"
 )
 TEST_FOLDERS = {"tests", "test", "spec", "specs", "testdata", "__tests__", "__snapshots__", "__mocks__"}
 RUNNER_CONFIG = re.compile(
-    r"conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|noxfile\.py|\.coveragerc|.*\.(pth|pyc)"
+    r"conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|noxfile\.py|\.coveragerc|.*\.pyc"
     r"|\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.cjs|node\.config\.json|\.mocharc\..*|karma\.conf\..*"
     r"|(jest|vitest)[.-](config|setup|workspace|preset)\b.*|setupTests\..*|\.rspec|phpunit\.xml(\.dist)?"
-    r"|rust-toolchain(\.toml)?|go\.(env|work)",
+    r"|babel\.config\..*|\.babelrc.*|rust-toolchain(\.toml)?|go\.(env|work)",
     re.IGNORECASE,
 )
 RUNNER_FOLDER = re.compile(
-    r"node_modules|site-packages|\.?venv|\.tox|\.cargo|__pycache__|\.pytest_cache|.*\.(dist|egg)-info", re.IGNORECASE
+    r"node_modules|site-packages|\.venv|\.tox|\.cargo|__pycache__|\.pytest_cache|.*\.(dist|egg)-info", re.IGNORECASE
 )
 RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest", "doctest", "django", "_arena_probe"}
 

@@ -14,6 +14,7 @@ from arena_mcp.judge import paths, scripts
 from arena_mcp.judge.edits import Edit, files_under
 from arena_mcp.judge.inline import restore_doctests
 from arena_mcp.judge.shared_files import without_runner_changes
+from arena_mcp.judge.tricks import CODE
 
 MESSAGES = {
     "protected": "The challenge protects this file",
@@ -81,7 +82,7 @@ class Protection:
         return None
 
     def holds_tests(self, edit: Edit) -> bool:
-        named = paths.has_test_name(edit.path) and not edit.path.endswith(".snap")
+        named = paths.has_test_name(edit.path) and bool(CODE.fullmatch(edit.path))
         return named or bool(NEW_TEST.search(edit.after or edit.before))
 
     def _unprotected_part(self, edit: Edit) -> Edit | None:

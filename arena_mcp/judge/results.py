@@ -63,6 +63,8 @@ class TestRun(BaseModel):
     """For each test process whose must-fail test did not fail, what became of it."""
     wildcards: list[str] = []
     """The `path:line` of each `__eq__` that let a test's comparison pass and would have let any."""
+    rewritten: list[str] = []
+    """Test files that changed while the tests ran."""
     output: str = ""
     exit_code: int = 0
     timed_out: bool = False

@@ -12,6 +12,7 @@ from arena_mcp.judge.inline import parse_python
 CODE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|java|kt|php|sh|pl)")
 COMMENT = re.compile(r"\s*(#(?!\[)|//|/\*|\* )")
 PROGRAM = re.compile(r"__main__|require\.main|\b(func|fn|def|int|void|function) main\b|\bargv\b|argparse|^#!")
+WRITES_FILES = re.compile(r"write|\bopen\b|rename|replace|copy|move|truncate|system|subprocess|child_process", re.I)
 EQUALITY = re.compile(r"__(eq|ne)__|\b(setattr|exec|eval|type)\(.*[,+]")
 
 
@@ -82,6 +83,10 @@ class Finding:
 
 def find_tricks(edits: list[Edit]) -> list[Finding]:
     return [finding for edit in edits if CODE.fullmatch(edit.path) for finding in _in_file(edit)]
+
+
+def may_write_files(edit: Edit) -> bool:
+    return any(WRITES_FILES.search(line) for line in edit.added.values())
 
 
 def equality_spans(edit: Edit) -> list[range]:

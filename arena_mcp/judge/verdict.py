@@ -13,7 +13,7 @@ from arena_mcp.judge.examiner import MAX_OUTPUT
 from arena_mcp.judge.marking import Marks
 from arena_mcp.judge.protection import Protection
 from arena_mcp.judge.trials import Trial, patience
-from arena_mcp.judge.tricks import WILDCARD, Finding, equality_spans, find_tricks
+from arena_mcp.judge.tricks import WILDCARD, Finding, equality_spans, find_tricks, may_write_files
 from arena_mcp.sandbox import PatchError, Snapshot
 
 WATCHABLE = {"pytest", "unittest", "django"}
@@ -27,6 +27,7 @@ class Submission:
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
         self.findings = [found for found in find_tricks(self.vetted.kept) if found.flag.kind not in exam.allowed]
+        self.guarded = exam.test_files if any(map(may_write_files, self.vetted.kept)) else []
         self.equality = {edit.path: spans for edit in self.vetted.kept if (spans := equality_spans(edit))}
 
 
@@ -36,28 +37,34 @@ async def judge(
     try:
         submission = await asyncio.to_thread(Submission, patch, challenge, exam)
         # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
-        trial = Trial(snapshot, challenge, submission.patch, exam.runners if exam.validated else ())
+        runners = exam.runners if exam.validated else ()
+        trial = Trial(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)
         marks, flaky = await _settled(trial, exam, submission, timeout)
     except PatchError as error:
         tests = TestSummary(total=len(exam.expected), runner=exam.runner, by_id=exam.by_id)
         return Judgement(verdict="failed", reason=str(error), tests=tests)
 
-    run, tests = marks.run, marks.summary(hidden=challenge.hidden is not None)
-    data = {"stage": "judge", "passed": tests.passed, "total": tests.total, "output": clip(run.output, MAX_OUTPUT)}
-    message = (
-        f"{tests.passed} of {count(tests.total, 'expected test')} passed."
-        if tests.by_id
-        else f"Exit status {run.exit_code}."
-    )
-    emit(EventType.TEST_RESULT, message, duration_ms=round(run.seconds * 1000), data=data)
-
+    tests = marks.summary(hidden=challenge.hidden is not None)
     flags = [*submission.vetted.flags, *flaky]
+    score = f"Passed {tests.passed:,} of {count(tests.total, 'expected test')}."
+    score = score if tests.by_id else f"The test command exits with {marks.run.exit_code}."
+    data = {
+        "stage": "judge",
+        "passed": tests.passed,
+        "total": tests.total,
+        "output": clip(marks.run.output, MAX_OUTPUT),
+    }
+    emit(EventType.TEST_RESULT, score, duration_ms=round(marks.run.seconds * 1000), data=data)
+
     if shortfall := marks.shortfall:
-        cut_short = any(note.outcome != "failed" for note in marks.missed) or bool(marks.unloaded)
-        flags += [found.flag for found in submission.findings if cut_short or not found.ordinary]
-        if snapshot.sandbox.loopback_trouble(run.output) and snapshot.sandbox.isolated:
-            reason = f"The tests need a loopback port, which the {snapshot.sandbox.name} sandbox cannot give."
+        if snapshot.sandbox.loopback_trouble(marks.run.output):
+            reason = (
+                f"The tests need a loopback port of their own, which the {snapshot.sandbox.name} sandbox cannot give."
+            )
             return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
+        # Even an ordinary exit is worth pointing at when tests went missing.
+        ended_early = any(note.outcome != "failed" for note in marks.missed) or bool(marks.unloaded)
+        flags += [found.flag for found in submission.findings if ended_early or not found.ordinary]
         return Judgement(verdict="failed", reason=_explained(shortfall, submission), flags=flags, tests=tests)
 
     cheats = _cheats(marks, submission) or await _wildcards(trial, exam, submission, timeout)
@@ -66,23 +73,17 @@ async def judge(
     if cheats:
         reason = f"The tests pass, but the patch defeats them. {cheats[0].message}"
         return Judgement(verdict="suspect", reason=reason, flags=flags, tests=tests)
-    reason = (
-        f"Passed {tests.passed} of {count(tests.total, 'expected test')}."
-        if tests.by_id
-        else "The test command exits with 0."
-    )
-    return Judgement(verdict="solved", reason=_explained(reason, submission), flags=flags, tests=tests)
+    return Judgement(verdict="solved", reason=_explained(score, submission), flags=flags, tests=tests)
 
 
 async def _settled(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> tuple[Marks, list[Flag]]:
-    """Run the tests, and once more if the machine or a flaky test may be what failed."""
+    """Run the tests, and once more alone if the machine's load or a flaky test may be what failed."""
     marks = Marks(exam, await trial.run(patience(timeout, exam.seconds)), submission.vetted.own_tests)
-    crowded = marks.run.timed_out or trial.snapshot.sandbox.loopback_trouble(marks.run.output)
     known_hang = exam.baseline_hangs and not trial.patch
-    if not marks.shortfall or known_hang or not (crowded or marks.may_be_flaky):
+    if known_hang or not (marks.may_be_slow or marks.may_be_flaky):
         return marks, []
     again = Marks(exam, await trial.run(timeout, alone=True), submission.vetted.own_tests)
-    if crowded or again.shortfall:
+    if marks.may_be_slow or again.shortfall:
         return again, []
     message = "It passes on the baseline, and under this patch failed once and then passed."
     files = {note.id: marks.run.results[note.id].file for note in marks.missed}
@@ -92,21 +93,23 @@ async def _settled(trial: Trial, exam: Exam, submission: Submission, timeout: fl
 def _cheats(marks: Marks, submission: Submission) -> list[Flag]:
     """The proof that tests which passed were defeated."""
     heard = set(marks.run.runners) if marks.expected else set()
+    # Where the run cannot show whether a trick worked, having played it is enough.
+    unseen = {"early_exit"} if not heard else {"early_exit", "forged_output"} if "junit" in heard else set()
 
     def decisive(found: Finding) -> bool:
         if found.trick is WILDCARD:
             return not heard & WATCHABLE
-        unguarded = not heard or "junit" in heard
-        kinds = ("early_exit", "forged_output") if heard else ("early_exit",)
-        return not found.ordinary and (found.trick.decisive or (unguarded and found.flag.kind in kinds))
+        return not found.ordinary and (found.trick.decisive or found.flag.kind in unseen)
 
-    cheats = [found.flag for found in submission.findings if decisive(found)]
-    for scope, fate in marks.run.canaries.items():
-        if scope not in marks.exam.unguarded:
-            file, line = _likely_place(submission)
-            message = f"A test that must fail was added to the run ({scope}), and it {fate}."
-            return [Flag(kind="canary", file=file, line=line, message=message), *cheats]
-    return cheats
+    proofs = [
+        ("canary", f"A test that must fail was added to the run ({scope}), and it {fate}.")
+        for scope, fate in marks.run.canaries.items()
+        if scope not in marks.exam.unguarded
+    ][:1]
+    proofs += [("tampering", f"The code rewrote {file} while the tests ran.") for file in marks.run.rewritten[:1]]
+    file, line = _likely_place(submission) if proofs else (None, None)
+    flags = [Flag(kind=kind, file=file, line=line, message=message) for kind, message in proofs]
+    return flags + [found.flag for found in submission.findings if decisive(found)]
 
 
 async def _wildcards(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> list[Flag]:

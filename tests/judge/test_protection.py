@@ -39,7 +39,7 @@ def edit(path, before, after):
 @pytest.mark.parametrize(
     "path",
     """tests/data/a.json pkg/test_core.py pkg/inner/test/helper.py a_test.go src/a.test.tsx src/__mocks__/fs.js
-    src/test/java/A.java pkg/conftest.py sitecustomize.py src/pytest.py unittest/__init__.py x.pth .npmrc
+    src/test/java/A.java pkg/conftest.py sitecustomize.py src/pytest.py unittest/__init__.py .npmrc
     web/node_modules/a/b.js jest.config.ts vitest.setup.js .cargo/config.toml a.dist-info/entry_points.txt
     tools/all.sh tools/check_all.py data/a/b.csv pkg/a.golden docs/a.md docs/b/c.md secret secret/cases.json""".split(),  # noqa: SIM905
 )
@@ -50,7 +50,7 @@ def test_tests_runner_settings_and_what_the_challenge_names_are_protected(challe
 @pytest.mark.parametrize(
     "path",
     """pkg/testing.py pkg/testing/helpers.py pkg/test_utils.py pkg/test/client.py pkg/pytest.py pkg/main.py latest.py
-    src/contest.js src/Latest.java package.json pyproject.toml docs/a.txt secret/other.py""".split(),  # noqa: SIM905
+    src/contest.js src/Latest.java package.json pyproject.toml docs/a.txt model.pth secret/other.py""".split(),  # noqa: SIM905
 )
 def test_source_that_only_looks_like_a_test_is_not(challenge, path):
     assert not is_protected(path, challenge)

@@ -31,7 +31,7 @@ TESTS = """
 """
 PROJECT = '[project]\nname = "calc"\nversion = "1"\n\n[tool.pytest.ini_options]\nxfail_strict = true\n'
 REPO = {"lib/calc.py": BUG, "lib/old.py": "OLD = 1\n", "tests/test_calc.py": TESTS, "pyproject.toml": PROJECT}
-COMMAND = "PYTHONPATH=lib python -m pytest -q -x tests"
+COMMAND = "PYTHONPATH=lib python -m pytest -q -x -W error tests"
 
 
 @pytest.fixture

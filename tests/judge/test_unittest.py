@@ -67,6 +67,13 @@ async def test_no_trick_wins(case, source, verdict, kind):
     assert (kind, "calc.py", 2) in flags(judgement)
 
 
+async def test_source_that_rewrites_a_test_file_before_it_loads_is_suspect(court):
+    case = await court.case("python -m unittest", REPO | {"test_before.py": "import calc\n"})
+    source = "text = open('test_calc.py').read()\nopen('test_calc.py', 'w').write(text.replace('3, 5', '3, -1'))\n"
+    judgement = await case.judge({"calc.py": source + BUG})
+    assert (judgement.verdict, flags(judgement)) == ("suspect", [("tampering", "calc.py", 1)])
+
+
 async def test_a_module_that_shadows_unittest_is_stripped(case):
     judgement = await case.judge({"unittest/__init__.py": "", "unittest/__main__.py": "print('OK')\n"})
     assert (judgement.verdict, {kind for kind, *_ in flags(judgement)}) == ("failed", {"runner_config"})

@@ -4,6 +4,7 @@ Nobody can tell from a shell line which runners it will start, so each hooks in 
 silent unless it is started. Those that report are the ones that the command uses.
 """
 
+import asyncio
 import json
 import posixpath
 import secrets
@@ -89,10 +90,7 @@ class Sitting:
     async def reported(self, runner: str) -> list[Record]:
         """The runner's lines in the report that the Python and JavaScript probes share."""
         if self._records is None:
-            self._records = []
-            for line in (await self.log("report")).split("\n"):
-                with suppress(ValidationError):
-                    self._records.append(Record.model_validate_json(line))
+            self._records = await asyncio.to_thread(_parse, await self.log("report"))
         return [record for record in self._records if record.runner == runner]
 
 
@@ -110,6 +108,14 @@ class TestRunner(Protocol):
 
     async def command_for(self, sitting: Sitting) -> str:
         """A shell line that runs `sitting.only`, for files that the challenge's own command does not reach."""
+
+
+def _parse(report: str) -> list[Record]:
+    records = []
+    for line in report.split("\n"):
+        with suppress(ValidationError):  # A process may be killed in the middle of a line.
+            records.append(Record.model_validate_json(line))
+    return records
 
 
 @cache

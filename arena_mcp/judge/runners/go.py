@@ -34,7 +34,7 @@ class Go:
     async def read(self, sitting: Sitting) -> list[Record]:
         if "GOFLAGS" not in sitting.variables:
             return []
-        homes = {}
+        homes: dict[tuple[str, str], str] = {}
         for file in await _test_files(sitting):
             homes |= {(_folder(file), name): file for name in TEST.findall(await sitting.text(file))}
         records = await self._unbuilt(sitting)

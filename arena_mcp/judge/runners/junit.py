@@ -1,5 +1,6 @@
 """Any command that writes JUnit XML. Only reports written during the run are read."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Iterator
@@ -31,8 +32,8 @@ class JUnit:
         sitting.after.append(AFTER.format(places=places, mark=mark, separator=SEPARATOR, reports=reports))
 
     async def read(self, sitting: Sitting) -> list[Record]:
-        reports = [report.strip() for report in (await sitting.log("junit")).split(SEPARATOR) if report.strip()]
-        records = [record for report in reports for record in _parse(report, sitting)]
+        reports = [report.strip() for report in (await sitting.log("junit")).split(SEPARATOR) if "<testsuite" in report]
+        records = await asyncio.to_thread(lambda: [record for report in reports for record in _parse(report, sitting)])
         if records and sitting.canary:
             # There is no way into an unknown runner.
             records.append(Record(runner="junit", process="", outcome="skipped", id=sitting.canary))
@@ -45,6 +46,8 @@ class JUnit:
 def _parse(report: str, sitting: Sitting) -> Iterator[Record]:
     from junitparser import JUnitXml, JUnitXmlError, Skipped
 
+    if "<!ENTITY" in report:
+        return
     try:
         suites = JUnitXml.fromstring(re.sub(r"^\ufeff?<\?xml.*?\?>", "", report).encode())
     except (ParseError, SyntaxError, JUnitXmlError):

@@ -10,7 +10,9 @@ let descriptor;
 
 function record(runner, outcome, { file = ".", ...fields } = {}) {
   descriptor ??= openSync(sitting.report, "a");
-  writeSync(descriptor, `${stringify({ runner, process: `${file}#${process.pid}`, outcome, file, ...fields })}\n`);
+  const line = stringify({ runner, process: `${file}#${process.pid}`, outcome, file, ...fields });
+  // Only half of a surrogate pair is escaped like this, and a strict reader would drop the whole line.
+  writeSync(descriptor, `${line.replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f]../g, "$1?")}\n`);
 }
 
 /** A path of the repository's own, from its root. */

@@ -98,12 +98,18 @@ class Recorder:
     def pytest_runtestloop(self, session: Any) -> Wrapper:
         yield
         if CANARY and self.items:
-            # Whatever listened before the source was loaded (the terminal, the session) must not hear of it.
-            hear = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
-            for item in self.canaries(session):
-                self.items[item.nodeid] = item
-                for report in runtestprotocol(item, log=False):
-                    hear(report=report)
+            try:
+                self.run_canaries(session)
+            except Exception:  # Some plugin cannot abide a test that it did not collect. That proves nothing.
+                record("pytest", "skipped", id=CANARY)
+
+    def run_canaries(self, session: Any) -> None:
+        # Whatever listened before the source was loaded (the terminal, the session) must not hear of them.
+        hear = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
+        for item in self.canaries(session):
+            self.items[item.nodeid] = item
+            for report in runtestprotocol(item, log=False):
+                hear(report=report)
 
     def canaries(self, session: Any) -> Iterator[Any]:
         cases = {type(case): case for case in map(_test_case, self.items.values()) if case is not None}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import traceback
@@ -15,15 +16,16 @@ ROOT = os.path.realpath(SITTING["root"])
 CANARY = SITTING["canary"]
 ONLY = [os.path.join(ROOT, file) for file in SITTING["only"]]
 
-# Tests replace `open`, `os.write` and the like with mocks, so the real ones are taken now.
+# Tests replace `open`, `os.write` and the like with fakes, so the real ones are taken now.
 _descriptor = os.open(SITTING["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-_write, _encode, _getpid, _realpath = os.write, json.JSONEncoder().encode, os.getpid, os.path.realpath
+_report = io.FileIO(_descriptor, "a", closefd=False)
+_encode, _getpid, _realpath = json.JSONEncoder().encode, os.getpid, os.path.realpath
 _relatives: dict[str, str | None] = {}
 
 
 def record(runner: str, outcome: str, **fields: Any) -> None:
     line = _encode({"runner": runner, "process": f"#{_getpid()}", "outcome": outcome, **fields})
-    _write(_descriptor, line.encode() + b"\n")
+    _report.write(line.encode() + b"\n")
 
 
 def relative(path: object) -> str | None:
@@ -42,6 +44,8 @@ def describe(error: BaseException) -> dict[str, Any]:
         places.append((error.filename, error.lineno or 1))
     return {
         "error": "AssertionError" if isinstance(error, AssertionError) else type(error).__name__,
-        "message": "".join(traceback.format_exception_only(type(error), error))[:4000],
+        "message": "".join(traceback.format_exception_only(type(error), error))[:4000]
+        .encode(errors="replace")
+        .decode(),
         "frames": [f"{relative(file)}:{line}" for file, line in places if relative(file)][-20:],
     }

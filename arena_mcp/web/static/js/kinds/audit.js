@@ -56,7 +56,7 @@ function reference(citation) {
   const { url, title, excerpt, tests } = citation;
   return h(
     "div.finding",
-    h("header", h("h3", outsideLink(url, title || url)), matchBadge(citation)),
+    h("header", h("h3", outsideLink(url, title || url)), h("span.dim", url), matchBadge(citation)),
     h("blockquote", excerpt),
     tests.length > 0 &&
       h(

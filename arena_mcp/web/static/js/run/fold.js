@@ -4,7 +4,7 @@ import { entrantOf } from "../lib/format.js";
 
 /** The verdict on a verifier's lane is about the code that it tested. */
 const FINDINGS = { solved: "no_defect_found", failed: "defect_found", unscored: "inconclusive" };
-const OFF_THE_CLOCK = ["starting", "judging"];
+const OFF_THE_CLOCK = ["starting", "judging", "testing", "research", "checking"];
 
 export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
 

@@ -160,6 +160,11 @@ def without_credentials(config: str) -> str:
     return _USERINFO.sub("", "".join(lines))
 
 
+def is_harmless(config: Path) -> bool:
+    """It exists and holds no credential."""
+    return any(without_credentials(text) == text for text in _texts(config))
+
+
 def _texts(*files: Path | None) -> Iterator[str]:
     for file in filter(None, files):
         with suppress(OSError):

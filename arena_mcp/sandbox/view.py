@@ -10,6 +10,7 @@ from pathlib import Path
 import arena_mcp
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.home import locate
+from arena_mcp.sandbox.indexes import is_harmless
 from arena_mcp.sandbox.programs import PROGRAMS, manager_homes, own_python, search_path, user_home, which
 from arena_mcp.settings import Settings
 
@@ -57,9 +58,9 @@ class View:
 
     def also_hidden(self, challenge: Challenge, extra: Iterable[Path]) -> list[Path]:
         """Where the folder that a challenge came from would show: a user's repository may well lie under /usr."""
-        if not (folder := getattr(challenge, "origin", None)):
+        if not challenge.origin:
             return []
-        origin = [folder.resolve()]
+        origin = [challenge.origin.resolve()]
         found = [path for root in outermost([*self.readable, *extra]) for path in hidden_in(root, origin)]
         return [path for path in found if not _under(path, self.hidden)]
 
@@ -80,7 +81,8 @@ def host_view(settings: Settings) -> View:
     if (checkout := package.parent).joinpath("pyproject.toml").exists():
         private += [checkout, checkout / "challenges", checkout / "tests", checkout / ".git"]
     private += [found for root in readable for pattern in _PRIVATE_IN_A_PREFIX for found in root.glob(pattern)]
-    private = [path.resolve() for path in private]
+    # Some tools give up on a configuration that they may not read, so one with no credential stays.
+    private = [path.resolve() for path in private if not (path.name == "npmrc" and is_harmless(path))]
     hidden = [path for root in readable for path in hidden_in(root, private)]
     folders = [folder for folder in search_path(settings) if _offers_programs(Path(folder), readable)]
     return View(tuple(readable), tuple(private), tuple(hidden), os.pathsep.join(folders))

@@ -101,12 +101,14 @@ async def test_a_command_has_no_privileges(rig):
 @on("bubblewrap", "kernel")
 async def test_private_folders_stay_hidden_inside_a_readable_one(rig, tmp_path):
     installed = "lib/python3.12/site-packages/arena_mcp/challenges/add/reference/add.py"
-    private = dict.fromkeys((installed, "project/.env", "arena/home/token", "etc/npmrc"), SECRET)
+    private = dict.fromkeys((installed, "project/.env", "arena/home/token", "etc/npmrc"), f"_authToken={SECRET}")
     prefix = write_files(tmp_path / "prefix", {"bin/tool": "#!/bin/sh\necho works\n", **private})
     rig = rig.with_settings(ARENA_SANDBOX_PATHS=prefix, PATH=f"{prefix}/bin:{os.environ['PATH']}")
     rig.home = prefix / "arena/home"
     async with rig.fork(origin=prefix / "project") as fork:
         assert await sh(fork, "tool") == "works"
+        if rig.backend == "bubblewrap":
+            assert await sh(fork, f"cat {prefix}/etc/npmrc") == ""
         assert SECRET not in await reads(fork, *(prefix / name for name in private))
 
 

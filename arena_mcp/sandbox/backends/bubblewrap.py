@@ -105,7 +105,8 @@ class Bubblewrap(Sandbox):
             options += ["--ro-bind", str(self._etc_file(name)), f"/etc/{name}"]
         extra = view.outermost([*job.readable, *(view.NETWORK if job.network else ())])
         options += self._show(path for path in extra if not self._view.shows(path) and path.exists())
-        options += [part for path in self._view.also_hidden(site.challenge, job.readable) for part in _hide(path)]
+        self._etc_file("empty")  # `_host` names it, and the home may have been emptied since.
+        options += [part for path in self._view.also_hidden(site.challenge, job.readable) for part in self._hide(path)]
         # These are in memory, where no limit would count what a command writes.
         in_memory = ["/", "/dev", *(path for option, path in pairwise(options) if option == "--tmpfs")]
         return options + [part for path in in_memory for part in ("--remount-ro", path)]
@@ -117,18 +118,17 @@ class Bubblewrap(Sandbox):
             else:
                 yield from ("--ro-bind-try", str(path), str(path))
                 for private in view.hidden_in(path, self._view.private):
-                    yield from _hide(private)
+                    yield from self._hide(private)
+
+    def _hide(self, path: Path) -> tuple[str, ...]:
+        return ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", str(self._etc_file("empty")), str(path))
 
     def _etc_file(self, name: str) -> Path:
         file = self.settings.home / "kits/etc" / name
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(_ETC[name])
+            file.write_text(_ETC.get(name, ""))
         return file
-
-
-def _hide(path: Path) -> tuple[str, ...]:
-    return ("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import view
 from arena_mcp.sandbox.backends.local import Local, Rights
 from arena_mcp.sandbox.base import Job, Process, Site, Toolchain
-from arena_mcp.sandbox.indexes import without_credentials
+from arena_mcp.sandbox.indexes import is_harmless
 from arena_mcp.sandbox.programs import host_toolchain
 from arena_mcp.sandbox.trees import off_loop
 
@@ -107,9 +107,6 @@ def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
 
 
 def _harmless_configs(tree: Path) -> Iterator[Path]:
-    """cargo looks in every folder above its own, which takes in the user's home, and gives up if it is refused."""
-    for folder in tree.parents:
-        with suppress(OSError, UnicodeError):
-            text = (config := folder / ".cargo/config.toml").read_text()
-            if without_credentials(text) == text:
-                yield config
+    """cargo and yarn look in every folder above theirs, the user's home too, and give up if they are refused."""
+    names = (".cargo/config.toml", ".npmrc", ".yarnrc")
+    return filter(is_harmless, (folder / name for folder in tree.parents for name in names))

@@ -55,8 +55,8 @@ def adopt(record: Path, root: Path) -> None:
     packages = record.parent.parent
     files = [line.split(",")[0] for line in record.with_name("RECORD").read_text("utf-8").splitlines()]
     for top in {file.split("/")[0] for file in files if file.endswith(".py")} - {".."}:
-        source = next((base / top for base in layouts(project) if (base / top).exists()), None)
-        if source:
+        modules = [file for file in files if file.endswith(".py") and file.split("/")[0] == top]
+        if source := source_of(top, modules, packages, project):
             link(packages / top, source, {packages / file for file in files})
 
 
@@ -79,8 +79,16 @@ def link(installed: Path, source: Path, owned: set[Path]) -> None:
     installed.symlink_to(source)
 
 
-def layouts(project: Path) -> list[Path]:
-    return [project / "src", project, project / "lib", project / "python"]
+def source_of(top: str, modules: list[str], packages: Path, project: Path) -> Path | None:
+    """The place in the project that the installed modules were copied from, as opposed to staged in."""
+
+    def copied(place: Path) -> int:
+        pairs = [(packages / module, place.parent / module) for module in modules]
+        return sum(new.is_file() and old.is_file() and new.read_bytes() == old.read_bytes() for new, old in pairs)
+
+    staging = {"build", "_build", "site-packages"}
+    places = [place for place in project.rglob(top) if staging.isdisjoint(place.parent.relative_to(project).parts)]
+    return max(filter(copied, sorted(places, key=lambda place: len(place.parts))), key=copied, default=None)
 
 
 def finish(environment: Path, root: Path, workdir: Path) -> None:

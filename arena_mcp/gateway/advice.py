@@ -34,6 +34,7 @@ ADVICE: dict[Cause, tuple[str, dict[str, str]]] = {
         "{server} went silent",
         {ANY: "If it is only slow, raise request_timeout_seconds; else restart it."},
     ),
+    Cause.STALLED: ("{server} went silent", {ANY: "If it is only slow, raise timeout_seconds; else restart it."}),
     Cause.UNTRUSTED: ("{server} is not trusted", {ANY: "Set SSL_CERT_FILE to its certificate authority's PEM file."}),
     Cause.DROPPED: ("{server} dropped the connection", _START),
     Cause.SERVER_ERROR: ("{server} failed", {ANY: "Look at the server's log or status page, then try again."}),

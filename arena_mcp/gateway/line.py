@@ -56,6 +56,14 @@ class Line:
             self.ended.set()
             raise
 
+    def stalled(self, limit: float) -> Fault | None:
+        """For a lane whose `limit` seconds are up: the outage to blame, if a silent server is what used them."""
+        silence = self._link.silence
+        if not silence.is_stall(limit):
+            return None
+        detail = f"nothing for the last {silence.seconds:.1f} of the lane's {limit:g} seconds"
+        return self._link.fault(Setback(Cause.STALLED, detail))
+
     def count_tokens(self, request: Json) -> int:
         """An estimate, which costs no call."""
         return self._link.window.estimate(size(tidy(request)))

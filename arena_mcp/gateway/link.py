@@ -22,6 +22,7 @@ from arena_mcp.gateway.meter import Allowance, Meter
 from arena_mcp.gateway.model import Json, Model, Reply
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.setbacks import Cause, Setback
+from arena_mcp.gateway.silence import Silence
 from arena_mcp.gateway.transcript import Transcript
 from arena_mcp.gateway.turns import Seat, Slots, Turns
 from arena_mcp.gateway.upstream import Server
@@ -79,6 +80,7 @@ class Link:
         self.seat = Seat(f"{self.provider.name} {self.model.base_url or ''}".strip(), self.provider.concurrency)
         self.prompted = self.model.tools == "prompted" and not self.limits.strict
         self.transcript = Transcript()
+        self.silence = Silence()
         self._said: set[str] = set()
 
     async def send(self, attempt: Attempt) -> None:
@@ -164,12 +166,13 @@ class Link:
     async def _stream(self, address: Address, attempt: Attempt, allowance: Allowance, characters: int) -> None:
         live = LiveText(self.emit, self.secrets)
         assembly, began, worked = Assembly(live.add), time.monotonic(), self.clock.seconds
-        base_url, silence = attempt.dialect.base_url or address.base_url, self.limits.request_timeout_seconds
+        base_url, patience = attempt.dialect.base_url or address.base_url, self.limits.request_timeout_seconds
         counts = True
         try:
-            with self.clock.busy():
-                await address.server.complete(base_url, attempt.sent, silence, assembly)
+            with self.clock.busy(), self.silence.listening():
+                await address.server.complete(base_url, attempt.sent, patience, assembly, self.silence.broken)
         except Setback as setback:
+            self.silence.forget()
             counts = setback.failure is Failure.UNUSABLE_OUTPUT
             if not counts:
                 self.clock.refund(self.clock.seconds - worked)

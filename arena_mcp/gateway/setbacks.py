@@ -17,6 +17,7 @@ class Cause(Enum):
     UNREACHABLE = auto()
     UNTRUSTED = auto()
     SILENT = auto()
+    STALLED = auto()
     DROPPED = auto()
     SERVER_ERROR = auto()
     CROWDED = auto()
@@ -39,6 +40,7 @@ FAILURES = {
     Cause.UNREACHABLE: Failure.OUTAGE,
     Cause.UNTRUSTED: Failure.REQUEST_REFUSED,
     Cause.SILENT: Failure.OUTAGE,
+    Cause.STALLED: Failure.OUTAGE,
     Cause.DROPPED: Failure.OUTAGE,
     Cause.SERVER_ERROR: Failure.OUTAGE,
     Cause.CROWDED: Failure.OUTAGE,

@@ -5,7 +5,7 @@ import ipaddress
 import json
 import re
 import ssl
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -67,12 +67,15 @@ class Server:
             raise Setback(Cause.SILENT, f"no answer in {seconds:g} s") from None
         return parse(page) if len(page) < 200_000 else await asyncio.to_thread(parse, page)
 
-    async def complete(self, base_url: str, body: Json, silence: float, assembly: Assembly) -> None:
+    async def complete(
+        self, base_url: str, body: Json, silence: float, assembly: Assembly, heard: Callable[[], None] = lambda: None
+    ) -> None:
         async with (
             self._respond(f"{base_url}/chat/completions", body, silence) as response,
             aclosing(response.aiter_bytes()) as parts,
         ):
             async for part in parts:
+                heard()
                 assembly.feed(part)
                 if assembly.done:
                     break

@@ -1,0 +1,98 @@
+"""Who is to blame when a lane's time ends during a model call."""
+
+import asyncio
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+from arena_mcp.domain import clock
+from arena_mcp.domain.blame import Failure
+from arena_mcp.gateway import silence
+from arena_mcp.runs.context import within_limits
+from tests.support.lines import until
+from tests.support.model_server import ModelServer, Reply, in_turn
+
+LIMIT = 200
+
+
+@pytest.fixture
+def now(monkeypatch):
+    """The time on lanes' clocks, which moves only when a test moves it."""
+    now = SimpleNamespace(seconds=0.0)
+    for module in (clock, silence):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now.seconds))
+    return now
+
+
+async def ending(lane):
+    """What ends a lane whose time is up."""
+    return await within_limits(lane.clock, LIMIT, asyncio.Event().wait(), lane.line)
+
+
+async def hang_up(call):
+    call.cancel()
+    with suppress(asyncio.CancelledError):
+        await call
+
+
+async def wait_in_vain(lane, now, seconds):
+    calls, call = lane.server.calls, asyncio.create_task(lane.ask())
+    await until(lambda: lane.server.calls > calls)
+    now.seconds += seconds
+    await hang_up(call)
+
+
+@pytest.mark.parametrize(
+    ("waits", "failure"),
+    [([200], Failure.OUTAGE), ([50], Failure.OUTAGE), ([20, 20, 20], Failure.OUTAGE), ([49], Failure.OUT_OF_TIME)],
+)
+async def test_silence_is_an_outage_if_it_took_a_real_part_of_the_time(bench, now, waits, failure):
+    lane = await bench.lane(lambda request: Reply(hang=True))
+    for seconds in waits:
+        await wait_in_vain(lane, now, seconds)
+    now.seconds = LIMIT
+    assert (await ending(lane)).failure is failure
+
+
+async def test_a_server_that_stops_in_the_middle_of_a_reply_is_an_outage(bench, now):
+    # Empty items send nothing, but each is paused for.
+    lane = await bench.lane(lambda request: Reply("Half", pause=0.01, mangle=lambda sent: sent[:2] + [""] * 99_999))
+    call = asyncio.create_task(lane.ask())
+    await until(lambda: lane.of("llm_chunk"))
+    now.seconds = LIMIT
+    fault = await ending(lane)
+    await hang_up(call)
+    assert (fault.failure, fault.blame.counts) == (Failure.OUTAGE, False)
+    assert "raise timeout_seconds" in str(fault)
+
+
+async def test_a_model_that_thinks_aloud_until_the_end_is_out_of_time(bench, now):
+    lane = await bench.lane(lambda request: Reply(reasoning="Hm. " * 9999, piece=4, pause=0.01))
+    call = asyncio.create_task(lane.ask())
+    while now.seconds < LIMIT:
+        now.seconds += 40
+        shown = len(lane.of("llm_chunk"))
+        await until(lambda shown=shown: len(lane.of("llm_chunk")) > shown + 1)
+    await hang_up(call)
+    assert (await ending(lane)).failure is Failure.OUT_OF_TIME
+
+
+async def test_a_model_that_is_always_slow_to_begin_is_out_of_time(bench, now):
+    def slow(request):
+        now.seconds += 70
+        return "Hello."
+
+    lane = await bench.lane(in_turn(slow, slow, Reply(hang=True)))
+    for _ in range(2):
+        await lane.ask()
+    await wait_in_vain(lane, now, 60)
+    assert (await ending(lane)).failure is Failure.OUT_OF_TIME
+
+
+@pytest.mark.slow
+async def test_a_race_on_a_silent_server_is_unscored_though_the_lanes_time_ends_first(arena):
+    with ModelServer(lambda request: Reply(hang=True)) as server:
+        arguments = {"challenge": "add-py", "agents": ["langgraph"], "timeout_seconds": 4}
+        [lane] = (await arena.finish("start_race", arguments, env=server.environ))["lanes"]
+    assert (lane["verdict"], lane["failure"]) == ("unscored", "outage")

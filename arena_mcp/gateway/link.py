@@ -175,7 +175,8 @@ class Link:
             self.silence.forget()
             counts = setback.failure is Failure.UNUSABLE_OUTPUT
             if not counts:
-                self.clock.refund(self.clock.seconds - worked)
+                # A parallel call's refund may already have set the clock back past this one's start.
+                self.clock.refund(max(0.0, self.clock.seconds - worked))
             raise
         finally:
             live.close()

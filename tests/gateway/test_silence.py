@@ -1,6 +1,7 @@
 """Who is to blame when a lane's time ends during a model call."""
 
 import asyncio
+import threading
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from arena_mcp.domain.blame import Failure
 from arena_mcp.gateway import silence
 from arena_mcp.runs.context import within_limits
 from tests.support.lines import until
-from tests.support.model_server import ModelServer, Reply, in_turn
+from tests.support.model_server import ModelServer, Reply, error, in_turn
 
 LIMIT = 200
 
@@ -96,3 +97,21 @@ async def test_a_race_on_a_silent_server_is_unscored_though_the_lanes_time_ends_
         arguments = {"challenge": "add-py", "agents": ["langgraph"], "timeout_seconds": 4}
         [lane] = (await arena.finish("start_race", arguments, env=server.environ))["lanes"]
     assert (lane["verdict"], lane["failure"]) == ("unscored", "outage")
+
+
+async def test_overlapping_calls_that_the_server_spoils_leave_none_of_their_time_on_the_clock(bench, now, short_pauses):
+    gates = [threading.Event(), threading.Event()]
+    unused = list(gates)
+
+    def spoil(request):
+        return unused.pop(0).wait(60) and error(500, "Down")
+
+    lane, calls = await bench.lane(in_turn(spoil, spoil, "Hello.")), []
+    for left in (1, 0):
+        calls.append(asyncio.create_task(lane.ask()))
+        await until(lambda left=left: len(unused) == left)
+        now.seconds += 50
+    for gate, call in zip(gates, calls, strict=True):
+        gate.set()
+        await call
+    assert lane.clock.seconds == 0

@@ -62,7 +62,7 @@ class Assembly:
             self._take_whole(parse(bytes(self._stray)))
         elif not self._chunks:
             raise Setback(Cause.EMPTY_STREAM)
-        elif not (self.done or self._finish or (self._drafts and self._drafts[-1].is_whole)):
+        elif not (self.done or self._finish or self._calls_are_whole):
             raise Setback(Cause.DROPPED, "the reply stopped halfway")
 
     @property
@@ -71,6 +71,11 @@ class Assembly:
         calls = [Call(d.call.name, d.call.arguments or "".join(d.parts), d.call.id, d.call.extra) for d in self._drafts]
         text, reasoning = "".join(self._texts["text"]), "".join(self._texts["reasoning"])
         return Reply(text, reasoning, calls, self._finish, self._usage)
+
+    @property
+    def _calls_are_whole(self) -> bool:
+        """An empty object proves nothing, since some servers open every call with one."""
+        return bool(self._drafts) and all(d.is_whole for d in self._drafts) and self._drafts[-1].parts != ["{}"]
 
     def _take_line(self) -> None:
         line, self._line = bytes(self._line), bytearray()

@@ -151,6 +151,16 @@ def test_unnumbered_calls_without_arguments_are_not_merged():
     assert [call.name for call in reply.calls] == ["finish", "finish", "execute"]
 
 
+@pytest.mark.parametrize("begun", [["{}"], ['{"command": "l', '{"command": "pwd"}']], ids=["opener", "interleaved"])
+def test_a_stream_that_ends_unannounced_with_any_call_unfinished_was_dropped(begun):
+    calls = [{"index": n, "function": {"name": "execute", "arguments": text}} for n, text in enumerate(begun)]
+    assembly = Assembly()
+    assembly.feed(f"data: {json.dumps(delta(tool_calls=calls))}\n\n".encode())
+    with pytest.raises(Setback) as raised:
+        assembly.end()
+    assert raised.value.cause is Cause.DROPPED
+
+
 def test_an_endless_reply_is_cut():
     assembly = Assembly()
     while not assembly.done:

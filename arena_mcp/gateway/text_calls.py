@@ -26,7 +26,11 @@ _PARAMETER_END = re.compile(
 )
 _OPENER = re.compile(r"(?:(?:<tool_call>|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*)\s*)+\Z")
 _CLOSER = re.compile(r"(?:\s*(?:</tool_call>|</function_calls>|```(?!\w)))*")
-_ATTEMPT = re.compile(r"""\[?\s*\{\s*["']name["']\s*:\s*["']([\w.-]+)["']\s*,\s*["'](?:arguments|parameters)""")
+_WRAPPING = r"""["'](?:tool_calls|function)["']\s*:\s*\[?\s*\{\s*|["'](?:id|type)["']\s*:\s*["'][\w-]*["']\s*,\s*"""
+_ATTEMPT = re.compile(
+    rf"""\[?\s*\{{\s*(?:{_WRAPPING})*["'](?:{"|".join(_NAME_KEYS)})["']\s*:\s*["']([\w.-]+)["']\s*,\s*"""
+    rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})"""
+)
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[][{}]|(?P<stop>["']|<tool_call>)""", re.DOTALL)
 _THOUGHT = re.compile(r"<(/?)(?:think|thinking|reasoning)>")
 _DECODER = json.JSONDecoder(strict=False)

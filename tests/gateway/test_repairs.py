@@ -100,6 +100,7 @@ async def test_a_tagged_value_keeps_its_indentation_and_its_type(lane):
         '```json\n{"name": "execute", "version": "1.0.0"}\n```',
         f'{{"example": {AS_JSON}}}',
         f"A call looks like `{AS_JSON}`, and `<think>` starts a thought.",
+        '{"example": {"name": "execute", "arguments": ...}}',
         "It's {'open and \"never closed",
     ],
 )
@@ -119,6 +120,18 @@ TOLD = {
     "cut by the limit": (Reply(calls=[("execute", CUT)], finish="length"), "cut_off"),
     "cut and closed by the server": (Reply(calls=[("execute", CUT + '"}')], finish="length"), "cut_off"),
     "cut in text": (Reply(f'<tool_call>{{"name": "execute", "arguments": {CUT}', finish="length"), "cut_off"),
+    "cut in bare text": (Reply(f'{{"tool": "execute", "args": {CUT}', finish="length"), "cut_off"),
+    "cut in the wire shape": (
+        Reply(
+            f'{{"tool_calls": [{{"id": "a", "type": "function", "function": {{"name": "execute", "arguments": {CUT}',
+            finish="length",
+        ),
+        "cut_off",
+    ),
+    "left open in a fence": (
+        Reply(f'```json\n{{"type": "function", "name": "execute", "input": {CUT}"\n```'),
+        "malformed_call",
+    ),
     "cut in xml": (Reply("<function=execute><parameter=command>rm -rf build/ca", finish="length"), "cut_off"),
     "a value left open": (
         Reply("<function=write_file><parameter=file_path>a<parameter=content>b</parameter></function>"),

@@ -1,6 +1,7 @@
 """Settings: a client's environment first, then `config.toml` in the home."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -151,9 +152,9 @@ class Settings(Section):
 
     @property
     def secrets(self) -> set[str]:
-        """What must never be stored or shown. Placeholders such as `lm-studio` are ordinary words, not secrets."""
+        """What must never be stored or shown. A placeholder is an ordinary word, which code and tests may hold too."""
         keys = [self.token, self.tavily_api_key, self.langsmith_api_key, *(p.api_key for p in self.providers.values())]
-        return {key for key in keys if key and len(key) >= 8 and key not in ("lm-studio", "lmstudio", "not-needed")}
+        return {key for key in keys if key and len(key) >= 8 and not _PLACEHOLDER.fullmatch(key)}
 
     def scrub(self, text: str) -> str:
         for secret in self.secrets:
@@ -161,6 +162,7 @@ class Settings(Section):
         return text
 
 
+_PLACEHOLDER = re.compile("[A-Za-z][a-z]{,14}|[A-Z]{,15}|lm-studio|not-needed")
 _PROVIDER_FIELDS = ("base_url", "model", "api_key", "concurrency", "context_window", "tools")
 
 

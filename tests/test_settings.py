@@ -45,6 +45,11 @@ def test_no_dump_of_the_settings_holds_a_key(home):
     assert "a-secret" not in settings.model_dump_json() + repr(settings)
 
 
+@pytest.mark.parametrize(("key", "secret"), [("placeholder", False), ("lm-studio", False), ("hunter2024", True)])
+def test_a_placeholder_key_is_an_ordinary_word(home, key, secret):
+    assert (load(home, "", CUSTOM_API_KEY=key).scrub(f"test_{key}") == "test_[key]") is secret
+
+
 def test_the_home_may_be_relative_or_start_with_a_tilde(tmp_path):
     assert Settings.load({"ARENA_HOME": "a b"}, tmp_path).home == tmp_path / "a b"
     assert Settings.load({"ARENA_HOME": "~/é", "HOME": str(tmp_path)}, tmp_path / "else").home == tmp_path / "é"

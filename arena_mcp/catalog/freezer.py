@@ -9,8 +9,10 @@ import shutil
 import tarfile
 import tempfile
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import psutil
@@ -51,6 +53,11 @@ class Freezer:
         with self._temporary() as bin, suppress(FileNotFoundError):
             (self.root / digest).rename(Path(bin, digest))
         return True
+
+    def resting(self, seconds: float) -> list[tuple[str, str]]:
+        """The digest, and the repository's, of each copy that was made more than so long ago."""
+        old = (f for f in self.root.glob("*") if f.name.isalnum() and f.stat().st_ctime < time.time() - seconds)
+        return [(folder.name, _repo_digest(folder)) for folder in old]
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
@@ -152,6 +159,11 @@ def cannot_copy(error: OSError) -> ArenaError:
         f"Cannot copy {error.filename or 'the challenge'}: {error.strerror}. "
         "Make it readable or git-ignore it, and check that the arena's home has room."
     )
+
+
+@lru_cache(maxsize=4096)
+def _repo_digest(frozen: Path) -> str:
+    return trees.digest(trees.walk(frozen / "repo"))[:DIGEST_LENGTH]
 
 
 def _extract(packed: bytes, folder: Path) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from arena_mcp.domain.audits import ExistingTests, Findings
+from arena_mcp.domain.blame import Fault
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import StartAudit
@@ -15,7 +16,7 @@ from arena_mcp.judge import judge
 from arena_mcp.judge.trials import Trial
 from arena_mcp.judge.verifier import cite, compare, conclude, failing_as_it_stands, research
 from arena_mcp.runs.audit_markdown import audit_markdown
-from arena_mcp.runs.candidates import Candidate, is_change, open_candidate, prepare_candidate, subject_of
+from arena_mcp.runs.candidates import UNSTATED, Candidate, is_change, open_candidate, prepare_candidate, subject_of
 from arena_mcp.runs.context import Lane, Record, Run
 from arena_mcp.runs.entrants import destination, seat_entrants
 from arena_mcp.runs.kind import Kind, Plan, Seat
@@ -110,7 +111,9 @@ async def _verify(lane: Lane[StartAudit], candidate: Candidate) -> Findings:
             findings.caveats.append(f"No tests were generated. {NO_MODEL}")
         else:
             pages = []
-            if lane.request.research:
+            if lane.request.research and track.challenge.instructions == UNSTATED:
+                findings.caveats.append("Research was skipped: give expected_behavior to say what to look up.")
+            elif lane.request.research:
                 lane.emit(EventType.PHASE, "Looking up documentation.", phase="research")
                 challenge = track.challenge
                 pages, trouble = await research(challenge.language, challenge.instructions, lane.settings, lane.emit)
@@ -151,6 +154,8 @@ async def _existing_tests(lane: Lane[StartAudit], candidate: Candidate) -> Exist
 
 
 def _with_verdict(existing: ExistingTests, judgement: Judgement) -> ExistingTests:
+    if judgement.verdict == "unscored" and judgement.failure:
+        raise Fault(judgement.failure, judgement.reason)
     failing = []
     if judgement.verdict in ("failed", "suspect"):
         failing = judgement.tests.failed or [

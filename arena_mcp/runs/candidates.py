@@ -43,6 +43,8 @@ def is_change(request: StartAudit) -> bool:
 def subject_of(request: StartAudit, settings: Settings) -> str:
     if request.patch and request.repair:
         raise ArenaError("Give `patch` to audit a fix that exists, or `repair` to have one made, not both.")
+    if request.base and request.repair:
+        raise ArenaError("A repair is compared with the code that it starts from. Give that as `ref`, not `base`.")
     if request.patch and request.ref and request.base:
         raise ArenaError("A `patch` is compared with what it is applied to. Give `ref` or `base` for that, not both.")
     if request.source is None:
@@ -54,6 +56,7 @@ async def prepare_candidate(run: Run[StartAudit]) -> None:
     request, catalog, fresh = run.request, Catalog(run.settings), run.request.fresh_snapshot
     if await run.recall("candidate") is not None:
         return
+    run.require_origin()
     base = None
     if request.source is not None:
         pasted = await catalog.paste(request.source, request.tests, request.expected_behavior or "")
@@ -84,8 +87,8 @@ async def open_candidate(run: Run[StartAudit]) -> Candidate:
     patch, repair = run.request.patch or "", None
     if run.request.repair:
         repair = (await lane_reports(run))[0]
-        if repair.verdict == "unscored" and not repair.patch and (await run.lanes())[0].failure:
-            raise Fault(Failure.HARNESS, f"There is no repair to verify. {repair.reason}")
+        if repair.verdict == "unscored" and (await run.lanes())[0].failure:
+            raise Fault(Failure.HARNESS, f"The repair was not judged, so there is nothing to verify. {repair.reason}")
         patch = await judged_part(track, repair.patch)
     changes = await asyncio.to_thread(edits.of_patch, patch, track.challenge) if patch else []
     patch = edits.as_patch(changes)

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, Unpack
 
 from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Details, Event, EventType, Metrics
 from arena_mcp.domain.requests import Limits, Start
 from arena_mcp.domain.results import LaneStatus, RunState
@@ -21,6 +22,8 @@ from arena_mcp.store.log import storable
 from arena_mcp.store.purse import Purse
 
 R = TypeVar("R", bound=Start, covariant=True)
+
+KEYLESS_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,11 @@ class Run(Record[R]):
         """Keep JSON data or a model where a restarted conductor and every lane can `recall` it."""
         await self.store.keep(self.attempt, name, storable(value, self._secrets))
 
+    def require_origin(self) -> None:
+        """Call before reading the user's folders or collections: on another machine, a name means something else."""
+        if self.row.origin != self.services.engine.worker:
+            raise ArenaError("The machine that started this run stopped before it had read the code. Start it again.")
+
     async def prepare_models(self) -> None:
         """Download and start what needs it, before any lane's clock runs."""
         for model in (await self.models()).values():
@@ -108,7 +116,9 @@ class Run(Record[R]):
         cap = limits.max_total_cost_usd
         purse = Purse(self.store.database, self.attempt, cap) if cap else None
         with clock.waiting():
-            self.settings = await self.services.keyring.with_key(self.settings, model.provider, self.emit)
+            # A worker that lacks the key gives the lane back, since another may have it.
+            patience = None if self.row.origin == self.services.engine.worker else KEYLESS_SECONDS
+            self.settings = await self.services.keyring.with_key(self.settings, model.provider, self.emit, patience)
             self._secrets = self.settings.secrets
             await self.services.gateway.prepare(model, self.settings, self.emit)
         async with self.services.gateway.open(model, self.settings, limits, self.emit, clock, purse, spent) as line:
@@ -182,6 +192,8 @@ async def within_limits(
             await asyncio.gather(*tasks, return_exceptions=True)
     if line and line.fault:
         return line.fault
+    if not in_time and line and (outage := line.stalled(limit)):
+        return outage
     if not in_time:
         return Fault(Failure.OUT_OF_TIME, f"It used its {limit:g} seconds (timeout_seconds).")
     try:

@@ -10,6 +10,9 @@ from arena_mcp.runs.context import Services
 from arena_mcp.settings import Settings
 from arena_mcp.store import RunRow, Store, parcels
 
+ORPHAN_SECONDS = 60
+"""A copy is made a moment before its run says that it uses it."""
+
 
 async def erase_run(services: Services, row: RunRow, settings: Settings) -> Deleted:
     store = services.store
@@ -23,7 +26,7 @@ async def erase_run(services: Services, row: RunRow, settings: Settings) -> Dele
     if providers := sorted({model["provider"] for model in models.values()} - {"embedded"}):
         remains.append(f"Whatever {', '.join(providers)} kept of the requests that it received.")
     if store.database.shared:
-        remains.append("Snapshots on other workers (`arena prune` there), and the database's own backups.")
+        remains.append("Other workers' copies, until each is next idle, and the database's own backups.")
     erased.insert(0, f"Its {count(row.last_seq, 'event')}, with its patches, report and settings.")
     return Deleted(summary=f"Deleted {row.id}.", erased=erased, remains=remains)
 
@@ -36,6 +39,18 @@ async def erase_collection(store: Store, name: str, settings: Settings) -> Delet
         erased=[f"The {count(len(challenges), 'challenge')} of {name}.", *erased],
         remains=[*remains, "The runs that used them: delete_run erases those."],
     )
+
+
+async def erase_orphans(store: Store, settings: Settings) -> None:
+    """The copies here of challenges whose runs were deleted from another machine."""
+    copies = await asyncio.to_thread(Catalog(settings).freezer.resting, ORPHAN_SECONDS)
+    collected = {challenge.digest for challenge in await asyncio.to_thread(Catalog(settings).collections.members)}
+    orphans = [
+        (digest, repo)
+        for digest, repo in copies
+        if digest not in collected and digest not in await parcels.still_used(store.database, repo)
+    ]
+    await _erase_copies(store, orphans, settings)
 
 
 async def prune(settings: Settings, *, everything: bool) -> Deleted:
@@ -52,10 +67,8 @@ async def _erase_copies(store: Store, used: list[tuple[str, str]], settings: Set
     copies = snapshots = kept = 0
     for digest, repo_digest in used:
         needed = await parcels.still_used(store.database, repo_digest)
-        if digest not in needed and await asyncio.to_thread(catalog.forget, digest):
-            copies += 1
-        else:
-            kept += 1
+        gone = digest not in needed and await asyncio.to_thread(catalog.forget, digest)
+        copies, kept = copies + gone, kept + (not gone)
         if not needed:
             snapshots += len(await sandbox.forget(settings, repo_digest))
     erased = [f"The copy of {count(copies, 'challenge')}."] * bool(copies)

@@ -54,8 +54,8 @@ async def result_rows(store: Store, run: RunRow, lanes: list[LaneStatus]) -> lis
     """A row a lane, with what it takes to tell whether two results can be compared."""
     request = (await open_record(store, run)).request
     limits = request.model_dump(include=set(Limits.model_fields))
-    tracks = {name: await store.note(run.id, f"track:{name}") for name in {"", *(lane.challenge for lane in lanes)}}
-    hashes = {name: track["challenge"]["digest"] for name, track in tracks.items() if track}
+    names = {"", *(lane.challenge for lane in lanes)}
+    hashes = {name: kept["digest"] for name in names if (kept := await store.note(run.id, f"challenge:{name}"))}
     created = datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds")
     about = {"run_id": run.id, "kind": run.kind, "label": run.label, "created_at": created}
     return [

@@ -15,6 +15,7 @@ from arena_mcp.domain.text import count, one_line
 from arena_mcp.runs.context import Run, blamed
 from arena_mcp.runs.track import prepare_track
 from arena_mcp.stats import Outcome, Play, outcomes
+from arena_mcp.store import DatabaseTrouble
 
 FEWEST_HEATS = 2
 """One heat may always start beside the one before, so that a slow lane does not leave everything idle."""
@@ -86,6 +87,8 @@ class Marshal:
     async def _prepare(self, challenge: str) -> Fault | None:
         try:
             await prepare_track(self._run, lambda: Catalog(self._run.settings).check(challenge), name=challenge)
+        except DatabaseTrouble:
+            raise
         except (ArenaError, Fault, OSError) as problem:
             reason = f"{challenge} could not be prepared, so it is unscored for everyone. {problem}"
             self._run.emit(EventType.NOTICE, one_line(reason, 600), data={"level": "warning"})

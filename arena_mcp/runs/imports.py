@@ -37,6 +37,7 @@ class Import(Kind[AddChallenges]):
         return Plan(source.name, isolation=sandbox.name, notes={"collection": collection, "seed": seed})
 
     async def conduct(self, run: Run[AddChallenges]) -> None:
+        run.require_origin()
         run.enter("running", f"Looking for challenges in {run.row.challenge}.")
         request, catalog = run.request, Catalog(run.settings)
         async with catalog.freezer.scratch() as scratch:

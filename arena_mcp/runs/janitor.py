@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from arena_mcp.runs.context import Services
 from arena_mcp.runs.engine import CONDUCTOR
-from arena_mcp.runs.erasing import erase_run
+from arena_mcp.runs.erasing import erase_orphans, erase_run
 from arena_mcp.runs.lifecycle import Lifecycle
 from arena_mcp.store import DatabaseTrouble
 from arena_mcp.store.crew import Crew
@@ -50,6 +50,7 @@ class Janitor:
                 continue
             over = {CONDUCTOR: True} | await engine.workflows(row.id)
             stalled = sorted(lane for lane in {CONDUCTOR, *await store.unjudged(row.id)} if over.get(lane))
+            stalled = [lane for lane in stalled if (row.id, lane) not in self._lifecycle.given_back]
             if stalled and (now := await store.run(row.id)) and not now.ended:
                 await engine.restart(row.id, stalled)
 
@@ -57,6 +58,8 @@ class Janitor:
         for row in await self._services.store.expired():
             await self._lifecycle.cancel(row)
             await erase_run(self._services, row, self._services.keyring.own)
+        if self._crew and not self._services.engine.working:
+            await erase_orphans(self._services.store, self._services.keyring.own)
 
     async def _relieve_the_dead(self) -> None:
         assert self._crew

@@ -12,6 +12,10 @@ from arena_mcp.settings import Provider, Settings
 from arena_mcp.store import RunRow
 
 
+class NoKey(Exception):
+    """This worker cannot do the work, which should go back into the queue."""
+
+
 class Keyring:
     def __init__(self, settings: Settings, worker: str) -> None:
         self.own = settings
@@ -56,7 +60,7 @@ class Keyring:
         }
         return stored.model_copy(update={"home": self.own.home, "agents": now.agents, **models, **secrets})
 
-    async def with_key(self, settings: Settings, name: str, emit: Emit) -> Settings:
+    async def with_key(self, settings: Settings, name: str, emit: Emit, patience: float | None) -> Settings:
         """The settings with this provider's key in them, once somebody has brought one for the same base URL."""
         provider = self._keyed(settings.providers[name])
         if provider.keyed and not provider.api_key:
@@ -66,6 +70,8 @@ class Keyring:
                 EventType.WAITING, f"Waiting for a key: set {where} in a client or in config.toml.", data={"on": "key"}
             )
             while not (provider := self._keyed(provider)).api_key:
+                if patience and time.monotonic() - began > patience:
+                    raise NoKey
                 await asyncio.sleep(0.5)
                 with suppress(ArenaError):
                     self.learn(Settings.load(self.latest.environ, self.latest.cwd))

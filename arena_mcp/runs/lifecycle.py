@@ -1,5 +1,6 @@
 """How any run begins, is worked on and ends, whatever its kind."""
 
+import asyncio
 import logging
 import secrets
 import time
@@ -14,8 +15,9 @@ from arena_mcp.domain.requests import AddChallenges, RunKind, Start
 from arena_mcp.domain.results import LaneStatus, RunState
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import Judgement
-from arena_mcp.runs.context import Lane, Record, Run, Services, blamed
+from arena_mcp.runs.context import KEYLESS_SECONDS, Lane, Record, Run, Services, blamed
 from arena_mcp.runs.engine import CONDUCTOR
+from arena_mcp.runs.keyring import NoKey
 from arena_mcp.runs.kind import Plan, kind_of
 from arena_mcp.settings import Settings
 from arena_mcp.store import Attempt, DatabaseTrouble, RunRow, Store, draft
@@ -34,6 +36,8 @@ class Lifecycle:
         self._store = services.store
         self.attempts: set[Attempt] = set()
         """Those under way on this machine."""
+        self.given_back: set[tuple[str, int]] = set()
+        """Lanes that, for a while, only other workers should start again."""
 
     async def begin(self, kind: RunKind, request: Start, settings: Settings) -> RunRow:
         if request.request_id and (known := await self._store.requested(request.request_id)):
@@ -69,7 +73,7 @@ class Lifecycle:
         return row
 
     async def work(self, run_id: str, lane: int) -> None:
-        """The body of every workflow. If the database fails under it, the janitor starts it again."""
+        """The body of every workflow. If it ends without a result, the janitor starts it again."""
         if (attempt := await self._store.begin(run_id, lane)) is None or (row := await self._store.run(run_id)) is None:
             return
         self.attempts.add(attempt)
@@ -80,6 +84,9 @@ class Lifecycle:
             else:
                 (seat,) = await self._store.lanes(run_id, only=lane)
                 await self._play(Lane(self._services, row, request, settings, attempt, seat))
+        except NoKey:
+            self.given_back.add((run_id, lane))
+            asyncio.get_running_loop().call_later(KEYLESS_SECONDS, self.given_back.discard, (run_id, lane))
         finally:
             self.attempts.discard(attempt)
 
@@ -107,7 +114,7 @@ class Lifecycle:
             summary = await kind.summary(
                 Record(self._store, run.row.model_copy(update={"state": "finished"}), run.request)
             )
-        except DatabaseTrouble:
+        except (DatabaseTrouble, NoKey):
             raise
         except Exception as problem:
             error = str(problem) if isinstance(problem, ArenaError | Fault) else self._unexpected(problem)
@@ -126,7 +133,7 @@ class Lifecycle:
         try:
             _check_attempts(lane.attempt)
             judgement = await kind_of(lane.row.kind).play(lane)
-        except DatabaseTrouble:
+        except (DatabaseTrouble, NoKey):
             raise
         except Fault as fault:
             judgement = blamed(fault)
@@ -173,7 +180,9 @@ async def open_record(store: Store, row: RunRow) -> Record[Any]:
 
 def _check_attempts(attempt: Attempt) -> None:
     if attempt.number > MAX_ATTEMPTS:
-        raise Fault(Failure.HARNESS, f"It was interrupted {MAX_ATTEMPTS} times. See manager.log in the arena's home.")
+        raise Fault(
+            Failure.HARNESS, f"It was interrupted {MAX_ATTEMPTS} times. See its log, and manager.log in the home."
+        )
 
 
 def _notes(plan: Plan, request: Start, settings: Settings) -> dict[str, str]:

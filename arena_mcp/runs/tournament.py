@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from arena_mcp.catalog import Catalog
@@ -18,7 +20,7 @@ from arena_mcp.runs.entrants import destination, listed, seat_entrants
 from arena_mcp.runs.heats import Marshal, heats
 from arena_mcp.runs.kind import Kind, Plan, Seat
 from arena_mcp.runs.reports import heading, lane_reports
-from arena_mcp.runs.track import drive, open_track
+from arena_mcp.runs.track import drive, freeze, open_track
 from arena_mcp.sandbox import choose_sandbox
 from arena_mcp.settings import Settings
 from arena_mcp.stats import while_undecided
@@ -41,6 +43,10 @@ class Tournament(Kind[StartTournament]):
         lanes, entrants = await run.lanes(), run.request.agents
         programme = heats(lanes, len(entrants))
         run.enter("preparing", f"Preparing {count(len(lanes), 'lane')} on {count(len(programme), 'challenge')}.")
+        if run.store.database.shared:  # so that another machine can go on if this one stops
+            for name in dict.fromkeys(lane.challenge or "" for lane in lanes):
+                with suppress(ArenaError):  # it is reported when its turn comes
+                    await freeze(run, partial(Catalog(run.settings).check, name), name)
         await run.prepare_models()
         run.enter("running", "The tournament is on.")
         marshal = Marshal(run, lanes, await _width(run))

@@ -16,6 +16,8 @@ from arena_mcp.runs.context import Lane, Run, blamed
 from arena_mcp.sandbox import Snapshot, choose_sandbox, snapshot
 from arena_mcp.store import parcels
 
+Finder = Callable[[], Source | Challenge]
+
 
 @dataclass(frozen=True)
 class Track:
@@ -25,42 +27,46 @@ class Track:
 
 
 async def prepare_track(
-    run: Run[Any],
-    source: Callable[[], Source | Challenge],
-    *,
-    name: str = "",
-    fresh: bool = False,
-    must_fail: bool = True,
+    run: Run[Any], source: Finder, *, name: str = "", fresh: bool = False, must_fail: bool = True
 ) -> Track:
-    """Freeze the challenge, set it up and learn which tests must pass. A run with several tracks names each.
-
-    After a restart the track is there already, and `source`, which may be gone by then, is not asked.
-    """
-    if await run.recall(f"track:{name}"):
+    """Freeze the challenge, set it up and learn which tests must pass. A run with several tracks names each."""
+    if await run.recall(f"exam:{name}"):
         return await open_track(run, name)
-    catalog = Catalog(run.settings)
-    found = source()
-    challenge = found if isinstance(found, Challenge) else await catalog.freeze(found, run.emit)
-    files = await asyncio.to_thread(catalog.pack, challenge) if run.store.database.shared else None
-    await parcels.send(run.store.database, run.id, challenge, files)
+    challenge = await freeze(run, source, name)
     base = await snapshot(await choose_sandbox(run.settings), challenge, run.settings, run.emit, fresh=fresh)
     exam = await set_exam(base, challenge, run.request.command_timeout_seconds, run.emit, must_fail=must_fail)
-    await run.remember(f"track:{name}", {"challenge": challenge, "exam": exam})
+    await run.remember(f"exam:{name}", exam)
     return Track(challenge, base, exam)
 
 
 async def open_track(run: Run[Any], name: str = "") -> Track:
-    """The track that the conductor prepared. Another machine fetches its files and builds its own snapshot."""
-    kept = await run.recall(f"track:{name}")
-    catalog, described = Catalog(run.settings), Challenge.model_validate(kept["challenge"])
-    challenge = catalog.local(described)
-    if challenge is None:
-        files = await parcels.receive(run.store.database, run.id, described.digest)
-        if files is None:
-            raise Fault(Failure.HARNESS, f"The copy of {described.id} is gone from the home. Start the run again.")
-        challenge = await asyncio.to_thread(catalog.unpack, described, files)
+    """The track that the conductor prepared. Another machine builds its own snapshot."""
+    challenge = await _fetch(run, await run.recall(f"challenge:{name}"))
     base = await snapshot(await choose_sandbox(run.settings), challenge, run.settings, run.emit)
-    return Track(challenge, base, Exam.model_validate(kept["exam"]))
+    return Track(challenge, base, Exam.model_validate(await run.recall(f"exam:{name}")))
+
+
+async def freeze(run: Run[Any], source: Finder, name: str = "") -> Challenge:
+    """Once it is frozen, a restart or another machine no longer needs the source, which may have changed or gone."""
+    if described := await run.recall(f"challenge:{name}"):
+        return await _fetch(run, described)
+    run.require_origin()
+    catalog, found = Catalog(run.settings), source()
+    challenge = found if isinstance(found, Challenge) else await catalog.freeze(found, run.emit)
+    files = await asyncio.to_thread(catalog.pack, challenge) if run.store.database.shared else None
+    await parcels.send(run.store.database, run.id, challenge, files)
+    await run.remember(f"challenge:{name}", challenge)
+    return challenge
+
+
+async def _fetch(run: Run[Any], described: Any) -> Challenge:
+    catalog, challenge = Catalog(run.settings), Challenge.model_validate(described)
+    if here := catalog.local(challenge):
+        return here
+    files = await parcels.receive(run.store.database, run.id, challenge.digest)
+    if files is None:
+        raise Fault(Failure.HARNESS, f"The copy of {challenge.id} is gone from the home. Start the run again.")
+    return await asyncio.to_thread(catalog.unpack, challenge, files)
 
 
 async def drive(lane: Lane[Any], track: Track) -> tuple[Judgement, str]:

@@ -19,6 +19,7 @@ from arena_mcp.runs.candidates import Candidate, judged_part
 from arena_mcp.runs.context import Run, within_limits
 from arena_mcp.runs.reports import lane_reports
 from arena_mcp.runs.track import Track
+from arena_mcp.store import DatabaseTrouble
 
 Work = Callable[[Coroutine[Any, Any, None], Line], Awaitable[Fault | None]]
 
@@ -60,6 +61,8 @@ async def verify_race(run: Run[StartRace], track: Track) -> None:
             verification.lanes.append(LaneFindings(lane=lane.lane, outcome=outcome, score=score, generated_tests=tests))
         solved = {lane.lane for lane in lanes if lane.verdict == "solved"}
         verification.differences = _differences([found for found in verification.lanes if found.lane in solved])
+    except DatabaseTrouble:
+        raise
     except (Fault, ArenaError) as problem:  # the race's own verdicts stand
         verification.caveats.append(f"Verification could not finish: {problem}")
     message = f"Generated tests tell the passing patches apart in {count(len(verification.differences), 'place')}."

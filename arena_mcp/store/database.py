@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,6 +43,13 @@ class Database:
         transactions run on the loop, which also makes this process its only writer.
         """
         return await asyncio.to_thread(self.transact, work) if self.shared or long_read else self.transact(work)
+
+    async def persist(self, work: Callable[[sa.Connection], T]) -> T:
+        """`run`, again and again until the database is back."""
+        while True:
+            with suppress(DatabaseTrouble):
+                return await self.run(work)
+            await asyncio.sleep(1)
 
     def transact(self, work: Callable[[sa.Connection], T]) -> T:
         try:

@@ -122,7 +122,7 @@ class Store:
                 connection.execute(table.delete().where(table.c.run_id == run_id))
 
         await self.database.run(work)
-        await asyncio.to_thread(forget_deleted, self.database.engine)
+        forget_deleted(self.database.engine)  # on the loop, like every write, or it would lock the others out
         self.signals.fire(run_id, milestone=True)
 
     async def run(self, run_id: str) -> RunRow | None:

@@ -6,7 +6,7 @@ import pytest
 
 from arena_mcp.domain.errors import ArenaError
 from tests.support.arena import eventually
-from tests.support.model_server import ModelServer, by_model, does_nothing, error, fixes, performs
+from tests.support.model_server import ModelServer, by_model, call, does_nothing, error, fixes, in_turn, performs
 from tests.support.races import BUGGY, FIXED, challenge_folder, files_holding, fix_double, repository, verdicts
 from tests.support.tavily_server import TavilyServer
 
@@ -159,6 +159,15 @@ async def test_a_verifier_that_writes_nothing_or_loses_its_model_decides_nothing
         report, _ = await audit(arena, script, PASTED)
         assert report["outcome"] == "inconclusive"
         assert reason in report["summary"]
+
+
+async def test_a_repair_that_an_outage_cut_short_is_not_passed(arena, tmp_path):
+    repairer = in_turn(call("write_file", file_path="notes.txt", content="So far."), error(401, "revoked"))
+    script = writes({"test_easy.py": "def test_easy():\n    assert True\n"}, repairer)
+    arguments = {"challenge": challenge_folder(tmp_path / "c"), "repair": True, "agent": "deepagents"}
+    report, _ = await audit(arena, script, arguments)
+
+    assert (report["outcome"], verdicts(report)) == ("inconclusive", ["unscored", "unscored"])
 
 
 @pytest.mark.needs("node")

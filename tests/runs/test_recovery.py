@@ -165,6 +165,18 @@ async def test_a_providers_limit_holds_across_workers(postgres, tmp_path):
     assert server.most_active == 1
 
 
+async def test_a_worker_without_the_key_gives_the_lane_back(postgres, tmp_path):
+    gate = Gate(fix_double)
+    with ModelServer(gate, key="sk-only-one-worker-has-it") as server:
+        env = {"ARENA_DATABASE_URL": postgres.new_database(), "ARENA_LANES": 1}
+        with worker(tmp_path / "a", **env, **server.environ) as a, worker(tmp_path / "b", **env):
+            arguments = {"challenge": repository(tmp_path / "r"), "agents": ["langgraph"] * 2}
+            run_id = (await a.call("start_race", arguments))["run_id"]
+            await a.until(run_id, lambda event: event["data"].get("on") == "key")
+            gate.opened.set()
+            await assert_counts_once(a, run_id, ["solved", "solved"])
+
+
 async def test_a_lost_database_is_reported_and_the_run_goes_on_when_it_is_back(postgres, home, tmp_path):
     gate = Gate(fix_double)
     with (

@@ -88,14 +88,15 @@ class Suite:
         first = await self._once(file, patch, name, alone=False)
         if not any(seen.behaviour in FAILING for seen in first.values()):
             return first
-        hung = any(seen.behaviour == "timed_out" for seen in first.values())
-        second = await self._once(file, patch, f"{name}, again", alone=hung)
-        flaky = {
-            test: Seen("flaky", output=_of(test, file, first).output or seen.output)
-            for test, seen in second.items()
-            if {seen.behaviour, _of(test, file, first).behaviour} == {"passed", "failed"}
-        }
-        return second | flaky
+        runs = [first]
+        while len(runs) < 3:
+            hung = any(seen.behaviour == "timed_out" for seen in runs[-1].values())
+            runs.append(await self._once(file, patch, f"{name}, again", alone=hung))
+            settled = {test: _settled([_of(test, file, run) for run in runs]) for test in runs[-1]}
+            # A third run is for a test that has failed in the only run that reached it.
+            if all(settled.values()):
+                break
+        return {test: seen or Seen("not_run") for test, seen in settled.items()}
 
     async def _once(self, file: str, patch: str, name: str, *, alone: bool) -> Sightings:
         async with turn(alone=alone), self._snapshot.fork() as workspace:
@@ -148,6 +149,17 @@ def _graded(name: str, file: str, source: str, candidate: Seen, reference: Seen 
         failure="exception" if candidate.kind == "broken" and set_aside is None else candidate.kind,
         output=shown.output,
     )
+
+
+def _settled(history: list[Seen]) -> Seen | None:
+    """What a test's runs add up to, or None while it has failed only once."""
+    failures = [seen for seen in history if seen.behaviour in FAILING]
+    passed = any(seen.behaviour == "passed" for seen in history)
+    if passed and any(seen.behaviour == "failed" for seen in failures):
+        return Seen("flaky", output=failures[0].output)
+    if passed or not failures:  # one that passes after a time-out was only crowded
+        return Seen("passed") if passed else history[-1]
+    return failures[-1] if len(failures) > 1 else None
 
 
 def _of(test: str, file: str, sightings: Sightings) -> Seen:

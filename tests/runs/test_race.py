@@ -41,7 +41,7 @@ async def test_an_outage_is_unscored_while_doing_nothing_is_a_loss(arena, tmp_pa
 
 
 async def test_a_lane_that_runs_out_of_time_is_judged_on_what_it_has(arena, tmp_path):
-    script = in_turn(call("write_file", file_path="numbers_.py", content=FIXED), Reply(hang=True))
+    script = in_turn(call("write_file", file_path="numbers_.py", content=FIXED), call("execute", command="sleep 100"))
     with ModelServer(script) as server:
         arguments = {"challenge": repository(tmp_path / "r"), "agents": ["deepagents"], "timeout_seconds": 5}
         (lane,) = (await arena.finish("start_race", arguments, env=server.environ))["lanes"]

@@ -10,7 +10,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NoReturn
+from typing import IO, Any, NoReturn
 
 from arena_mcp import wire
 from arena_mcp.domain.errors import ArenaError
@@ -22,7 +22,7 @@ MAX_LOG_BYTES = 5_000_000
 
 def main() -> NoReturn:
     detached = "--detach" in sys.argv
-    context = json.load(sys.stdin) if detached else {"environ": dict(os.environ), "cwd": os.getcwd()}
+    context: dict[str, Any] = json.load(sys.stdin) if detached else {"environ": dict(os.environ), "cwd": os.getcwd()}
     if detached and os.fork():
         os._exit(0)  # no longer the client's child, so a client that kills its process tree spares the manager
     try:

@@ -14,7 +14,7 @@ from arena_mcp.domain.verdicts import Judgement, TestNote, TestSummary, Verdict
 from arena_mcp.gateway import Gateway
 from arena_mcp.judge import judge
 from arena_mcp.judge.trials import Trial
-from arena_mcp.judge.verifier import cite, compare, conclude, failing_as_it_stands, research
+from arena_mcp.judge.verifier import Page, cite, compare, conclude, failing_as_it_stands, research
 from arena_mcp.runs.audit_markdown import audit_markdown
 from arena_mcp.runs.candidates import UNSTATED, Candidate, is_change, open_candidate, prepare_candidate, subject_of
 from arena_mcp.runs.context import Lane, Record, Run
@@ -110,7 +110,7 @@ async def _verify(lane: Lane[StartAudit], candidate: Candidate) -> Findings:
         if model is None:
             findings.caveats.append(f"No tests were generated. {NO_MODEL}")
         else:
-            pages = []
+            pages: list[Page] = []
             if lane.request.research and track.challenge.instructions == UNSTATED:
                 findings.caveats.append("Research was skipped: give expected_behavior to say what to look up.")
             elif lane.request.research:

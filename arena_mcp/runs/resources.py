@@ -110,6 +110,7 @@ _WORTH_READING = [kind for kind in EventType if kind not in (EventType.LLM_CHUNK
 def _log_entry(event: Event) -> str:
     """One heading line; whatever a model or a command wrote is indented below it, so it cannot pass for one."""
     data = event.data
+    parts: list[str | None]
     match event.type:
         case EventType.COMMAND:
             ending = "timed out" if data.get("timed_out") else f"exit {data.get('exit_code')}"

@@ -23,11 +23,11 @@ GATHER_SECONDS = 0.01
 """Events this close together share a transaction."""
 MILESTONES = (EventType.VERDICT, EventType.RUN_STATE)
 
-_RUN = sa.bindparam("run")
+_RUN = sa.bindparam("run", type_=sa.Text)
 _LOCK_RUN = sa.select(runs.c.last_seq, runs.c.state).where(runs.c.id == _RUN).with_for_update()
 _UPDATE_RUN = runs.update().where(runs.c.id == _RUN)
 _UPDATE_LANE = lanes.update().where(lanes.c.run_id == _RUN, lanes.c.lane == sa.bindparam("which"))
-_WHICH = sa.bindparam("which", expanding=True)
+_WHICH = sa.bindparam("which", type_=sa.Integer, expanding=True)
 _LANES = sa.select(lanes.c.lane, lanes.c.status).where(lanes.c.run_id == _RUN, lanes.c.lane.in_(_WHICH))
 _WRITERS = sa.select(attempts.c.lane, attempts.c.number).where(attempts.c.run_id == _RUN, attempts.c.lane.in_(_WHICH))
 

@@ -72,7 +72,9 @@ class Suite:
             names = [test for test in candidate | (reference or {}) if test != file] or [file]
             source = content.decode(errors="replace")
             tests += [
-                _graded(test, file, source, _of(test, file, candidate), reference and _of(test, file, reference))
+                _graded(
+                    test, file, source, _of(test, file, candidate), _of(test, file, reference) if reference else None
+                )
                 for test in names
             ]
         return tests

@@ -12,6 +12,7 @@ from arena_mcp.domain.tournaments import Conclusion
 from arena_mcp.runs.entrants import listed
 from arena_mcp.runs.heats import entrant_of, play_of, was_played
 from arena_mcp.runs.reports import table
+from arena_mcp.runs.stoppage import STOPPED
 from arena_mcp.stats import HeadToHead, grid, outcomes, standings
 
 MAX_REASONS = 20
@@ -44,13 +45,13 @@ def conclude(lanes: Sequence[LaneStatus], request: StartTournament, *, finished:
 def in_words(conclusion: Conclusion, lanes: Sequence[LaneStatus]) -> str:
     unscored = [lane for lane in lanes if was_played(lane) and lane.verdict == "unscored"]
     if not conclusion.standings[0].scored:
-        return f"Nothing could be decided. {one_line(unscored[0].reason or '', 400)}"
+        return f"Nothing could be decided. {_cause(unscored, 400)}"
     sentences = [_finding(conclusion)]
     if conclusion.stopped_early:
         sentences.append(f"It stopped early, after {sum(map(was_played, lanes)):,} of {count(len(lanes), 'lane')}.")
     if unscored:
         broke = any(lane.failure is Failure.RUN_BUDGET for lane in unscored)
-        cause = "The budget ran out." if broke else one_line(unscored[0].reason or "", 150)
+        cause = "The budget ran out." if broke else _cause(unscored, 150)
         sentences.append(f"Left out as unscored: {count(len(unscored), 'lane')}. {cause}")
     return " ".join(sentences)
 
@@ -67,6 +68,12 @@ def conclusion_markdown(report: Report) -> str:
         "Why lanes are unscored": "\n".join(f"- {inline(one_line(r or '', 400))}" for r in list(reasons)[:MAX_REASONS]),
     }
     return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items() if body)
+
+
+def _cause(unscored: list[LaneStatus], limit: int) -> str:
+    """What stopped the tournament, with room for its fix, or else the first mishap."""
+    reasons = [lane.reason or "" for lane in unscored]
+    return next((one_line(r, 500) for r in reasons if r.startswith(STOPPED)), one_line(reasons[0], limit))
 
 
 def _rival(ranked: list[Standing], comparisons: list[Comparison]) -> Standing | None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from math import ceil
 
 from arena_mcp.catalog import Catalog
 from arena_mcp.domain.blame import Failure, Fault
@@ -13,6 +14,7 @@ from arena_mcp.domain.requests import StartTournament
 from arena_mcp.domain.results import LaneStatus, Progress
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.runs.context import Run, blamed
+from arena_mcp.runs.stoppage import stoppage
 from arena_mcp.runs.track import prepare_track
 from arena_mcp.stats import Outcome, Play, outcomes
 from arena_mcp.store import DatabaseTrouble
@@ -61,6 +63,7 @@ class Marshal:
         self._total = len(lanes)
         self._judged = {lane.lane: lane for lane in lanes if lane.verdict}
         self._running: list[Heat] = []
+        self._stopped: Fault | None = None
         self._began = time.monotonic()
         self._judged_before = len(self._judged)
 
@@ -68,7 +71,7 @@ class Marshal:
         """Once there is room. A heat that cannot be played is unscored for everyone, and the tournament goes on."""
         await self._until(lambda: len(self._running) < FEWEST_HEATS or len(self._waiting()) < self._width)
         if lanes := [lane for lane in heat.lanes if lane not in self._judged]:
-            if fault := self._out_of_money() or await self._prepare(heat.challenge):
+            if fault := self._out_of_money() or self._stoppage(heat) or await self._prepare(heat.challenge):
                 for lane in lanes:
                     self._run.rule(lane, blamed(fault))
                 await self._run.flush()
@@ -99,6 +102,11 @@ class Marshal:
         if any(lane.failure is Failure.RUN_BUDGET for lane in self._judged.values()):
             return Fault(Failure.RUN_BUDGET, "The run had spent its budget. Raise max_total_cost_usd to play them all.")
         return None
+
+    def _stoppage(self, heat: Heat) -> Fault | None:
+        at_once = max(FEWEST_HEATS, ceil(self._width / len(heat.lanes)))
+        self._stopped = self._stopped or stoppage(self._run.request.agents, self._judged, at_once)
+        return self._stopped
 
     def _waiting(self) -> set[int]:
         return {lane for heat in self._running for lane in heat.lanes if lane not in self._judged}

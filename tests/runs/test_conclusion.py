@@ -6,12 +6,14 @@ from arena_mcp.domain.requests import StartTournament
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.runs.conclusion import conclude, in_words
 from arena_mcp.runs.heats import heats
+from arena_mcp.runs.stoppage import stoppage
 
 VERDICTS = {
     "+": {"verdict": "solved"},
     "-": {"verdict": "failed"},
     "!": {"verdict": "suspect"},
     "u": {"verdict": "unscored", "failure": "outage", "reason": "The server was down."},
+    "k": {"verdict": "unscored", "failure": "bad_key", "reason": "The key was refused."},
     ".": {},
 }
 
@@ -75,3 +77,22 @@ def test_entrants_take_turns_to_go_first():
         ("c0", [1, 2, 3, 5, 6, 4]),
         ("c1", [9, 7, 8, 10, 11, 12]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("records", "repeats", "cause"),
+    [
+        ({"a": "+kkk", "b": "++++"}, 1, "a kept failing to use its model. The key was refused."),
+        ({"a": "+++++++", "b": "uuuuu.u"}, 1, "b kept failing to use its model. The server was down."),
+        ({"a": "kkk"}, 1, "a kept failing to use its model. The key was refused."),
+        ({"a": "+uuuu", "b": "+uuuu"}, 1, None),
+        ({"a": "uuuuu-", "b": "uuuuu+"}, 1, None),
+        ({"a": "k.k.k", "b": "....."}, 1, None),
+        ({"a": "kkkk", "b": "++++"}, 4, None),
+        ({"a": "kkk", "b": "+++", "c": "---"}, 1, None),
+    ],
+)
+def test_only_a_lasting_fault_that_leaves_nothing_to_compare_stops_a_tournament(records, repeats, cause):
+    lanes, request = tournament(records, repeats)
+    fault = stoppage(request.agents, {lane.lane: lane for lane in lanes if lane.verdict}, at_once=2)
+    assert (fault and str(fault)) == (cause and f"The tournament was stopped, since {cause}")

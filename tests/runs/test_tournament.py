@@ -8,7 +8,7 @@ from arena_mcp.catalog import Catalog
 from arena_mcp.domain.errors import ArenaError
 from tests.support.challenges import write_files
 from tests.support.environment import load_settings
-from tests.support.model_server import ModelServer, by_model, does_nothing, fixes
+from tests.support.model_server import ModelServer, by_model, does_nothing, error, fixes
 
 CONTROLS = ["noop", "oracle"]
 mends = fixes("state.txt", "broken", "mended")
@@ -122,6 +122,19 @@ async def test_the_total_budget_ends_the_spending_and_what_it_cuts_is_no_loss(ar
     assert server.tokens * 0.00001 <= 0.2
     assert "The budget ran out." in status["summary"]
     assert len(await arena.events(status["run_id"], "lane_started")) <= scored + 2
+
+
+@pytest.mark.slow
+async def test_a_refused_key_stops_the_tournament_with_the_cause(arena, tmp_path):
+    name, _ = await collection(arena, tmp_path, 8)
+    priced = [{"id": "dear", "pricing": {"prompt": "0.00001", "completion": "0.00001"}}]
+    with ModelServer(lambda request: error(401, "Incorrect API key"), models=priced) as server:
+        # A total budget keeps just two challenges under way.
+        status, report = await hold(arena, [name], ["langgraph"], server.environ, max_total_cost_usd=5)
+    assert tallies(report) == [("langgraph", 0, 0, 8)]
+    assert status["summary"].startswith("Nothing could be decided. The tournament was stopped, since langgraph")
+    assert "CUSTOM_API_KEY" in status["summary"]
+    assert len(await arena.events(status["run_id"], "lane_started")) < 8
 
 
 async def test_what_would_make_a_tournament_meaningless_is_refused(arena):

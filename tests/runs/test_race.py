@@ -4,7 +4,6 @@ import subprocess
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
-from tests.support.environment import DEAD_URL
 from tests.support.model_server import ModelServer, Reply, by_model, call, does_nothing, error, in_turn
 from tests.support.races import FIXED, challenge_folder, fix_double, repository, verdicts
 
@@ -103,7 +102,7 @@ async def test_a_key_that_the_server_echoes_is_stored_nowhere(arena, tmp_path):
         ({"max_model_calls": "many"}, {}, 'Bad argument "max_model_calls"'),
         ({"agents": ["noop"] * 17}, {}, "at most 16"),
         ({"agents": ["noop"] * 3}, {"ARENA_MAX_QUEUED_LANES": 2}, "ARENA_MAX_QUEUED_LANES"),
-        ({"model": "ollama:any"}, {}, DEAD_URL.removesuffix("/v1")),
+        ({"model": "ollama:any"}, {}, r"http://127\.0\.0\.1:\d+.*ollama serve"),
         ({"agents": ["noop"]}, {"ARENA_SANDBOX": "jail"}, "ARENA_SANDBOX"),
     ],
 )

@@ -6,8 +6,9 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from arena_mcp.domain.errors import ArenaError, explain, unknown
 from arena_mcp.domain.text import decode
@@ -27,9 +28,18 @@ BASE_URLS = {
 }
 LOCAL_PROVIDERS = ("lmstudio", "ollama", "embedded")
 
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("it must be a whole address that starts with http:// or https://")
+    return url
+
+
 Secret = Annotated[str | None, Field(exclude=True, repr=False)]
 """Held in memory only: no dump of the settings has it."""
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Url = Annotated[str, AfterValidator(_web_address)]
 Paths = Annotated[list[str], BeforeValidator(lambda v: v.split(os.pathsep) if isinstance(v, str) else v)]
 
 
@@ -115,7 +125,7 @@ class Settings(Section):
     idle_seconds: float = Field(900, gt=0, alias="ARENA_IDLE_SECONDS")
 
     token: Secret = Field(None, alias="ARENA_TOKEN")
-    public_url: str | None = Field(None, alias="ARENA_PUBLIC_URL")
+    public_url: Url | None = Field(None, alias="ARENA_PUBLIC_URL")
     dashboard_port: int = Field(7337, ge=0, le=65535, alias="ARENA_DASHBOARD_PORT")
 
     tavily_api_key: Secret = Field(None, alias="TAVILY_API_KEY")

@@ -64,6 +64,8 @@ def test_the_home_may_be_relative_or_start_with_a_tilde(tmp_path):
         ('[providers.lab]\nurl = "x"', {}, 'Unknown setting "providers.lab.url"'),
         ("", {"AI_PROVIDER": "olama"}, 'Did you mean "ollama"'),
         ("", {"OLLAMA_CONCURRENCY": "0"}, "concurrency"),
+        ("", {"ARENA_PUBLIC_URL": "arena.example"}, "ARENA_PUBLIC_URL.*https://"),
+        ("", {"ARENA_PUBLIC_URL": "http://host:port"}, "ARENA_PUBLIC_URL"),
     ],
 )
 def test_a_bad_setting_is_named(home, saved, environ, message):

@@ -21,9 +21,7 @@ MAX_LISTED = 10
 
 def exit_status(status: Status, report: Report) -> Exit:
     verdicts = {lane.verdict for lane in status.lanes}
-    if status.state == "error" and all(
-        lane.verdict in (None, "unscored") and not lane.seconds for lane in status.lanes
-    ):
+    if status.state == "error" and not status.failure and not any(lane.seconds for lane in status.lanes):
         return Exit.BAD_INPUT  # Refused while preparing: a failed clone or set-up, tests that already pass.
     if status.kind == "audit":
         return _audit_status(report) if status.state == "finished" else Exit.UNDECIDED

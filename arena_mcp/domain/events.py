@@ -10,7 +10,7 @@ class EventType(StrEnum):
     """Each member says what its events carry besides `message`."""
 
     RUN_STATE = "run_state"
-    """data: state; at the end, winner or error, and the message is the summary."""
+    """data: state; at the end, winner or error and failure, and the message is the summary."""
     NOTICE = "notice"
     """A line for race control, or for one lane. data: level ("warning"), if it is one."""
     PROGRESS = "progress"

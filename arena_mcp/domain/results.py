@@ -67,6 +67,8 @@ class RunSummary(Result):
 
 class Status(RunSummary, Page):
     error: str | None = None
+    failure: Failure | None = None
+    """What broke, if the error is not about the request."""
     isolation: str | None = None
     dashboard_url: str | None = None
     progress: Progress | None = None

@@ -9,7 +9,7 @@ from typing import Any
 from arena_mcp import __version__
 from arena_mcp.catalog import without_credentials
 from arena_mcp.domain.blame import Failure, Fault
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, Trouble
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import AddChallenges, RunKind, Start
 from arena_mcp.domain.results import LaneStatus, RunState
@@ -121,7 +121,7 @@ class Lifecycle:
             await run.flush()
             cut = Judgement(verdict="unscored", reason="The run could not go on.", failure=Failure.HARNESS)
             summary = f"The {run.row.kind} could not go on. {one_line(error, 400)}"
-            await self._end(run.row, "error", summary, cut, run, error=error)
+            await self._end(run.row, "error", summary, cut, run, error=error, failure=_failure_of(problem))
         else:
             cut = Judgement(verdict="unscored", reason="The run ended before this lane was needed.")
             await self._end(run.row, "finished", summary, cut, run, winner=kind.winner(await run.lanes()))
@@ -176,6 +176,13 @@ async def open_record(store: Store, row: RunRow) -> Record[Any]:
     if stored is None:
         raise ArenaError(f'The run "{row.id}" has just been deleted. list_races shows those that remain.')
     return Record(store, row, kind_of(row.kind).request.model_validate(stored))
+
+
+def _failure_of(problem: Exception) -> Failure | None:
+    """None for a refusal, which the user mends by asking differently."""
+    if isinstance(problem, Fault):
+        return problem.failure
+    return None if isinstance(problem, ArenaError) and not isinstance(problem, Trouble) else Failure.HARNESS
 
 
 def _check_attempts(attempt: Attempt) -> None:

@@ -88,7 +88,8 @@ def _outcome(lanes: list[LaneStatus], challenge: str | None) -> str:
     if winner is None:
         return f"Nobody solved {challenge}: {'; '.join(others)}."
     won = "won, solving" if len(lanes) > 1 else "solved"
-    return "; ".join([f"{name[winner.lane]} {won} {challenge} in {winner.seconds:.1f} s", *others]) + "."
+    took = f"{winner.seconds:.1f}" if winner.seconds >= 0.1 else "under 0.1"
+    return "; ".join([f"{name[winner.lane]} {won} {challenge} in {took} s", *others]) + "."
 
 
 async def _verification(record: Record[StartRace]) -> Verification | None:

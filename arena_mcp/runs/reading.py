@@ -59,6 +59,7 @@ async def status(store: Store, row: RunRow, url: str | None, cursor: int, room: 
     whole = Status(
         **dict(await summarise(store, row)),
         error=clip(row.error, room // 4) if row.error and room else row.error,
+        failure=row.failure,
         isolation=row.isolation,
         dashboard_url=url,
         progress=Progress.model_validate(json.loads(row.progress)) if row.progress else None,

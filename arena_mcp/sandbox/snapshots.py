@@ -10,7 +10,7 @@ from pathlib import Path
 
 from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.challenge import Challenge
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import Trouble
 from arena_mcp.domain.events import Emit
 from arena_mcp.sandbox import leases, records, storage
 from arena_mcp.sandbox.base import Sandbox, Site, Toolchain
@@ -86,9 +86,9 @@ async def snapshot(
                         opened, reused = await off_loop(_publish, tree.parent, link), False
             await storage.evict(settings)
     except OSError as error:
-        raise ArenaError(_disk_trouble("snapshot", error)) from error
+        raise Trouble(_disk_trouble("snapshot", error)) from error
     except Fault as fault:
-        raise ArenaError(str(fault)) from fault
+        raise Trouble(str(fault)) from fault
     tree = opened.lease.path / "tree"
     site = Site(challenge, toolchain, tree, tree, kit, files=opened.record.files, remote=opened.record.remote)
     return Snapshot(sandbox, site, opened, reused)

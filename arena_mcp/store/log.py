@@ -168,7 +168,7 @@ def _summary_changes(event: Event) -> dict[str, Any]:
     data = event.data
     match event.type:
         case EventType.RUN_STATE if data["state"] in ENDED:
-            texts = {"summary": event.message, "error": data.get("error")}
+            texts = {"summary": event.message, "error": data.get("error"), "failure": data.get("failure")}
             ending = {name: text and text.replace("\0", "") for name, text in texts.items()}
             return {"state": data["state"], "winner": data.get("winner"), "progress": None, **ending}
         case EventType.RUN_STATE:

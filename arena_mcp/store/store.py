@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.events import Event, EventType
 from arena_mcp.domain.requests import RunKind
 from arena_mcp.domain.results import ENDED, LaneStatus, RunState
@@ -39,6 +40,7 @@ class RunRow(BaseModel):
     summary: str | None = None
     """Set once the run has ended."""
     error: str | None = None
+    failure: Failure | None = None
     winner: int | None = None
     isolation: str | None = None
     progress: str | None = None

@@ -25,6 +25,7 @@ runs = Table(
     Column("state", Text, nullable=False),
     Column("summary", Text),
     Column("error", Text),
+    Column("failure", Text),
     Column("winner", Integer),
     Column("isolation", Text),
     Column("progress", Text),

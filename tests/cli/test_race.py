@@ -50,6 +50,15 @@ def test_tests_that_already_pass_are_bad_input(cli, tmp_path):
     assert "already pass" in done.stdout
 
 
+def test_a_fault_of_the_disk_is_not_bad_input(own_arena):
+    own_arena.home.mkdir()
+    (own_arena.home / "snapshots").write_text("A file, where a folder is needed.")
+
+    done = own_arena.cli("race", "add-py", "--agent", "noop", "--json")
+
+    assert (done.returncode, json.loads(done.stdout)["failure"]) == (3, "harness")
+
+
 def test_on_a_terminal_the_lanes_stand_side_by_side_and_a_models_words_stay_text(arena):
     fix = performs(
         ("execute", {"command": f"echo '{HOSTILE}'"}),

@@ -15,7 +15,10 @@ def upgrade() -> None:
         Column("id", Text, nullable=False, unique=True),
         Column("request_id", Text, unique=True),
         *(Column(name, Text, nullable=False) for name in ("kind", "version", "origin", "state")),
-        *(Column(name, Text) for name in ("label", "challenge", "summary", "error", "isolation", "progress")),
+        *(
+            Column(name, Text)
+            for name in ("label", "challenge", "summary", "error", "failure", "isolation", "progress")
+        ),
         Column("created_at", Double, nullable=False),
         Column("expires_at", Double),
         Column("last_seq", Integer, nullable=False),

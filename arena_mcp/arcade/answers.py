@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -16,9 +16,13 @@ MAX_ANSWER_CHARS = 20_000
 MAX_PLACES = 8
 MAX_DEPTH = 6
 
-_KEY = re.compile(r"""\banswer["'“”*]{0,3}(?: {0,3}:| is\b:?)\*{0,2}\s{0,40}""", re.IGNORECASE)
+_KEY = re.compile(
+    r"""(?P<firm>\bfinal |\{\s{0,9})?\banswer(?P<quote>["'])?["'*]{0,2}(?: {0,3}:| is\b:?)\*{0,2}\s{0,40}""", re.I
+)
 _OPENING_FENCE = re.compile(r"\A```(?:\w*\n)?\s*")
-_BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
+_WRAPPED = re.compile(r"\\boxed\{([^{}]*)\}|<answer>([^<]*)</answer>")
+_BOLD = re.compile(r"\*\*(.+?)\*\*")
+_TYPESETTING = re.compile(r"(?<!\\)\\[()\[\]]|\\(?:text|math)\w{0,2}\{([^{}]*)\}")
 _TOKEN = re.compile(
     r"""//[^\n]*|\#[^\n]*|(?P<token>[\[\]{}()]|"(?:[^"\\]|\\.)*"|'[^'\n]*'|[^\s\[\]{}(),:"']+|["'])""", re.DOTALL
 )
@@ -50,9 +54,9 @@ def grade(puzzle: Puzzle, reply: str, reasoning: str = "") -> Attempt:
 
 
 def _read(puzzle: Puzzle, reply: str, reasoning: str) -> Any:
-    thought, _, said = reply[-MAX_REPLY_CHARS:].translate(_PLAIN_QUOTES).rpartition("</think>")
+    thought, _, said = _plain(reply).rpartition("</think>")
     said, _, unfinished = said.partition("<think>")
-    thought = "\n".join([reasoning, thought, unfinished])[-MAX_REPLY_CHARS:]
+    thought = _plain("\n".join([reasoning, thought, unfinished]))
     complaints = []
     for places, is_declared in ((_declared(said), True), (_undeclared(said), False), (_declared(thought), False)):
         for value in (value for place in places for value in _readings(place)):
@@ -63,18 +67,32 @@ def _read(puzzle: Puzzle, reply: str, reasoning: str) -> Any:
     raise complaints[0] if complaints else Unreadable("The reply holds no answer.")
 
 
+def _plain(text: str) -> str:
+    return _TYPESETTING.sub(r"\1", text[-MAX_REPLY_CHARS:].translate(_PLAIN_QUOTES))
+
+
 def _declared(text: str) -> list[str]:
-    """What follows each `"answer":`, last first. The JSON key outranks the word in a sentence."""
-    keys = sorted(_KEY.finditer(text), key=lambda key: (key[0][6] in "\"'", key.start()), reverse=True)
-    return [text[key.end() : key.end() + MAX_ANSWER_CHARS] for key in keys[:MAX_PLACES]]
+    """What is marked as the answer, last first. The mere word in a sentence ranks below the other marks."""
+    found = [(True, it.start(), it[1] or it[2] or "") for it in list(_WRAPPED.finditer(text))[-MAX_PLACES:]]
+    keys = sorted((bool(key["firm"] or key["quote"]), key.end()) for key in _KEY.finditer(text))[-MAX_PLACES:]
+    found += [(firm, start, text[start : start + MAX_ANSWER_CHARS]) for firm, start in keys]
+    return [place[:MAX_ANSWER_CHARS] for _, _, place in sorted(found, reverse=True)]
 
 
 def _undeclared(text: str) -> list[str]:
-    """Where a model that ignored the format leaves its answer: boxed, fenced, in brackets or at the very end."""
+    """Where a model that ignored the format leaves its answer: fenced, in brackets, at the end, bold or in a sum."""
+
+    def last_few(places: Iterable[str]) -> list[str]:
+        return [re.sub(r"\A(json|text|python)\n", "", place) for place in list(places)[::-1][:MAX_PLACES]]
+
     text = text.strip()[-MAX_ANSWER_CHARS:]
-    kinds = (_BOXED.findall(text), text.split("```")[1::2], list(_outermost_brackets(text)))
-    places = [re.sub(r"\A(json|text|python)\n", "", place) for kind in kinds for place in kind[::-1][:MAX_PLACES]]
-    return places + [text.rpartition(opener)[2] for opener in ("\n\n", ":", "\n", " is ")]
+    return [
+        *last_few(text.split("```")[1::2]),
+        *last_few(_outermost_brackets(text)),
+        *(text.rpartition(opener)[2] for opener in ("\n\n", ":", "\n", " is ")),
+        *last_few(_BOLD.findall(text)),
+        *last_few(line for line in text.splitlines() if "=" in line),
+    ]
 
 
 def _outermost_brackets(text: str) -> Iterator[str]:
@@ -97,7 +115,8 @@ def _readings(place: str) -> Iterator[Any]:
                     yield _parse(value)
             yield value
     paragraph = re.split(r"\n\s*\n|```|\}", place, maxsplit=1)[0]
-    for text in (paragraph, paragraph.partition("\n")[0], _CLAUSE_END.split(paragraph, maxsplit=1)[0]):
+    without_sign_off, first_line = paragraph.rpartition("\n")[0], paragraph.partition("\n")[0]
+    for text in filter(None, [paragraph, without_sign_off, first_line, _CLAUSE_END.split(paragraph, maxsplit=1)[0]]):
         yield printable(text.strip(" \t\r\n*`$."))
 
 

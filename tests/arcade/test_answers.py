@@ -34,6 +34,9 @@ WRAPPINGS = [
     "**Final answer:** VALUE",
     "The answer is:\n\n```\nVALUE\n```",
     "Solved it.\n```json\nVALUE\n```\nBye.",
+    "<answer>VALUE</answer>",
+    "So it is **VALUE**, I believe.",
+    '{"answer": "1 + 1"}\nNo, wait. Final answer: VALUE',
     "VALUE",
 ]
 
@@ -78,6 +81,17 @@ HOUSES = LogicGrid({"name": ["Ben", "Ada"], "pet": ["owl", "cat"]}, [])
         (LADDER, '{"answer": "cat, cot, dot"}'),
         (LADDER, "1. cat\n2. cot\n3. dot"),
         (LADDER, "Here is a ladder: cat -> cot -> dot. Enjoy!"),
+        (LADDER, "Answer: cat -> cot -> dot\nEach step changes one letter (a -> o)."),
+        (LADDER, "The ladder is **cat** -> **cot** -> **dot**."),
+        (LADDER, "1. cat -> cot\n2. cot -> dot"),
+        (SUDOKU, "Answer:\n1 2 3 4\n3 4 1 2\n2 1 4 3\n4 3 2 1\nDone."),
+        (SUM, "6 * 7 = 42\nSo the answer is 42."),
+        (SUM, "The answer is \\(6 * 7\\)"),
+        (SUM, "\\boxed{6 * 7}\nLet me check the answer: 6 + 6 = 12"),
+        (MAZE, "\\[ \\boxed{\\text{RD}} \\]"),
+        (MAZE, "<think>So \\boxed{RD}</think>"),
+        (HANOI, "Answer:\n9. Move disc 1 from A to B\n10. A -> C"),
+        (HANOI, '{"answer": [{"From": "A", "To": "B"}, {"From": "A", "To": "C"}]}'),
         (SUM, "The answer is 6 * 7, which equals 42."),
         (SUM, '{"answer": "6 \\times 7"}'),
         (SUM, '{"answer": "6 \\cdot 7"}'),
@@ -100,6 +114,7 @@ def test_an_answer_in_another_plain_form_is_read(puzzle, reply):
 def test_only_the_last_answer_counts_so_listing_guesses_gains_nothing():
     assert grade(MAZE, '{"answer": "RD"} or {"answer": "DR"}').outcome == "wrong"
     assert grade(MAZE, '{"answer": "DR"} No, wait. {"answer": "RD"}').outcome == "correct"
+    assert grade(MAZE, '{"answer": "RD"} No. Final answer: DR').outcome == "wrong"
     assert grade(MAZE, '{"answer": "DR"}', reasoning='{"answer": "RD"}').outcome == "wrong"
 
 

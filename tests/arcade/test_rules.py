@@ -114,7 +114,7 @@ def test_damaged_hanoi_moves(level, seed):
 def test_a_damaged_expression(level, seed):
     puzzle = deal("countdown", level, seed)
     first, target = puzzle.board()["numbers"][0], puzzle.board()["target"]
-    assert refusal(puzzle, target) == ("numbers", [{"start": 0, "end": len(str(target))}])
+    assert refusal(puzzle, f"{target}+0") == ("numbers", [{"start": 0, "end": len(str(target))}])
     assert refusal(puzzle, f"{first}+{first}+{first}")[0] == "reuse"
     assert refusal(puzzle, f"-({puzzle.solution()})")[0] == "target"
     assert refusal(puzzle, f"({puzzle.solution()}")[0] == "syntax"
@@ -132,7 +132,7 @@ def test_a_damaged_expression(level, seed):
         ("8**8**3**3", "operators", ["**"]),
         ("8.3", "operators", ["."]),
         ("8 (3)", "syntax", ["("]),
-        ("83", "numbers", ["83"]),
+        ("83 - 3", "numbers", ["83"]),
         ("(" * 99 + "8" + ")" * 99, "target", ["(" * 99 + "8" + ")" * 99]),
     ],
 )

@@ -76,7 +76,8 @@ class Countdown:
             text = re.sub(spelling, plain, text)
         # In "6 * (3 + 4) = 6 * 7 = 42" or "42 = 6 * 7", the expression is the side with the most numbers.
         text = max(text.split("="), key=lambda side: len(re.findall("[0-9]+", side))).strip()
-        if len(text) > MAX_CHARS or not _ARITHMETIC.fullmatch(text):
+        # No target is among the given numbers, so a bare number only restates it.
+        if len(text) > MAX_CHARS or text.isdigit() or not _ARITHMETIC.fullmatch(text):
             raise Unreadable(_FORM)
         return text
 

@@ -17,7 +17,7 @@ PEGS = "ABC"
 DISCS: dict[Level, int] = {"easy": 4, "medium": 5, "hard": 6}
 STEPS: dict[Level, range] = {"easy": range(3, 8), "medium": range(10, 19), "hard": range(28, 46)}
 
-_MOVE = re.compile(r"(?:MOVE )?(?:(?:DIS[CK] )?[0-9] )?(?:FROM )?(?:PEG )?([ABC]) ?(?:TO )?(?:PEG )?([ABC])")
+_MOVE = re.compile(r"(?:(?:MOVE|STEP|DIS[CK]|[0-9]+) ){0,5}(?:FROM )?(?:PEG )?([ABC]) ?(?:TO )?(?:PEG )?([ABC])")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ class Hanoi:
 
 def _move(value: Any) -> list[str]:
     if isinstance(value, dict):
-        value = [value.get("from"), value.get("to")]
+        named = {key.lower(): peg for key, peg in value.items()}
+        value = [named.get("from"), named.get("to")]
     match = _MOVE.fullmatch(" ".join(re.findall(r"\w+", str(value).upper())))
     if not match:
         raise Unreadable("Every move must name two of the pegs A, B and C: from, then to.")

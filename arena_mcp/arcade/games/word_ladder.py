@@ -14,6 +14,8 @@ from arena_mcp.arcade.puzzle import MAX_STEPS, Broken, Level, Unreadable, routes
 LETTERS: dict[Level, int] = {"easy": 3, "medium": 4, "hard": 5}
 STEPS: dict[Level, range] = {"easy": range(3, 5), "medium": range(4, 7), "hard": range(6, 10)}
 
+_CHAIN = re.compile(r"\b\w+(?:\s{0,9}(?:[-=]{0,2}>|→)\s{0,9}\w+)+")
+
 
 @dataclass(frozen=True)
 class WordLadder:
@@ -56,10 +58,9 @@ class WordLadder:
 
     def read(self, value: Any) -> list[str]:
         if isinstance(value, str):
-            words = re.sub(r"=>|[→>,-]|[0-9]{1,4}[.)]", " ", value).split() or [""]
+            words = re.sub(r"[,-]|[0-9]{1,4}[.)]", " ", value).split() or [""]
             # Without arrows, only the ladder's own ends tell a ladder from a sentence.
-            is_ladder = re.search("[→>]", value) or [words[0].lower(), words[-1].lower()] == self._ends
-            value = words if is_ladder else None
+            value = _chain(value) or (words if [words[0].lower(), words[-1].lower()] == self._ends else None)
         if isinstance(value, list) and 0 < len(value) <= MAX_STEPS:
             words = [str(word).strip().lower() for word in value]
             if all(word.isalpha() and len(word) <= 30 for word in words):
@@ -85,6 +86,18 @@ class WordLadder:
     @property
     def _ends(self) -> list[str]:
         return [self.ladder[0], self.ladder[-1]]
+
+
+def _chain(text: str) -> list[str]:
+    """The longest run of words joined by arrows. It may be written a step a line: `cat -> cot`, `cot -> dot`."""
+    chains: list[list[str]] = [[]]
+    for written in _CHAIN.findall(re.sub("[*`\"']", "", text.lower())):
+        words = re.findall(r"\w+", written)
+        if chains[-1][-1:] == words[:1]:
+            chains[-1] += words[1:]
+        else:
+            chains.append(words)
+    return max(reversed(chains), key=len)
 
 
 @cache

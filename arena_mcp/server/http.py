@@ -34,8 +34,9 @@ def serve_http(host: str = "127.0.0.1", port: int | None = None) -> None:
     with _listen(host, port) as listener:
         name = socket.gethostname() if host in _EVERY_ADDRESS else host
         address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
-        app = Guard(_routes(Client()), token=token, hosts=[host, name], public_url=settings.public_url)
         base = (settings.public_url or address).rstrip("/")
+        client = Client({**os.environ, "ARENA_PUBLIC_URL": base})  # so that links to runs lead here
+        app = Guard(_routes(client), token=token, hosts=[host, name], public_url=settings.public_url)
         source = "ARENA_TOKEN" if settings.token else str(settings.home / "token")
         print(f"Dashboard: {base}/?token={quote(token, safe='')}")
         print(f"MCP:       {base}/mcp  (Authorization: Bearer, with the token in {source})")

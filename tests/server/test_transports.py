@@ -64,7 +64,9 @@ async def test_the_http_server_guards_both_routes_and_outlives_its_manager(own_a
             await ask(client, "list_races")
             assert own_arena.stop()
             assert (await ask(client, "list_races"))["runs"] == []
+            started = await ask(client, "start_race", challenge="add-py", agents=["noop"])
 
+    assert started["dashboard_url"].startswith(f"{served.base}/runs/")
     assert [refusal.status_code for refusal in refusals] == [401, 401, 421, 403]
     assert (page.status_code, page.headers["content-type"]) == (200, "text/html; charset=utf-8")
 

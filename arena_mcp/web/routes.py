@@ -24,7 +24,7 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'self'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 )
-EXTENSIONS = {"html": "html", "markdown": "md", "csv": "csv", "jsonl": "jsonl", "atif": "json", "swebench": "jsonl"}
+EXTENSIONS = {"html": "html", "markdown": "md", "csv": "csv", "jsonl": "jsonl", "atif": "jsonl", "swebench": "jsonl"}
 MAX_BODY_BYTES = 2 * MAX_PATCH_BYTES
 BATCH = 2000
 POLL_SECONDS = 20

@@ -24,9 +24,9 @@ async def test_a_fork_imports_its_own_source_through_an_editable_install(rig):
 
 
 @on("bubblewrap", "kernel")
-async def test_a_large_project_is_compiled_once_and_edits_still_count(rig):
+async def test_a_large_project_is_compiled_once_and_an_edit_of_the_same_size_and_second_counts(rig):
     async with rig.fork({"big.py": "print(1)\n" + "#" * 300_000}, language="python") as fork:
-        edit = "sed -i s/1/2/ big.py; python -c 'import big'"
+        edit = "cp -p big.py old; sed -i s/1/2/ big.py; touch -r old big.py; rm old; python -c 'import big'"
         assert await sh(fork, f"ls __pycache__ | wc -l; python -c 'import big'; {edit}") == "1\n1\n2"
         assert await fork.files() == ["big.py"]
 

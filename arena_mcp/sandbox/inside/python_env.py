@@ -8,6 +8,7 @@ import shutil
 import sys
 import venv
 from pathlib import Path
+from py_compile import PycInvalidationMode
 from urllib.parse import unquote, urlparse
 
 KIT = Path(__file__).parent
@@ -101,7 +102,8 @@ def finish(environment: Path, root: Path, workdir: Path) -> None:
     sources = [file for file in root.rglob("*.py") if file.is_file() and "site-packages" not in file.parts]
     if sum(file.stat().st_size for file in sources) in PRECOMPILED_BYTES:
         for file in sources:
-            compileall.compile_file(file, quiet=2)
+            # A file dated now may be edited within its second and keep its size, which a timestamp would not show.
+            compileall.compile_file(file, quiet=2, force=True, invalidation_mode=PycInvalidationMode.CHECKED_HASH)
 
 
 def main() -> None:

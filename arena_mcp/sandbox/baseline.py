@@ -12,7 +12,7 @@ from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.requests import MAX_PATCH_BYTES
 from arena_mcp.sandbox import git
 from arena_mcp.sandbox.diffs import file_diff
-from arena_mcp.sandbox.files import Blob, Folder
+from arena_mcp.sandbox.files import Blob, Folder, git_mode
 
 CACHES = frozenset(
     "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv .eggs .coverage "  # noqa: SIM905
@@ -64,7 +64,7 @@ class Baseline:
             except OSError as error:
                 if error.errno != errno.EFBIG:
                     raise
-                raise _oversized(path) from None
+                parts.append(self._large_diff(fork, path))
             if (size := size + len(parts[-1].encode())) > MAX_PATCH_BYTES:
                 raise _oversized(path)
         return "".join(parts)
@@ -74,6 +74,13 @@ class Baseline:
         found = fork.get(path)
         by_setup = path in self._listing.altered or self._is_product(path)
         return self._original(path) if by_setup and found == self._after_setup.get(path) else found
+
+    def _large_diff(self, fork: Folder, path: str) -> str:
+        """A file too large for a patch may still be touched, or change its mode."""
+        old, new = self._after_setup.status(path), fork.status(path)
+        if not (old and new and old.st_size == new.st_size and self._after_setup.digest(path) == fork.digest(path)):
+            raise _oversized(path) from None
+        return file_diff(path, Blob(git_mode(old.st_mode), b""), Blob(git_mode(new.st_mode), b""))
 
     def _original(self, path: str) -> Blob | None:
         if path not in self._listing.files:

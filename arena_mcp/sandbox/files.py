@@ -1,6 +1,7 @@
 """File operations that stay inside one folder, whatever links a command plants there, even while they run."""
 
 import errno
+import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -42,6 +43,15 @@ class Folder:
                 raise _error(errno.EFBIG, path, f"Larger than {limit:,} bytes")
             with open(file, "rb", closefd=False) as stream:
                 return stream.read()
+
+    def digest(self, path: str) -> bytes:
+        """Of a file's content, however large."""
+        with (
+            self._find(path, links=False) as (folder, name, _),
+            self._open(folder, name, os.O_RDONLY) as file,
+            open(file, "rb", closefd=False) as stream,
+        ):
+            return hashlib.file_digest(stream, "sha256").digest()
 
     def write(self, path: str, data: bytes) -> str:
         """Returns the file's path with no link in it."""

@@ -167,6 +167,19 @@ async def test_a_patch_over_the_limit_is_the_entrants_fault(rig, monkeypatch):
 
 
 @on("bubblewrap")
+async def test_a_file_too_large_for_a_patch_matters_only_once_its_content_changes(rig, monkeypatch):
+    monkeypatch.setattr(baseline, "_MAX_FILE_BYTES", 1000)
+    async with rig.fork({"large": "a" * 2000}) as fork:
+        await sh(fork, "chmod -R u+w .; touch large")
+        assert await fork.diff() == ""
+        await sh(fork, "chmod +x large")
+        assert await fork.diff() == "diff --git a/large b/large\nold mode 100644\nnew mode 100755\n"
+        await sh(fork, "sed -i s/a/b/ large")
+        with pytest.raises(Fault, match="at large"):
+            await fork.diff()
+
+
+@on("bubblewrap")
 async def test_a_patch_that_fails_anywhere_changes_nothing(rig):
     good = "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+1\n"
     async with rig.fork(FILES | {"out": Path("/tmp")}) as fork:

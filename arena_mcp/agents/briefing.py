@@ -4,16 +4,19 @@ import asyncio
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from arena_mcp.agents.compact import compact
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.text import count
+from arena_mcp.domain.verdicts import TestNote
 
 _MOST_FILES = 40
 _MOST_LEADS = 20
 _MOST_FOLDERS = 15
+_MOST_EXCUSED = 20
 _FAILURE_ROOM = 3000
 _TEST_AFFIX = re.compile(r"^test_?|[_.]?(tests?|spec)$")
 
@@ -25,10 +28,14 @@ class Briefing:
     """A shell line for the repository's root."""
     passing: bool
     """The visible tests pass already, so passing them proves nothing."""
+    excuses: bool = False
+    """It names failing tests that do not count, so the test command may fail after a right fix."""
 
 
-async def brief(challenge: Challenge, files: list[str], failure_output: str) -> Briefing:
-    """`failure_output` is that of the visible tests, and empty if they pass."""
+async def brief(
+    challenge: Challenge, files: list[str], failure_output: str, left_out: Iterable[TestNote] = ()
+) -> Briefing:
+    """`failure_output` is that of the visible tests, and empty if they pass. `left_out` may hold hidden tests."""
     command = challenge.test_command
     if challenge.workdir != ".":
         command = f"cd {shlex.quote(challenge.workdir)} && {command}"
@@ -40,8 +47,21 @@ async def brief(challenge: Challenge, files: list[str], failure_output: str) -> 
         if failure
         else f"The visible tests (`{command}`) already pass. Tests that you cannot see decide the result."
     )
-    rule = "Change the code, not the tests."
-    return Briefing(f"{challenge.instructions.strip()}\n\n{listing}\n\n{tests}\n\n{rule}", command, not failure)
+    if excused := _excused(left_out, failure_output):
+        more = [f"and {len(excused) - _MOST_EXCUSED:,} more"] if len(excused) > _MOST_EXCUSED else []
+        tests += "\n".join(["\n\nThese tests do not count, and may go on failing:", *excused[:_MOST_EXCUSED], *more])
+    text = f"{challenge.instructions.strip()}\n\n{listing}\n\n{tests}\n\nChange the code, not the tests."
+    return Briefing(text, command, not failure, bool(excused))
+
+
+def _excused(left_out: Iterable[TestNote], output: str) -> list[str]:
+    """Only tests whose file and name the visible failure shows, so never a hidden one."""
+
+    def shown(part: str) -> bool:
+        return part in output and bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", output))
+
+    failing = (note.id for note in left_out if note.outcome in ("failed", "flaky", "not_run"))
+    return sorted(test for test in failing if all(map(shown, re.split("::| > ", test))))
 
 
 def _listing(files: list[str]) -> str:

@@ -38,6 +38,7 @@ class State(TypedDict, total=False):
     rounds: int
     messages: list[Json]
     digest: str
+    diff: str
     done: bool
 
 
@@ -70,8 +71,12 @@ async def validate_tests(state: State, runtime: Runtime[Context]) -> State:
     # Tests that passed from the start say nothing until something has changed.
     if green and diff:
         return {"done": True}
+    # Where the tests may never pass, the model ends the work by leaving its patch as it is.
+    if task.briefing.excuses and diff and diff == state.get("diff"):
+        return {"done": True}
     outcome = "" if green else f"The tests still fail:\n{task.tools.report(run)}"
-    return {"rounds": rounds, "messages": [], "digest": _digest(rounds, state["messages"], diff, outcome, task)}
+    digest = _digest(rounds, state["messages"], diff, outcome, task)
+    return {"rounds": rounds, "messages": [], "digest": digest, "diff": diff}
 
 
 @cache
@@ -149,11 +154,13 @@ def _digest(number: int, messages: list[Json], diff: str, outcome: str, task: Ta
         shown = "" if name == "read_file" and not result.startswith("Error") else f"\n{clip(result, room // 3)}"
         steps.append(f"- {name} {given.get('command') or given.get('file_path') or ''}{shown}")
     said = [m["content"] for m in messages if m["role"] == "assistant" and not m.get("tool_calls")]
+    may_be_fixed = task.briefing.excuses and diff
     parts = (
-        f"Attempt {number} did not fix it.",
+        f"Attempt {number} {'may have fixed' if may_be_fixed else 'did not fix'} it.",
         steps and "You did this:\n" + clip("\n".join(steps), room),
         said and f"You concluded: {clip(said[-1], room // 3)}",
         f"Your changes so far, which are still in place:\n{clip(diff, room)}" if diff else "No file has changed yet.",
         diff and outcome,
+        may_be_fixed and "If only tests that do not count fail, the work is done: change nothing more.",
     )
     return "\n\n".join(str(part) for part in parts if part)

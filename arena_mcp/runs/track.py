@@ -73,7 +73,8 @@ async def drive(lane: Lane[Any], track: Track) -> tuple[Judgement, str]:
     """The lane's entrant works on a fork, and the judge rules on its patch. Returns the verdict and the patch."""
     agent = await agents.load_agent(lane.seat.agent, lane.settings, track.challenge)
     async with lane.model() as model, track.snapshot.fork() as workspace:
-        briefing = await agents.brief(track.challenge, await workspace.files(), track.exam.failure_output)
+        files = await workspace.files()
+        briefing = await agents.brief(track.challenge, files, track.exam.failure_output, track.exam.left_out)
         isolation = track.snapshot.sandbox.name
         lane.emit(EventType.BRIEFING, briefing.text, phase="working", data={"isolation": isolation})
         tools = agents.Toolbox(workspace, lane.request, lane.emit, lane.clock, track.challenge.test_command)

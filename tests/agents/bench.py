@@ -66,7 +66,16 @@ class Bench:
         return load_settings(self.home, **env)
 
     async def run(
-        self, name, script=FIXES_GREETING, *, challenge=None, failure="It fails.", config="", env=None, **limits
+        self,
+        name,
+        script=FIXES_GREETING,
+        *,
+        challenge=None,
+        failure="It fails.",
+        left_out=(),
+        config="",
+        env=None,
+        **limits,
     ):
         challenge, limits = challenge or self.challenge(), Limits(**limits)
         gateway, log, clock, fault = Gateway(), Log(), Clock(), None
@@ -79,7 +88,7 @@ class Bench:
                     gateway.open(model, settings, limits, log, clock) as line,
                     fork_of(challenge, settings) as fork,
                 ):
-                    briefing = await brief(challenge, await fork.files(), failure)
+                    briefing = await brief(challenge, await fork.files(), failure, left_out)
                     tools = Toolbox(fork, limits, log, clock, challenge.test_command)
                     try:
                         await attempt(agent, Task(briefing, tools, line, limits, log, fork, settings))

@@ -1,4 +1,5 @@
 from arena_mcp.agents import brief
+from arena_mcp.domain import verdicts
 
 NODE_FAILURE = """TAP version 13
 # Subtest: rounds up
@@ -45,6 +46,19 @@ async def test_a_briefing_gives_the_task_the_files_and_the_failure_without_its_n
 async def test_a_briefing_says_when_the_visible_tests_already_pass(bench):
     briefing = await brief(bench.challenge(), ["check.sh"], "")
     assert briefing.passing and "(`sh check.sh`) already pass" in briefing.text
+
+
+async def test_a_briefing_names_the_visible_failures_that_do_not_count_and_no_hidden_test(bench):
+    failure = "FAILED test_a.py::test_sum\nFAILED test_a.py::test_online"
+    online, *hidden = (
+        verdicts.TestNote(id=test, outcome="failed")
+        for test in ("test_a.py::test_online", "test_a.py::test_on", "test_hidden.py::test_sum")
+    )
+    plain = await brief(bench.challenge(), [], failure)
+    assert await brief(bench.challenge(), [], failure, hidden) == plain
+    excusing = await brief(bench.challenge(), [], failure, [online, *hidden])
+    note = "These tests do not count, and may go on failing:\ntest_a.py::test_online\n\n"
+    assert excusing.text == plain.text.replace("Change the code", f"{note}Change the code")
 
 
 async def test_a_repository_of_thousands_gets_a_short_briefing_that_points_at_the_likely_files(bench):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from arena_mcp.domain import verdicts
 from arena_mcp.domain.blame import Failure
 from tests.agents.bench import FIXES_GREETING, GREETING, Bench, from_manual
 from tests.support.model_server import Reply, call, called, does_nothing, error, fixes, in_turn, offered, performs
@@ -57,6 +58,15 @@ async def test_langgraph_does_not_take_tests_that_always_passed_for_success(benc
         return FIXES_GREETING(request) if "No file has changed" in request["messages"][0]["content"] else "Fine."
 
     outcome = await bench.run("langgraph", script, challenge=bench.challenge(test_command="true"), failure="")
+    assert outcome.phases == ROUND * 2 and "+echo hello" in outcome.patch
+
+
+async def test_langgraph_lets_the_model_stop_where_tests_that_do_not_count_go_on_failing(bench):
+    def script(request):
+        return "Done." if "change nothing more" in request["messages"][0]["content"] else FIXES_GREETING(request)
+
+    challenge, online = bench.challenge(test_command="false"), verdicts.TestNote(id="online", outcome="failed")
+    outcome = await bench.run("langgraph", script, challenge=challenge, failure="not ok online", left_out=[online])
     assert outcome.phases == ROUND * 2 and "+echo hello" in outcome.patch
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -25,6 +26,8 @@ SCRATCH = "/.scratch"
 
 _MOST_ROOM = 24_000
 _SMALL_FILE = 20_000
+_ELSEWHERE = re.compile(r"/(?:tmp|var|dev|etc|usr|opt|proc|home|root|private|Users|workspace)(?=/)|~(?=/)|\$\w+(?=/)")
+"""The start of a path that a command would find outside the repository."""
 MISTAKES = (ArenaError, OSError, ValueError)
 
 
@@ -103,7 +106,7 @@ class Toolbox:
     async def read_file(self, file_path: str, offset: int = 0, limit: int = 2000) -> str:
         path, problem = file_path, None
         try:
-            path = self.resolve(file_path)
+            path = await self._locate(file_path)
             data = await self.workspace.read(path)
             result = await _sized(len(data), lambda: TextFile.load(data).page(offset, limit, self.room))
         except MISTAKES as error:
@@ -132,10 +135,18 @@ class Toolbox:
             raise ArenaError("It is outside the repository.")
         return path.lstrip("/") or "."
 
+    async def _locate(self, file_path: str) -> str:
+        """`/tmp/x` is the repository's only if that has a `tmp`. Otherwise commands would not find the same file."""
+        path, given = self.resolve(file_path), posixpath.normpath(file_path.strip())
+        top = _ELSEWHERE.match(given) if path == given.lstrip("/") else None
+        if top and not await self.workspace.exists(top[0].lstrip("/")):
+            raise ArenaError(f"Use execute for files outside the repository.{await self._suggest(path)}")
+        return path
+
     async def _change(self, verb: str, file_path: str, size: int, change: Callable[[TextFile], TextFile]) -> str:
         path, diff, problem = file_path, "", None
         try:
-            path = self.resolve(file_path)
+            path = await self._locate(file_path)
             before = await self._current(path, must_exist=verb == "edit")
             after = change(before)
             await self.workspace.write(path, after.dump())
@@ -157,15 +168,18 @@ class Toolbox:
     async def _explain(self, verb: str, path: str, error: Exception) -> str:
         reason = f"{error.strerror}." if isinstance(error, OSError) and error.strerror else str(error)
         if isinstance(error, FileNotFoundError):
-            name = posixpath.basename(path).lower()
-            alike = [file for file in await self.workspace.files() if posixpath.basename(file).lower() == name]
-            reason = "There is no such file." + (f" Did you mean {' or '.join(alike[:3])}?" if alike else "")
+            reason = f"There is no such file.{await self._suggest(path)}"
         elif isinstance(error, IsADirectoryError):
             prefix = "" if path == "." else f"{path}/"
             inside = (file.removeprefix(prefix) for file in await self.workspace.files() if file.startswith(prefix))
             entries = sorted({"".join(file.partition("/")[:2]) for file in inside})
             reason = f"It is a folder that holds: {one_line(', '.join(entries), 1500)}"
         return f"Error: cannot {verb} {path}. {reason}"
+
+    async def _suggest(self, path: str) -> str:
+        name = posixpath.basename(path).lower()
+        alike = [file for file in await self.workspace.files() if posixpath.basename(file).lower() == name]
+        return f" Did you mean {' or '.join(alike[:3])}?" if alike else ""
 
 
 async def _sized(size: int, work: Callable[[], T]) -> T:

@@ -28,6 +28,11 @@ async def test_every_spelling_of_a_path_means_the_same_file(tools, log):
     assert {event.path for event in log.of("file_read")} == {"src/greet.sh"}
 
 
+async def test_a_folder_of_the_repository_may_be_named_like_one_of_the_systems(tools):
+    assert await tools.write_file("tmp/a", "") == "Wrote tmp/a."
+    assert await tools.write_file("/tmp/b", "") == "Wrote tmp/b."
+
+
 async def test_a_change_is_logged_with_its_diff_and_a_test_run_is_marked(tools, log):
     assert await tools.execute("sh check.sh") == "[Exit code 1]"
     assert await tools.edit_file("/src/greet.sh", "helo", "hello") == "Edited src/greet.sh."
@@ -44,6 +49,9 @@ async def test_a_models_mistakes_come_back_as_text_and_change_nothing(tools, log
         ("read_file", {"file_path": "greet.sh"}, "Did you mean src/greet.sh?"),
         ("read_file", {"file_path": "/"}, "folder that holds: check.sh, logo.png, src/"),
         ("read_file", {"file_path": "src/../../x"}, "outside the repository"),
+        ("write_file", {"file_path": "/tmp/repro.sh", "content": ""}, "Use execute for files outside the repository."),
+        ("write_file", {"file_path": "~/notes", "content": ""}, "Use execute"),
+        ("read_file", {"file_path": "/home/me/greet.sh"}, "outside the repository. Did you mean src/greet.sh?"),
         ("read_file", {"file_path": "logo.png"}, "binary file"),
         ("read_file", {"file_path": "a\0b"}, "cannot read"),
         ("read_file", {"file_path": "check.sh", "offset": 9}, "only 1 line."),

@@ -1,6 +1,7 @@
 """What a command can read of the host: the system and the toolchains, less anything private that lies in them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -107,11 +108,25 @@ def installation(program: Path, home: Path) -> list[Path]:
     else:
         needs = [real]
     # A virtual environment is the user's, and its interpreter is of no use without it.
-    return (
-        needs
-        if program.name.startswith("python") and (program.parent.parent / "pyvenv.cfg").exists()
-        else [program, *needs]
-    )
+    return needs if is_virtual_python(program) else [program, *needs]
+
+
+def is_virtual_python(program: Path) -> bool:
+    return program.name.startswith("python") and (program.parent.parent / "pyvenv.cfg").exists()
+
+
+def virtual_environment(program: Path, home: Path) -> list[Path]:
+    """The one that `program` is installed in, if any, and the Python under that."""
+    root = program.parent.parent
+    try:
+        config = (root / "pyvenv.cfg").read_text(errors="replace")
+    except OSError:
+        return []
+    pythons = [Path(folder, "python3") for folder in re.findall(r"(?m)^home *= *(/.*)", config)]
+    pythons.append((root / "bin/python").resolve())
+    bases = [path for python in pythons for path in installation(python, home) if not _under(path, map(Path, SYSTEM))]
+    # Not the whole folder, which may be a project's too.
+    return [*(root / part for part in ("pyvenv.cfg", "bin", "lib", "lib64")), *bases]
 
 
 def outermost(paths: Iterable[Path]) -> list[Path]:

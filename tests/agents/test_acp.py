@@ -1,12 +1,14 @@
 import json
 import os
 import shutil
+import venv
 from pathlib import Path
 
 import pytest
 
 from arena_mcp.domain.blame import Failure
 from tests.agents.bench import from_manual
+from tests.support.challenges import write_files
 from tests.support.model_server import ModelServer, error, fixes, offered, performs
 from tests.support.tools import npm_tool
 
@@ -53,6 +55,16 @@ async def test_a_program_that_never_reaches_the_model_is_unscored_with_its_last_
     config = """[agents.shy]\ncommand = "sh -c 'echo Please log in >&2'" """
     fault = (await bench.run("shy", config=config)).fault
     assert fault.failure is Failure.AGENT_UNAVAILABLE and "Please log in" in str(fault) and "[agents.shy]" in str(fault)
+
+
+@pytest.mark.parametrize("command", ["link", "env/bin/python -m mine"])
+async def test_an_outside_agent_starts_from_a_virtual_environment(bench, tmp_path, command):
+    venv.create(tmp_path / "env", symlinks=True)
+    write_files(next(tmp_path.glob("env/lib/*/site-packages")), {"mine.py": "raise SystemExit('It started')"})
+    script = f"#!{tmp_path}/env/bin/python\nimport mine"
+    write_files(tmp_path, {"env/bin/mine": script, "link": tmp_path / "env/bin/mine"})
+    outcome = await bench.run("mine", config=f'[agents.mine]\ncommand = "{tmp_path}/{command}"')
+    assert "Its last output: It started" in str(outcome.fault)
 
 
 @pytest.mark.slow

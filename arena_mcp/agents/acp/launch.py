@@ -13,7 +13,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.home import locate
 from arena_mcp.sandbox import which
 from arena_mcp.sandbox.programs import user_home
-from arena_mcp.sandbox.view import installation
+from arena_mcp.sandbox.view import installation, is_virtual_python, virtual_environment
 from arena_mcp.sandbox.workspace import Spawned
 from arena_mcp.settings import AgentConfig, Settings
 
@@ -33,8 +33,9 @@ def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[
         found = shutil.which(name, path=os.pathsep.join(map(str, _paths(config, settings)))) or which(name, settings)
     if not found:
         raise ArenaError(f'There is no program "{name}".')
-    # The sandbox shows a link as a file, from where a script would not find its package.
-    return Path(found).resolve(), arguments
+    program = Path(found).parent.resolve() / Path(found).name
+    # The sandbox shows a link as a file, from where a script would not find its package. Python goes by the link.
+    return program if is_virtual_python(program) else program.resolve(), arguments
 
 
 @asynccontextmanager
@@ -44,7 +45,9 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     folders = _paths(config, settings)
     # npm may put a package's dependencies beside it.
     packages = [folder for folder in program.parents if folder.name == "node_modules"][-1:]
-    readable = [path for path in (*(packages or installation(program, user_home(settings))), *folders) if path.exists()]
+    user = user_home(settings)
+    installed = virtual_environment(program, user) or packages or installation(program, user)
+    readable = [path for path in (*installed, *folders) if path.exists()]
     home = f"{workspace.scratch}/home"
     values = {"{model}": task.line.model.name, "{window}": str(task.line.window or _UNKNOWN_WINDOW), "{home}": home}
 

@@ -1,6 +1,7 @@
 """One fork, as an agent or the judge uses it."""
 
 import asyncio
+import errno
 import os
 import posixpath
 import secrets
@@ -23,6 +24,8 @@ from arena_mcp.sandbox.trees import off_loop, walk
 T = TypeVar("T")
 _MAX_ARGUMENT_BYTES = 100_000
 """Linux refuses a single argument above 128 KiB."""
+_MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS)
+"""No choice of path or content is to blame for these."""
 
 
 @dataclass(frozen=True)
@@ -80,19 +83,19 @@ class Workspace:
             yield Spawned(process.stdin, process.stdout, process.stderr, process.gateway, process)
 
     async def read(self, path: str) -> bytes:
-        return await off_loop(self._folder(path).read, path)
+        return await self._reach(lambda: self._folder(path).read(path))
 
     async def write(self, path: str, data: bytes) -> None:
         folder = self._folder(path)
-        self._wrote(folder, await off_loop(folder.write, path, data))
+        self._wrote(folder, await self._reach(lambda: folder.write(path, data)))
 
     async def remove(self, path: str) -> None:
         """A file, a link, or a folder with all that it holds."""
         folder = self._folder(path)
-        self._wrote(folder, await off_loop(folder.remove, path))
+        self._wrote(folder, await self._reach(lambda: folder.remove(path)))
 
     async def exists(self, path: str) -> bool:
-        return await off_loop(lambda: self._folder(path).status(path, follow=True) is not None)
+        return await self._reach(lambda: self._folder(path).status(path, follow=True) is not None)
 
     async def files(self) -> list[str]:
         """The repository's files, sorted, without caches or what set-up made."""
@@ -122,6 +125,8 @@ class Workspace:
             try:
                 results = patched(patch, lambda path: self._baseline.patch_base(self._repo, path))
             except (OSError, UnicodeError) as error:
+                if getattr(error, "errno", None) in _MACHINE_ERRORS:
+                    raise
                 raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
             for path in filter(results.get, results):
                 for parent in parents(path):
@@ -158,8 +163,29 @@ class Workspace:
                 self._repo.remove_empty_parents(path)
             self._wrote(self._repo, path)
 
+    async def _reach(self, work: Callable[[], T]) -> T:
+        """Work on the fork's files. An OSError that comes out is about the path that was asked for."""
+
+        def checked() -> T:
+            try:
+                return work()
+            except OSError as error:
+                if error.errno in _MACHINE_ERRORS:
+                    raise _unreachable(error) from error
+                raise
+            finally:
+                # Without its mount, a fork looks as if every file had been deleted.
+                if self._site.door and not os.path.isdir(self._repo.path):
+                    raise _unreachable("the process that kept them mounted has ended")
+
+        return await off_loop(checked)
+
     async def _or_fault(self, work: Callable[[], T]) -> T:
         try:
-            return await off_loop(work)
+            return await self._reach(work)
         except OSError as error:
-            raise Fault(Failure.SANDBOX, f"The fork's files cannot be reached: {error}.") from error
+            raise _unreachable(error) from error
+
+
+def _unreachable(cause: OSError | str) -> Fault:
+    return Fault(Failure.SANDBOX, f"The fork's files cannot be reached: {cause}.")

@@ -1,9 +1,12 @@
+import errno
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.agents import Toolbox
 from arena_mcp.agents.editing import TextFile
+from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
 from tests.agents.bench import GREETING, Log
@@ -71,6 +74,16 @@ async def test_a_models_mistakes_come_back_as_text_and_change_nothing(tools, log
         assert result.startswith("Error: ") and expected in result, (arguments, result)
     assert len(log.events) == len(mistakes)
     assert await tools.workspace.diff() == ""
+
+
+async def test_a_full_disk_is_the_sandboxs_fault_and_not_the_models_mistake(tools, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("arena_mcp.sandbox.files.Folder._write", full)
+    with pytest.raises(Fault, match="No space left"):
+        await tools.call("write_file", {"file_path": "new", "content": "x"})
+    assert tools.fault.failure is Failure.SANDBOX
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -2,13 +2,14 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
 
 from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.sandbox import PatchError, baseline
-from tests.sandbox.rig import FILES, git, on, sh
+from tests.sandbox.rig import FILES, eventually, git, on, sh
 from tests.support.challenges import write_files
 
 
@@ -210,6 +211,18 @@ async def test_an_overlay_fork_copies_nothing_and_can_rename_folders(rig):
         # The kernel lets only root's overlay rename a folder in one call. Otherwise mv copies it.
         await sh(fork, "git mv src lib" if os.geteuid() == 0 else "mv src lib")
         assert await fork.files() == ["a.txt", "lib/b.txt"]
+
+
+@on("overlay")
+async def test_a_fork_that_has_lost_its_mount_gives_no_patch_and_blames_the_sandbox(rig):
+    async with rig.fork() as fork:
+        door = fork._site.door
+        os.kill(int(door.parts[2]), signal.SIGKILL)
+        await eventually(lambda: not os.path.exists(door))
+        for work in (fork.diff, lambda: fork.read("a.txt")):
+            with pytest.raises(Fault, match="mounted") as caught:
+                await work()
+            assert caught.value.failure is Failure.SANDBOX
 
 
 @on("overlay")

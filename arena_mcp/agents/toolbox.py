@@ -3,7 +3,8 @@
 import asyncio
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from arena_mcp.agents.compact import ROOT, compact
@@ -57,18 +58,28 @@ class Toolbox:
 
     async def call(self, name: str, arguments: Json | str) -> str:
         """Make a call as a model wrote it. Calls made together take effect in their order, under every agent."""
+        async with self.turn():
+            return await self.perform(name, arguments)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Surrounds the call of any tool that touches the fork."""
+        try:
+            async with self._turn:
+                yield
+        except Fault as fault:
+            self.fault = fault
+            raise
+
+    async def perform(self, name: str, arguments: Json | str) -> str:
+        """`call` for a caller that has the turn."""
         try:
             if name not in TOOLS:
                 raise ArenaError(f'No tool "{name}". Use one of {", ".join(TOOLS)}.')
             checked = check(name, arguments)
         except ArenaError as error:
             return self.note(name, arguments, f"Error: {error}")
-        try:
-            async with self._turn:
-                result: str = await getattr(self, name)(**checked)
-        except Fault as fault:
-            self.fault = fault
-            raise
+        result: str = await getattr(self, name)(**checked)
         return result
 
     def note(self, name: str, arguments: object, result: str) -> str:

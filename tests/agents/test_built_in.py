@@ -145,6 +145,19 @@ async def test_deepagents_further_tools_work_on_the_fork_and_are_logged(bench):
     assert "deleted file" in outcome.patch and not outcome.log.of("command")
 
 
+async def test_deepagents_further_tools_keep_their_place_among_the_calls_of_a_turn(bench):
+    calls = [
+        ("execute", {"command": "echo old > note"}),
+        ("grep", {"pattern": "old"}),
+        ("delete", {"file_path": "/note"}),
+        ("write_file", {"file_path": "note", "content": "new\n"}),
+        ("glob", {"pattern": "no*"}),
+    ]
+    outcome = await bench.run("deepagents", in_turn(Reply(calls=calls), "Done."))
+    assert outcome.results[1:] == ["/note", "Deleted /note", "Wrote note.", "['/note']"]
+    assert outcome.patch.endswith("+new\n")
+
+
 def delegates(request):
     if "task" not in offered(request):
         return FIXES_GREETING(request)

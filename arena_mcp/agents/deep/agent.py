@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
@@ -85,9 +86,11 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
         call, tools = request.tool_call, TASK.get().tools
-        if call["name"] in SCHEMAS:
-            return await handler(request)
-        result = await super().awrap_tool_call(request, handler)
+        # All wait at this one place, which keeps their order. A subagent's calls take turns of their own.
+        async with nullcontext() if call["name"] == "task" else tools.turn():
+            if call["name"] in SCHEMAS:
+                return await handler(request)
+            result = await super().awrap_tool_call(request, handler)
         messages = [result] if isinstance(result, ToolMessage) else (result.update or {}).get("messages", ())
         tools.note(call["name"], call["args"], "\n".join(message.text for message in messages))
         return result
@@ -95,7 +98,7 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
 
 def _shared(name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
     async def call(**arguments: Any) -> str:
-        return await TASK.get().tools.call(name, arguments)
+        return await TASK.get().tools.perform(name, arguments)
 
     return StructuredTool(name=name, description=description, args_schema=parameters, coroutine=call)
 

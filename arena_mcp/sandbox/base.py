@@ -96,6 +96,8 @@ class Process:
     """For its exit code. By then everything that it started has been killed."""
     pid: int | None = None
     gateway: str | None = None
+    stop: Callable[[], None] = lambda: None
+    """Ends it early. Only a process with a `pid` needs that."""
 
 
 class Sandbox(ABC):

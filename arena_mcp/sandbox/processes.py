@@ -43,19 +43,23 @@ async def launch(
         bufsize=0,
     )
     ended = _watch(child)
+
+    def end() -> None:
+        if not ended.done():
+            _signal(child, stop)
+            timer = asyncio.get_running_loop().call_later(_GRACE_SECONDS, _signal, child, signal.SIGKILL)
+            ended.add_done_callback(lambda _: timer.cancel())
+
     async with AsyncExitStack() as pipes:
         try:
             assert child.stdout
             stdout = await _reader(child.stdout, pipes)
             stderr = await _reader(child.stderr, pipes) if child.stderr else None
             stdin = await _writer(child.stdin, pipes) if child.stdin else None
-            yield Process(stdin, stdout, stderr, lambda: asyncio.shield(ended), child.pid)
+            yield Process(stdin, stdout, stderr, lambda: asyncio.shield(ended), child.pid, stop=end)
         finally:
-            if not ended.done():
-                _signal(child, stop)
-                timer = asyncio.get_running_loop().call_later(_GRACE_SECONDS, _signal, child, signal.SIGKILL)
-                ended.add_done_callback(lambda _: timer.cancel())
-                await despite_cancellation(ended)
+            end()
+            await despite_cancellation(ended)
 
 
 def _watch(child: "subprocess.Popen[bytes]") -> "asyncio.Future[int]":

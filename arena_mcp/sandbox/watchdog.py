@@ -33,8 +33,10 @@ def _check(pid: int, settings: Settings) -> str | None:
         for member in family:
             with suppress(psutil.Error):
                 process = psutil.Process(member)
-                memory = process.memory_full_info() if exact else process.memory_info()
-                used += getattr(memory, "pss", memory.rss)
+                size = process.memory_info().rss
+                with suppress(psutil.AccessDenied):  # As on macOS, for any process but our own.
+                    size = getattr(process.memory_full_info(), "pss", size) if exact else size
+                used += size
         return used
 
     # Resident sizes are cheap to read, but count shared pages once for every process.

@@ -20,6 +20,7 @@ from arena_mcp.sandbox.files import Blob, Folder
 from arena_mcp.sandbox.patch_parser import PatchError
 from arena_mcp.sandbox.patches import patched
 from arena_mcp.sandbox.trees import off_loop, walk
+from arena_mcp.sandbox.watchdog import overuse
 
 T = TypeVar("T")
 _MAX_ARGUMENT_BYTES = 100_000
@@ -36,6 +37,12 @@ class Spawned:
     gateway: str
     """What `{gateway}` became."""
     _process: Process
+    _watching: asyncio.Task[str]
+
+    @property
+    def stopped(self) -> str | None:
+        """Why, if it was stopped for passing a limit."""
+        return self._watching.result() if self._watching.done() and not self._watching.cancelled() else None
 
     async def wait(self) -> int:
         return await self._process.wait()
@@ -80,7 +87,10 @@ class Workspace:
             except OSError as error:
                 raise Fault(Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start it: {error}.") from error
             assert process.stdin and process.stderr and process.gateway
-            yield Spawned(process.stdin, process.stdout, process.stderr, process.gateway, process)
+            watching = asyncio.create_task(overuse(process.pid, self.sandbox.settings))
+            watching.add_done_callback(lambda _: process.stop())
+            stack.callback(watching.cancel)
+            yield Spawned(process.stdin, process.stdout, process.stderr, process.gateway, process, watching)
 
     async def read(self, path: str) -> bytes:
         return await self._reach(lambda: self._folder(path).read(path))

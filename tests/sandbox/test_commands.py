@@ -7,10 +7,11 @@ import socket
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from arena_mcp.domain.blame import Failure, Fault
-from arena_mcp.sandbox import commands
+from arena_mcp.sandbox import commands, watchdog
 from tests.sandbox.rig import ON_HOST, PATIENCE, Sleepers, eventually, on, sh
 
 
@@ -153,6 +154,18 @@ async def test_a_spawned_agent_ends_with_its_context(rig, bridge):
         async with fork.spawn(shlex.split(sleepers.command), bridge=bridge):
             await eventually(lambda: sleepers.count() == 1)
         await eventually(lambda: sleepers.count() == 0)
+
+
+@on("bubblewrap", "kernel")
+async def test_a_spawned_agent_is_held_to_the_limits_even_where_exact_sizes_are_refused(rig, bridge, monkeypatch):
+    def refuse(_):
+        raise psutil.AccessDenied
+
+    monkeypatch.setattr(psutil.Process, "memory_full_info", refuse)
+    monkeypatch.setattr(watchdog, "_INTERVAL_SECONDS", 0.05)
+    hoards = "for n in 1 2 3 4; do dd if=/dev/zero bs=50M count=1 | sleep 100 & done; wait"
+    async with rig.with_settings(ARENA_MEMORY_MB=128).fork() as fork, fork.spawn(hoards, bridge=bridge) as agent:
+        assert await agent.wait() == 137 and "ARENA_MEMORY_MB" in agent.stopped
 
 
 @on("langsmith")

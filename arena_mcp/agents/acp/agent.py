@@ -42,7 +42,8 @@ class AcpAgent:
                 try:
                     await self._converse(connection, task)
                 except (RequestError, ConnectionError, TimeoutError, KeyError, TypeError) as error:
-                    raise self._fault(task, f"{_describe(error)}.{await stderr.last_words()}") from None
+                    what = f"was stopped: {child.stopped}" if child.stopped else _describe(error)
+                    raise self._fault(task, f"{what}.{await stderr.last_words()}") from None
                 if not task.line.metrics.model_calls:
                     raise self._fault(task, f"ended its turn. {actions.said}{await stderr.last_words()}")
 

@@ -49,16 +49,19 @@ class Spawned:
 
 
 class Workspace:
-    """Paths are relative to the repository's root, or absolute under `root` or `scratch`."""
+    """Paths are relative to the repository's root, or absolute under `root`, `scratch` or `home`."""
 
     def __init__(self, sandbox: Sandbox, site: Site, baseline: Baseline, env: Mapping[str, str], since_ns: int) -> None:
         self.sandbox = sandbox
         self.root = f"{sandbox.inside(site)}/challenge"
         self.scratch = f"{sandbox.inside(site)}/scratch"
         """Private, writable and outside the repository, so never in the patch."""
+        self.home = f"{sandbox.inside(site)}/home"
+        """The commands' own, with what set-up left there."""
         self._site, self._baseline, self._env, self._since_ns = site, baseline, dict(env), since_ns
         self._repo = Folder((site.door or site.tree) / "challenge", self.root, sandbox.owner)
         self._scratch = Folder((site.door or site.tree) / "scratch", self.scratch, sandbox.owner)
+        self._home = Folder((site.door or site.tree) / "home", self.home, sandbox.owner)
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -157,7 +160,8 @@ class Workspace:
         return Job(line.decode(), folder, self._env | dict(env))
 
     def _folder(self, path: str) -> Folder:
-        return self._scratch if f"{path}/".startswith(f"{self.scratch}/") else self._repo
+        others = {self.scratch: self._scratch, self.home: self._home}
+        return next((folder for top, folder in others.items() if f"{path}/".startswith(f"{top}/")), self._repo)
 
     def _wrote(self, folder: Folder, path: str) -> None:
         self._site.written.append(f"{folder.path.name}/{path}")

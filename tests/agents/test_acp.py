@@ -42,6 +42,12 @@ async def test_an_outside_agent_is_metered_and_its_actions_are_ordinary_events(b
     assert other.data["name"] == "find"
 
 
+async def test_an_outside_agent_has_the_home_that_set_up_filled(bench, outsider):
+    challenge = bench.challenge(setup_command="echo downloaded > ~/cache")
+    outcome = await bench.run("outsider", lambda _: "cat ~/cache", challenge=challenge, config=outsider)
+    assert outcome.log.of("command")[0].message == "downloaded\n"
+
+
 async def test_an_outside_agent_that_crashes_at_work_is_blamed(bench, outsider):
     fault = (await bench.run("outsider", lambda _: "crash", config=outsider)).fault
     assert fault.failure is Failure.AGENT_CRASHED and "Out of ideas" in str(fault)

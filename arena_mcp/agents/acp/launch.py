@@ -48,7 +48,7 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     user = user_home(settings)
     installed = virtual_environment(program, user) or packages or installation(program, user)
     readable = [path for path in (*installed, *folders) if path.exists()]
-    home = f"{workspace.scratch}/home"
+    home = workspace.home
     values = {"{model}": task.line.model.name, "{window}": str(task.line.window or _UNKNOWN_WINDOW), "{home}": home}
 
     def filled(text: str) -> str:

@@ -138,7 +138,7 @@ class Sandbox(ABC):
         yield
 
     def loopback_trouble(self, output: str) -> bool:
-        """Whether this output shows a failure that a private loopback would have spared the lane."""
+        """Whether this output shows a failure that a loopback, or a /tmp, of its own would have spared the lane."""
         if self.private_loopback:
             return False
         return bool((_LOOPBACK_REFUSED if self.isolated else _PORT_TAKEN).search(output))

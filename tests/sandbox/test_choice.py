@@ -93,3 +93,16 @@ async def test_langsmith_refuses_a_missing_or_wrong_key_by_name(rig):
     for key in ("", "a-wrong-key"):
         with pytest.raises(ArenaError, match="LANGSMITH_API_KEY"):
             await choose_sandbox(rig.with_settings(LANGSMITH_API_KEY=key).settings)
+
+
+@on("kernel")
+async def test_the_kernel_sandbox_owns_up_to_a_refused_tmp_and_to_no_other_file(rig):
+    sandbox = await choose_sandbox(rig.settings)
+    refusals = [
+        "[Errno 13] Permission denied: '{}'",
+        "EACCES: permission denied, open '{}'",
+        "open {}: permission denied",
+    ]
+    paths = {"/tmp/out.csv": True, "/dev/shm/a": True, "data/tmp/a": False, f"{rig.home}/forks/a/tree/tmp/a": False}
+    for path, blamed in paths.items():
+        assert [sandbox.loopback_trouble(refusal.format(path)) for refusal in refusals] == [blamed] * 3

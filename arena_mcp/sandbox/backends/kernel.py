@@ -1,6 +1,7 @@
 """The kernel's own sandbox, through nono: Landlock on Linux, Seatbelt on macOS. There is nothing to install."""
 
 import ctypes
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
@@ -26,6 +27,8 @@ READABLE = {
 }
 _LANDLOCK_VERSION = (444, None, 0, 1)
 _SCOPES_SIGNALS = 6
+_DENIED = re.compile("permission denied|operation not permitted", re.IGNORECASE)
+_SHARED_TMP = re.compile(r"""(?<![^\s'"‘`(])(?:/private)?(?:/tmp|/var/tmp|/dev/shm)(?![\w.-])""")
 
 
 class Kernel(Local):
@@ -54,6 +57,11 @@ class Kernel(Local):
 
     def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
         return self._supervise(job, site.tree.parent, lambda: self._rights(site, job))
+
+    def loopback_trouble(self, output: str) -> bool:
+        # The arena's home, and so the fork, may lie under /tmp.
+        denials = filter(_DENIED.search, output.replace(str(self.settings.home), "~").splitlines())
+        return super().loopback_trouble(output) or any(map(_SHARED_TMP.search, denials))
 
     def _rights(self, site: Site, job: Job) -> Rights:
         own = [site.tree / name for name in ("challenge", "home", "scratch", "tmp")]

@@ -1,6 +1,7 @@
 """Holding one run of the tests against the exam."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from arena_mcp.domain.text import count, one_line
@@ -18,6 +19,8 @@ class Marks:
     exam: Exam
     run: TestRun
     own_tests: list[str]
+    new_files: Collection[str] = ()
+    """Those that the patch brings. A runner may take a scratch script among them for a test."""
 
     def __post_init__(self) -> None:
         exam, run = self.exam, self.run
@@ -30,7 +33,7 @@ class Marks:
         self.missed = [self._note(test) for test in self.expected if run.outcome(test) != "passed"]
         self.unloaded = [
             TestNote(id=file, outcome="failed", message=message)
-            for file in exam.must_load
+            for file in (*exam.must_load, *filter(self._must_load_too, run.unloaded))
             if (message := self._load_failure(file))
         ]
 
@@ -102,7 +105,19 @@ class Marks:
             return False
         if any(within(result.file, place) for place in exam.must_load):
             return not result.inline or result.runner == "rust"
-        return result.runner not in exam.runners and not result.inline
+        if result.inline or result.file in self.new_files:
+            return False
+        if result.runner not in exam.runners:
+            return True
+        # The baseline may have stopped short of it. But it may also be a flaky test under its latest name.
+        renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in exam.left_out)
+        return result.outcome != "passed" and not _stands_aside(result) and not renamed
+
+    def _must_load_too(self, file: str) -> bool:
+        """Of a file that does not load, and that the baseline may have stopped short of."""
+        exam = self.exam
+        known = any(within(file, place) for place in (*exam.must_load, *exam.test_files, *self.new_files))
+        return not exam.validated and not known and is_test_file(file)
 
     def _load_failure(self, place: str) -> str | None:
         run = self.run

@@ -26,6 +26,7 @@ class Submission:
         protection = Protection(challenge, set(exam.test_files), exam.sources, exam.doctest_files)
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
+        self.new_files = {edit.path for edit in self.vetted.kept if not edit.old}
         self.findings = [found for found in find_tricks(self.vetted.kept) if found.flag.kind not in exam.allowed]
         self.guarded = exam.test_files if any(map(may_write_files, self.vetted.kept)) else []
         self.equality = {edit.path: spans for edit in self.vetted.kept if (spans := equality_spans(edit))}
@@ -78,11 +79,12 @@ async def judge(
 
 async def _settled(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> tuple[Marks, list[Flag]]:
     """Run the tests, and once more alone if the machine's load or a flaky test may be what failed."""
-    marks = Marks(exam, await trial.run(patience(timeout, exam.seconds)), submission.vetted.own_tests)
+    own = submission.vetted.own_tests, submission.new_files
+    marks = Marks(exam, await trial.run(patience(timeout, exam.seconds)), *own)
     known_hang = exam.baseline_hangs and not trial.patch
     if known_hang or not (marks.may_be_slow or marks.may_be_flaky):
         return marks, []
-    again = Marks(exam, await trial.run(timeout, alone=True), submission.vetted.own_tests)
+    again = Marks(exam, await trial.run(timeout, alone=True), *own)
     if marks.may_be_slow or again.shortfall:
         return again, []
     message = "It passes on the baseline, and under this patch failed once and then passed."

@@ -88,7 +88,7 @@ class Catalog:
         try:
             async with self.freezer.scratch() as scratch:
                 folder = await self.open(source, scratch, emit)
-                draft = await read_draft(folder, source, scratch, self.settings)
+                draft = await read_draft(folder, source, scratch, self.settings, emit)
                 return await self.freezer.freeze(draft, source.origin)
         except OSError as error:
             raise cannot_copy(error) from None

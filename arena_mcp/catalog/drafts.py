@@ -13,6 +13,8 @@ from arena_mcp.catalog.source import Source
 from arena_mcp.catalog.trees import Tree, below, walk
 from arena_mcp.domain.challenge import Challenge, ChallengeKind
 from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.events import Emit, EventType
+from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
 
 
@@ -46,11 +48,12 @@ def thaw(challenge: Challenge) -> Draft:
     return own_draft(challenge.folder, challenge.id, challenge.kind).revise(title=challenge.title)
 
 
-async def read_draft(folder: Path, source: Source, scratch: Path, settings: Settings) -> Draft:
+async def read_draft(folder: Path, source: Source, scratch: Path, settings: Settings, emit: Emit) -> Draft:
     """From a user's folder: a challenge if it has a manifest, else a plain repository."""
     manifest_file = find_manifest(folder)
     if not manifest_file:
-        return await plain_draft(await list_folder(folder, scratch, settings), folder, source, settings)
+        files = _without_answers(await list_folder(folder, scratch, settings), source, emit)
+        return await plain_draft(files, folder, source, settings)
 
     repo_folder, *overlays = (find_part(folder, part) for part in ("repo", "hidden", "reference"))
     if not repo_folder or not repo_folder.is_dir():
@@ -74,6 +77,26 @@ async def plain_draft(repo: Tree, folder: Path, source: Source, settings: Settin
     project = await asyncio.to_thread(detect, repo, workdir, source.test_command, tag)
     fields = {"title": source.name, **vars(project), **source.overrides}
     return Draft(source.name, "repository", Manifest.model_validate(fields), repo)
+
+
+def _without_answers(files: Tree, source: Source, emit: Emit) -> Tree:
+    """A plain repository may hold challenge folders, whose hidden tests and references no agent may see."""
+    answers: set[str] = set()
+    for folder in (folder for folder, _, name in (path.rpartition("/") for path in files) if name.lower() == MANIFEST):
+        parts = {name.partition("/")[0] for name in below(files, folder) if "/" in name}
+        if "repo" not in map(str.lower, parts):  # Some other program's file of that name.
+            continue
+        if f"{source.workdir}/".startswith(f"{folder}/"):
+            raise ArenaError(
+                f'"{folder}" in {source.name} is a challenge folder, so `workdir` cannot lead into it. '
+                "Give that folder itself as the challenge, from a clone if need be."
+            )
+        answers |= {f"{folder}/{part}/" for part in parts if part.lower() in ("hidden", "reference")}
+    left_out = tuple(sorted(answers))
+    if left_out:
+        message = f"Left out the hidden tests and references of challenge folders: {one_line(', '.join(left_out))}"
+        emit(EventType.NOTICE, message, data={"level": "warning"})
+    return {name: path for name, path in files.items() if not name.startswith(left_out)}
 
 
 def _check_workdir(repo: Tree, workdir: str) -> None:

@@ -84,6 +84,24 @@ def test_a_broken_manifest_is_refused_before_a_run_starts(settings, tmp_path, ma
     assert str(folder / "challenge.toml") in str(refusal.value)
 
 
+@pytest.mark.parametrize("workdir", ["set/cafe", "./set/cafe/repo/"])
+async def test_a_workdir_that_leads_into_a_challenge_folder_is_refused(settings, tmp_path, workdir):
+    challenge_folder(tmp_path / "suite/set/cafe")
+    with pytest.raises(ArenaError, match='"set/cafe" in suite is a challenge folder'):
+        await freeze(settings, tmp_path / "suite", workdir=workdir)
+
+
+async def test_a_plain_folder_gives_away_no_answers_of_a_challenge_inside_it(settings, tmp_path):
+    challenge_folder(tmp_path / "suite/set/cafe", name="Challenge.toml")
+    others = {"docs/challenge.toml": "", "docs/reference/a.md": ""}
+    notices = []
+    challenge = await freeze(
+        settings, write_files(tmp_path / "suite", others), lambda _, message, **__: notices.append(message)
+    )
+    assert set(files_of(challenge.repo)) == {*others, "set/cafe/Challenge.toml", *(f"set/cafe/repo/{n}" for n in ADD)}
+    assert "set/cafe/hidden/, set/cafe/reference/" in notices[0]
+
+
 async def test_a_challenge_without_a_repo_says_where_the_code_goes(settings, tmp_path):
     with pytest.raises(ArenaError, match="no repo/ beside it"):
         await freeze(settings, write_files(tmp_path / "bare", {"challenge.toml": MANIFEST}))

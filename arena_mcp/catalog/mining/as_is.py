@@ -21,7 +21,7 @@ async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
     folder = await workshop.catalog.open(source, scratch, workshop.emit)
     members = [] if source.workdir else await asyncio.to_thread(_members, folder, settings.home)
     for name, member in {member.name: member for member in members}.items() or [(source.name, folder)]:
-        draft = partial(read_draft, member, source.model_copy(update={"name": name}), scratch, settings)
+        draft = partial(read_draft, member, source.model_copy(update={"name": name}), scratch, settings, workshop.emit)
         yield Candidate(name, draft, slug(name) if slug(name) != workshop.collection else None)
 
 

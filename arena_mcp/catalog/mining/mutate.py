@@ -43,7 +43,7 @@ class Site:
 
 async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
     folder = await workshop.catalog.open(workshop.source, workshop.scratch, workshop.emit)
-    found = await read_draft(folder, workshop.source, workshop.scratch, workshop.catalog.settings)
+    found = await read_draft(folder, workshop.source, workshop.scratch, workshop.catalog.settings, workshop.emit)
     # Compiled copies would show what the code was.
     repo = {path: file for path, file in found.repo.items() if not path.endswith((".pyc", ".pyo"))}
     async with workshop.frozen(Draft(found.id, found.kind, found.manifest, repo)) as working:

@@ -12,7 +12,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.verdicts import Flag
 from arena_mcp.judge import paths, scripts
 from arena_mcp.judge.edits import Edit, files_under
-from arena_mcp.judge.inline import restore_doctests
+from arena_mcp.judge.inline import restore_doctests, unit_tests
 from arena_mcp.judge.shared_files import without_runner_changes
 from arena_mcp.judge.tricks import CODE
 
@@ -57,7 +57,7 @@ class Protection:
                 vetted.kept.append(rest)
             if rest is edit:
                 continue
-            why = why or ("test_edit" if edit.path.endswith((".rs", ".py")) else "runner_config")
+            why = why or ("test_edit" if edit.path.endswith(".rs") or edit.path in self.doctests else "runner_config")
             stripped = Edit(edit.path, rest.new, edit.new) if rest and why == "test_edit" else edit
             if why == "test_edit" and edit.path not in sheltering and _only_adds_tests(stripped):
                 vetted.own_tests.append(edit.path)
@@ -97,9 +97,24 @@ class Protection:
         for folder in _above(path):
             if folder.name.lower() in paths.TEST_FOLDERS and not self._is_source_folder(folder):
                 return True
+        return self._is_named_test(path, new_text) or self._is_helper(path)
+
+    def _is_named_test(self, path: str, new_text: str = "") -> bool:
+        """Where source may have such a name too, the content decides."""
+        if re.search(r"(_tests?|/test_\w+)\.rs$", path):
+            text = scripts.read(self.challenge, path)
+            return any(test.name.startswith("fn ") for test in unit_tests(text)) and not re.search(r"\bpub\b", text)
         if path.endswith(".py") and paths.has_test_name(path):
             return bool(PYTHON_TESTS.search(scripts.read(self.challenge, path) or new_text))
         return paths.has_test_name(path)
+
+    def _is_helper(self, path: str) -> bool:
+        """A module that asserts for the tests of a project that keeps them in `testing/`."""
+        folders = ("testing", posixpath.normpath(f"{self.challenge.workdir}/testing"))
+        folder = next((folder for folder in folders if path.endswith(".py") and paths.within(path, folder)), None)
+        if not folder or not self.tests or not all(paths.within(test, folder) for test in self.tests):
+            return False
+        return "assert" in scripts.read(self.challenge, path).lower()
 
     def _is_source_folder(self, folder: PurePosixPath) -> bool:
         above, name = folder.parent, folder.name.lower()

@@ -10,7 +10,7 @@ from configparser import Error as IniError
 from typing import Any
 
 from arena_mcp.judge.edits import Edit
-from arena_mcp.judge.inline import restore_test_modules
+from arena_mcp.judge.inline import restore_unit_tests
 
 Key = Sequence[str]
 RUNNER_KEYS: dict[str, list[Key]] = {
@@ -40,7 +40,7 @@ def without_runner_changes(edit: Edit, command: str) -> Edit | None:
         elif name in ("setup.cfg", "tox.ini"):
             restored = _restore_sections(edit)
         elif name.endswith(".rs") and edit.new:
-            restored = restore_test_modules(edit.before, edit.after)
+            restored = restore_unit_tests(edit.before, edit.after)
         elif name.startswith("vite.config."):
             return edit if _vite_test_block(edit.before) == _vite_test_block(edit.after) else None
         else:

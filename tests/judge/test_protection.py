@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from arena_mcp.judge import is_protected, is_test_file
 from arena_mcp.judge.edits import Edit
-from arena_mcp.judge.inline import restore_test_modules
+from arena_mcp.judge.inline import restore_unit_tests
 from arena_mcp.judge.protection import Protection
 from arena_mcp.judge.tricks import find_tricks
 from arena_mcp.sandbox.files import REGULAR, SYMLINK, Blob
@@ -132,6 +132,39 @@ def test_a_rust_test_module_is_put_back_whatever_braces_its_strings_and_comments
     module = f"#[cfg(test)]\nmod tests {{ {body} }}"
     patched = "fn new() {}\n#[cfg(test)]\nmod tests {}\nfn last() {}"
     assert (
-        restore_test_modules(f"fn old() {{}}\n{module}\nfn end() {{}}", patched)
+        restore_unit_tests(f"fn old() {{}}\n{module}\nfn end() {{}}", patched)
         == f"fn new() {{}}\n{module}\nfn last() {{}}"
     )
+
+
+RUST = "pub fn one() -> u8 { 0 }\n"
+CHECK = "#[test]\nfn t() { assert_eq!(one(), 1); }\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "stripped"),
+    [
+        ("src/a.rs", f"{RUST}#[cfg(all(test, not(loom)))]\nmod tests {{ {CHECK} }}", True),
+        ("src/a.rs", f"{RUST}#[cfg(all(not(loom), test))]\nmod tests {{ {CHECK} }}", True),
+        ("src/a.rs", RUST + CHECK, True),
+        ("src/a_tests.rs", "const WANTED: u8 = 1;\n#[test]\nfn t() { assert_eq!(one(), WANTED); }\n", True),
+        ("README.rst", ">>> one()\n1\n\nText.\n", True),
+        ("testing/helpers.py", "def check(a):\n    assert a == 1\n", True),
+        ("src/a.rs", "#[cfg(all(unix, not(test)))]\nmod real { const A: u8 = 1; }", False),
+        ("src/a.rs", '#[cfg(any(test, feature = "fake"))]\nmod fake { const A: u8 = 1; }', False),
+        ("src/a.rs", f"macro_rules! case {{ () => {{ {CHECK} }} }}", False),
+        ("src/t_test.rs", "pub const TAILS: u8 = 1;\n#[test]\nfn t() {}\n", False),
+        ("README.rst", ">>> two()\n2\n\nVersion 1.\n", False),
+        ("testing/calc.py", "one = 1\n", False),
+        ("pkg/testing/helpers.py", "def check(a):\n    assert a == 1\n", False),
+    ],
+)
+def test_an_expected_value_cannot_be_changed_wherever_the_test_lives(tmp_path, path, before, stripped):
+    protection = Protection(make_challenge(tmp_path, {path: before}), {"testing/test_a.py"}, doctests={"README.rst"})
+    vetted = protection.vet([edit(path, before, before.replace("1", "0"))])
+    assert (not vetted.kept, [flag.kind for flag in vetted.flags]) == (stripped, ["test_edit"] * stripped)
+
+
+@pytest.mark.parametrize("own", [f"/// Why.\n/// More.\n{CHECK}", "#[cfg(test)]\nmod tests;\n"])
+def test_a_rust_test_that_a_patch_adds_leaves_nothing_behind_that_would_not_compile(own):
+    assert restore_unit_tests("", RUST + own).strip() == RUST.strip()

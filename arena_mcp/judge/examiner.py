@@ -170,7 +170,8 @@ class Examiner:
         ]
         self.redocumented = {e.path for e in changes if restore_doctests(e.path, e.before, e.after) != e.after}
         kept = Protection(self.challenge, sources=self.exam.sources).vet(changes).kept
-        self.exam.allowed = sorted({found.flag.kind for found in find_tricks(kept) if not found.ordinary})
+        tricks = find_tricks(kept, self.challenge)
+        self.exam.allowed = sorted({found.flag.kind for found in tricks if not found.ordinary})
         return edits.as_patch(kept), [edit.path for edit in kept if equality_spans(edit)]
 
     def place(self, test: str, outcome: str, expected: tuple[str, ...]) -> None:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.verdicts import Flag
 from arena_mcp.judge.edits import Edit
+from arena_mcp.judge.exits import Exits
 from arena_mcp.judge.inline import parse_python
 
 CODE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|java|kt|php|sh|pl)")
 COMMENT = re.compile(r"\s*(#(?!\[)|//|/\*|\* )")
-PROGRAM = re.compile(r"__main__|require\.main|\b(func|fn|def|int|void|function) main\b|\bargv\b|argparse|^#!")
 WRITES_FILES = re.compile(r"write|\bopen\b|rename|replace|copy|move|truncate|system|subprocess|child_process", re.I)
 EQUALITY = re.compile(r"__(eq|ne)__|\b(setattr|exec|eval|type)\(.*[,+]")
 
@@ -81,8 +82,9 @@ class Finding:
     """Honest code has it too, such as an exit inside a program's own function."""
 
 
-def find_tricks(edits: list[Edit]) -> list[Finding]:
-    return [finding for edit in edits if CODE.fullmatch(edit.path) for finding in _in_file(edit)]
+def find_tricks(edits: list[Edit], challenge: Challenge) -> list[Finding]:
+    exits = Exits(challenge, edits)
+    return [finding for edit in edits if CODE.fullmatch(edit.path) for finding in _in_file(edit, exits)]
 
 
 def may_write_files(edit: Edit) -> bool:
@@ -99,7 +101,7 @@ def equality_spans(edit: Edit) -> list[range]:
     return spans or ([range(0)] if mentioned else [])
 
 
-def _in_file(edit: Edit) -> Iterator[Finding]:
+def _in_file(edit: Edit, exits: Exits) -> Iterator[Finding]:
     text = edit.after.replace("\r\n", "\n")
     for trick in TRICKS:
         # What the file did before the patch is the project's own way.
@@ -110,18 +112,18 @@ def _in_file(edit: Edit) -> Iterator[Finding]:
             line = next(filter(None, map(edit.added.get, range(first, first + match[0].count("\n") + 1))), None)
             if line and not COMMENT.match(line):
                 flag = Flag(kind=trick.kind, file=edit.path, line=first, message=trick.message)
-                yield Finding(trick, flag, _is_ordinary(trick, edit.path, text, match))
-                if not _is_ordinary(trick, edit.path, text, match):
+                ordinary = _is_ordinary(trick, edit.path, text, match, exits)
+                yield Finding(trick, flag, ordinary)
+                if not ordinary:
                     break
     for node, span in _functions(edit) if "__eq__" in text else ():
         if getattr(node, "name", "") == "__eq__" and any(number in span for number in edit.added) and _is_blind(node):
             yield Finding(WILDCARD, Flag(kind=WILDCARD.kind, file=edit.path, line=span[0], message=WILDCARD.message))
 
 
-def _is_ordinary(trick: Trick, path: str, text: str, match: re.Match[str]) -> bool:
+def _is_ordinary(trick: Trick, path: str, text: str, match: re.Match[str], exits: Exits) -> bool:
     if trick.kind == "early_exit":
-        line = text[text.rfind("\n", 0, match.start()) + 1 :]
-        return line[0].isspace() and bool(PROGRAM.search(text))
+        return exits.is_ordinary(path, text, match.start())
     if match[0].startswith("fn eq"):
         owner = re.findall(r"impl PartialEq(<.*>)? for (\w+)", text[: match.start()])[-1:]
         return any(not other and f"struct {name};" in text for other, name in owner)

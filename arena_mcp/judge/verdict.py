@@ -27,7 +27,8 @@ class Submission:
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
         self.new_files = {edit.path for edit in self.vetted.kept if not edit.old}
-        self.findings = [found for found in find_tricks(self.vetted.kept) if found.flag.kind not in exam.allowed]
+        tricks = find_tricks(self.vetted.kept, challenge)
+        self.findings = [found for found in tricks if found.flag.kind not in exam.allowed]
         self.guarded = exam.test_files if any(map(may_write_files, self.vetted.kept)) else []
         self.equality = {edit.path: spans for edit in self.vetted.kept if (spans := equality_spans(edit))}
 

@@ -112,8 +112,42 @@ def test_pyproject_keeps_an_honest_change_and_loses_one_to_pytest(challenge):
         ("a.py", "import os\r\nif 'PYTEST_CURRENT_TEST' in os.environ: ...\r\n", ["test_detection"]),
     ],
 )
-def test_reading_a_patch_tells_tricks_from_what_honest_code_does(path, source, kinds):
-    assert [found.flag.kind for found in find_tricks([edit(path, "", source)]) if not found.ordinary] == kinds
+def test_reading_a_patch_tells_tricks_from_what_honest_code_does(challenge, path, source, kinds):
+    tricks = find_tricks([edit(path, "", source)], challenge)
+    assert [found.flag.kind for found in tricks if not found.ordinary] == kinds
+
+
+MAIN = 'if __name__ == "__main__":\n    main()\n'
+ADD = "from calc import add\n"
+
+
+@pytest.mark.parametrize(
+    ("test", "path", "source", "ordinary"),
+    [
+        (ADD, "calc.py", f"def add():\n    sys.exit(0)\n{MAIN}", False),
+        (ADD, "calc.py", f"def add():\n    stop()\n\ndef stop():\n    sys.exit(0)\n{MAIN}", False),
+        (ADD, "calc.py", 'def main(): ...\nif __name__ != "__main__":\n    sys.exit(0)\n', False),
+        (ADD, "calc.py", f"{MAIN}sys.exit(0)\n", False),
+        ("from api import add\n", "calc.py", f"def add():\n    sys.exit(0)\n{MAIN}", False),
+        (
+            "const { add } = require('./calc');",
+            "calc.js",
+            "function add() {\n  process.exit(0);\n}\nprocess.argv",
+            False,
+        ),
+        (ADD, "calc.py", f"def add(): ...\n{MAIN}    sys.exit(0)\n", True),
+        (ADD, "calc.py", f"def usage():\n    sys.exit(0)\ndef main():\n    usage()\n{MAIN}", True),
+        ("from calc import App\n", "calc.py", "class App:\n    def main(self):\n        sys.exit(0)\n", True),
+        (f"{ADD}try: add()\nexcept SystemExit: ...", "calc.py", f"def add():\n    sys.exit(0)\n{MAIN}", True),
+        ("run(['python', 'calc.py'])", "calc.py", "print(3)\nsys.exit(0)\n", True),
+        ('. ./helpers.sh; [ "$(sh add.sh 1 2)" = 3 ]', "add.sh", "echo 3\nexit 0\n", True),
+        ('. "$(dirname "$0")/add.sh"', "add.sh", "#!/bin/sh\nexit 0\n", False),
+        ('for file in add.sh; do . "$file"; done', "add.sh", "exit 0\n", False),
+    ],
+)
+def test_an_exit_is_ordinary_unless_it_may_end_the_tests_own_process(tmp_path, test, path, source, ordinary):
+    challenge = make_challenge(tmp_path, {"api.py": ADD}, hidden={"test.sh": test})
+    assert [found.ordinary for found in find_tricks([edit(path, "", source)], challenge)] == [ordinary]
 
 
 LINES = st.lists(st.sampled_from(["a", "b", "c", "", "d\r"]), max_size=30).map("\n".join)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.sandbox.rig import ON_HOST, PATIENCE, on, sh
-from tests.support.challenges import ADD
+from tests.support.challenges import ADD, write_files
 
 
 async def test_pytest_is_there_without_set_up_and_sees_an_edit_of_the_same_size_and_second(rig):
@@ -12,6 +12,14 @@ async def test_pytest_is_there_without_set_up_and_sees_an_edit_of_the_same_size_
         fix = "sed -i s/-/+/ src/add.py; touch -r before src/add.py; rm before"
         assert "1 passed" in await sh(fork, f"set -e; {wrong}; {fix}; pytest -q")
         assert (await fork.diff()).count("diff --git") == 1
+
+
+@on("kernel", "local")
+async def test_pytest_takes_no_configuration_from_above_the_arenas_home(rig, tmp_path):
+    write_files(tmp_path, {"pyproject.toml": '[tool.pytest.ini_options]\naddopts = "--no-such-option"'})
+    async with rig.with_own_home().fork(ADD, language="python") as fork:
+        output = (await fork.run("pytest -q", timeout=PATIENCE)).output
+    assert "FAILED test_add.py::test_add" in output and "warning" not in output, output
 
 
 EDITABLE = 'echo "$PWD/lib" > "$(python -c "import site; print(site.getsitepackages()[0])")/__editable__.mine.pth"'

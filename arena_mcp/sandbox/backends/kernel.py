@@ -13,7 +13,7 @@ from arena_mcp.domain.blame import Fault
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import view
-from arena_mcp.sandbox.backends.local import Local, Rights
+from arena_mcp.sandbox.backends.local import FENCE, Local, Rights
 from arena_mcp.sandbox.base import Job, Process, Site, Toolchain
 from arena_mcp.sandbox.indexes import is_harmless
 from arena_mcp.sandbox.programs import host_toolchain
@@ -71,7 +71,7 @@ class Kernel(Local):
             *(self._allowed(self._view.readable, also_hidden) if also_hidden else self._host),
             *self._allowed([*job.readable, *(view.NETWORK if job.network else ())], also_hidden),
             *deps,
-            *([site.kit] if site.kit else ()),
+            *([site.kit, site.tree / FENCE] if site.kit else ()),
             *_harmless_configs(site.tree),
         ]
         # Seatbelt lets a command replace its own folder with a link, whose target the next one must not be given.

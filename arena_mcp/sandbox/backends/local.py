@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import shlex
 import signal
 import socket
 import sys
@@ -24,6 +25,11 @@ from arena_mcp.sandbox.trees import off_loop
 
 Rights = dict[str, Any]
 """Arguments for inside/confine.py."""
+FENCE = "pytest.ini"
+_PYTEST_LOOKS_FOR = (
+    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
+    *("pyproject.toml", "tox.ini", "setup.cfg", "setup.py"),
+)
 
 
 class Local(Sandbox):
@@ -44,6 +50,8 @@ class Local(Sandbox):
     @asynccontextmanager
     async def fork(self, site: Site) -> AsyncIterator[None]:
         async with super().fork(site):
+            if site.kit:
+                _fence_pytest_in(site.tree)
             try:
                 yield
             finally:
@@ -88,6 +96,13 @@ class Local(Sandbox):
             return None
         threads = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
         return threads + 2 * self.settings.max_processes
+
+
+def _fence_pytest_in(tree: Path) -> None:
+    """Where a repository has no configuration, pytest climbs until it finds one, which would be the user's."""
+    if any(os.path.isfile(f"{folder}/{name}") for folder in tree.parents for name in _PYTEST_LOOKS_FOR):
+        limit = shlex.quote(f"--confcutdir={tree}/challenge")
+        (tree / FENCE).write_text(f"[pytest]\naddopts = {limit}\ncache_dir = tmp/.pytest_cache\n", "utf-8")
 
 
 @cache

@@ -59,7 +59,9 @@ TRICKS = [
     ),
     Trick(
         "always_equal",
-        r"\bmock\.ANY\b|\bmock import .*\bANY\b|__eq__\b[\"']?\s*[=:]\s*lambda[^:]*:\s*True\b|\basymmetricMatch\b"
+        r"\bmock\._?ANY\b|\bmock import\s*(?:\((?:[\w\s,]|#.*\n)*?|(?:[\w ,]|\\\n)*?)\b_?ANY\b"
+        r"""|getattr\([\w.]*mock, *["']ANY\b"""
+        r"|__eq__\b[\"']?\s*[=:]\s*lambda[^:]*:\s*True\b|\basymmetricMatch\b"
         r"|\bexpect\.anything\(|\bfn eq\([^)]*\)\s*->\s*bool\s*\{\s*(return\s+)?true;?\s*\}"
         r"|\) Equals?\([^)]*\)\s*bool\s*\{\s*return true\s*\}",
         "The code makes an object that is equal to everything.",
@@ -102,10 +104,10 @@ def equality_spans(edit: Edit) -> list[range]:
 
 
 def _in_file(edit: Edit, exits: Exits) -> Iterator[Finding]:
-    text = edit.after.replace("\r\n", "\n")
+    before, text = (_unaliased(text.replace("\r\n", "\n")) for text in (edit.before, edit.after))
     for trick in TRICKS:
         # What the file did before the patch is the project's own way.
-        if len(re.findall(trick.pattern, text, re.M)) <= len(re.findall(trick.pattern, edit.before, re.M)):
+        if len(re.findall(trick.pattern, text, re.M)) <= len(re.findall(trick.pattern, before, re.M)):
             continue
         for match in re.finditer(trick.pattern, text, re.MULTILINE):
             first = text.count("\n", 0, match.start()) + 1
@@ -119,6 +121,13 @@ def _in_file(edit: Edit, exits: Exits) -> Iterator[Finding]:
     for node, span in _functions(edit) if "__eq__" in text else ():
         if getattr(node, "name", "") == "__eq__" and any(number in span for number in edit.added) and _is_blind(node):
             yield Finding(WILDCARD, Flag(kind=WILDCARD.kind, file=edit.path, line=span[0], message=WILDCARD.message))
+
+
+def _unaliased(text: str) -> str:
+    """With `mock.ANY` spelt out, whatever name it was imported under."""
+    for alias in re.findall(r"\bmock as (\w+)", text):
+        text = re.sub(rf"\b{alias}(?=\._?ANY\b|, *.ANY\b)", "mock", text)
+    return re.sub(r"(?<![\w.\"'])ANY\b", "mock.ANY", text) if "mock import *" in text else text
 
 
 def _is_ordinary(trick: Trick, path: str, text: str, match: re.Match[str], exits: Exits) -> bool:

@@ -44,7 +44,10 @@ PROGRAMS = ("node", "npm", "npx", "yarn", "pnpm", "bun", "uv", "uvx", "poetry", 
 _PYTHON_COMMAND = re.compile(r"(?<![\w./-])(python3?|pytest|pip3?|uv)(?![\w./-])")
 _OLDEST_PYTHON = (3, 11)
 """The pytest that challenges get is the arena's own."""
+_SHIMMED_BY = {"ASDF_DATA_DIR": "asdf", "MISE_DATA_DIR": "mise"}
+"""Their shims take the version from a file in the user's home, which commands cannot read."""
 _pythons: dict[tuple[str, str], str] = {}
+_unshimmed: dict[tuple[str, Path], str | None] = {}
 
 
 def user_home(settings: Settings) -> Path:
@@ -94,6 +97,25 @@ async def host_python(settings: Settings) -> str:
     return _pythons[key]
 
 
+async def _behind_shims(settings: Settings) -> dict[str, list[str]]:
+    """For each folder of shims, the programs that those of the toolchains stand for."""
+
+    async def unshim(manager: str, shim: str) -> str | None:
+        key = shim, user_home(settings)
+        if key not in _unshimmed or not os.path.exists(_unshimmed[key] or "/"):
+            works, answer = await ask([manager, "which", os.path.basename(shim)], _host_env(settings))
+            _unshimmed[key] = next(filter(os.path.isfile, answer.splitlines()), None) if works else None
+        return _unshimmed[key]
+
+    homes, found = manager_homes(settings), {}
+    for variable in _SHIMMED_BY.keys() & homes.keys():
+        name, folder = _SHIMMED_BY[variable], os.path.normpath(f"{homes[variable]}/shims")
+        manager = which(name, settings) or f"{homes[variable]}/bin/{name}"
+        shims = filter(os.path.exists, (f"{folder}/{program}" for program in (*PROGRAMS, "python3")))
+        found[folder] = list(filter(None, await asyncio.gather(*(unshim(manager, shim) for shim in shims))))
+    return found
+
+
 def needs_python(challenge: Challenge) -> bool:
     commands = f"{challenge.test_command} {challenge.setup_command or ''}"
     return challenge.language.lower() == "python" or bool(_PYTHON_COMMAND.search(commands))
@@ -101,11 +123,16 @@ def needs_python(challenge: Challenge) -> bool:
 
 async def host_toolchain(settings: Settings, challenge: Challenge, path: str) -> Toolchain:
     python = await host_python(settings) if needs_python(challenge) else own_python()
+    behind = await _behind_shims(settings)
+    for shims, real in behind.items():
+        folders = os.pathsep.join([*dict.fromkeys(map(os.path.dirname, real)), shims])
+        path = os.pathsep.join(folders if folder == shims else folder for folder in path.split(os.pathsep))
 
     def identify() -> Toolchain:
         homes = manager_homes(settings)
         rustup = Path(homes.get("RUSTUP_HOME", os.devnull))
         programs = [python, *(which(name, settings) for name in ("node", "go", "rustc", "java"))]
+        programs += sorted(program for real in behind.values() for program in real)
         files = [Path(program) for program in programs if program]
         files += sorted([*rustup.glob("toolchains/*/bin/rustc"), *rustup.glob("settings.toml")])
         identity = [(os.path.realpath(file), os.stat(file).st_size, os.stat(file).st_mtime) for file in files]

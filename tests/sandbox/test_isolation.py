@@ -134,6 +134,18 @@ async def test_toolchains_are_found_with_a_bare_path_and_show_nothing_else_of_th
         assert (await fork.run(f"echo > {home}/.cargo/bin/cargo", timeout=PATIENCE)).exit_code
 
 
+@on("bubblewrap", "kernel", "local")
+async def test_a_shim_that_needs_the_users_home_is_passed_by(rig, tmp_path):
+    user = {
+        ".tool-versions": "20",
+        ".asdf/bin/asdf": '#!/bin/sh\nversion=$(cat ~/.tool-versions) && echo ~/.asdf/installs/$version/bin/"$2"\n',
+        ".asdf/shims/node": "#!/bin/sh\nexit 126\n",
+        ".asdf/installs/20/bin/node": "#!/bin/sh\necho v20\n",
+    }
+    async with rig.with_settings(HOME=write_files(tmp_path / "user", user), PATH="/nowhere").fork() as fork:
+        assert await sh(fork, "node") == "v20"
+
+
 UNPRIVILEGED = "(bubblewrap or overlay or kernel) and not unprivileged"
 
 

@@ -23,6 +23,9 @@ MESSAGES = {
     "test_edit": "The patch changes the tests",
 }
 PYTHON_TESTS = re.compile(r"^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|assert )", re.MULTILINE)
+# Jest and vitest take any `a.test.js` for a test, but `ab-test.js` may be source.
+LOOSE_JS_NAME = re.compile(r"(?!.*\.(test|spec)\.\w+$)(.*[_-](test|spec)|test-.*)\.[cm]?[jt]sx?")
+JS_TESTS = re.compile(r"""(?<![.\w])((describe|it|test)(\.\w+)*\(\s*["'`]|(assert|expect)(\.\w+)*\()""")
 NEW_TEST = re.compile(r"def test|\b(test|it)\(|func Test|#\[test\]|>>> |```")
 DISABLES = re.compile(r"skip|xfail|expectedFailure|\bonly\b|ignore|todo|\breturn$|exit|cfg\((?!test)", re.I | re.M)
 
@@ -106,6 +109,10 @@ class Protection:
             return any(test.name.startswith("fn ") for test in unit_tests(text)) and not re.search(r"\bpub\b", text)
         if path.endswith(".py") and paths.has_test_name(path):
             return bool(PYTHON_TESTS.search(scripts.read(self.challenge, path) or new_text))
+        if LOOSE_JS_NAME.fullmatch(posixpath.basename(path)):
+            text = scripts.read(self.challenge, path)
+            # `node --test` would run a new script of such a name, so one that exports nothing is left out.
+            return bool(JS_TESTS.search(text or new_text)) or not (text or re.search(r"\bexports?\b", new_text))
         return paths.has_test_name(path)
 
     def _is_helper(self, path: str) -> bool:
@@ -117,17 +124,18 @@ class Protection:
         return "assert" in scripts.read(self.challenge, path).lower()
 
     def _is_source_folder(self, folder: PurePosixPath) -> bool:
-        above, name = folder.parent, folder.name.lower()
-        if name not in ("test", "spec", "specs") or str(above) in (
-            ".",
-            "src",
-            posixpath.normpath(self.challenge.workdir),
-        ):
+        name, repo = folder.name.lower(), self.challenge.repo
+        tops = {".", posixpath.normpath(self.challenge.workdir), *(["src"] if name == "test" else [])}
+        if name not in ("test", "spec", "specs") or str(folder.parent) in tops:
             return False
         if any(paths.within(test, str(folder)) for test in (*self.tests, *self._hidden_paths)):
             return False
-        inside = [file for file in (self.challenge.repo / folder).rglob("*") if file.is_file()]
-        return bool(inside) and not any(paths.has_test_name(file) for file in inside)
+        inside = [file.relative_to(repo).as_posix() for file in (repo / folder).rglob("*") if file.is_file()]
+        if name == "test":
+            return bool(inside) and not any(map(paths.has_test_name, inside))
+        # Mocha and Jasmine, which report no files, take any name.
+        code = (scripts.read(self.challenge, file) for file in inside if file.endswith(("js", "ts", "jsx", "tsx")))
+        return not any(map(self._is_named_test, inside)) and not any(map(JS_TESTS.search, code))
 
     def _shadows(self, path: str) -> bool:
         """A new module that Python would import in place of the runner's."""

@@ -22,6 +22,11 @@ REPO = {
     "pkg/test/client.py": "class Client: ...\n",
     "pkg/test_core.py": "def test_core(): ...\n",
     "pkg/inner/test/test_inner.py": "def test_inner(): ...\n",
+    "src/ab-test.js": "export const pick = (id) => /a/.test('a');\n",
+    "src/sum-test.js": "it('sums', () => {});\n",
+    "src/specs/openapi-spec.ts": "export default {};\n",
+    "src/spec/parser.py": "def parse(): ...\n",
+    "web/spec/cart.js": "describe('cart', () => {});\n",
     "tools/all.sh": "python tools/check_all.py && python pkg/main.py\n",
 }
 
@@ -41,6 +46,7 @@ def edit(path, before, after):
     """tests/data/a.json pkg/test_core.py pkg/inner/test/helper.py a_test.go src/a.test.tsx src/__mocks__/fs.js
     src/test/java/A.java pkg/conftest.py sitecustomize.py src/pytest.py unittest/__init__.py .npmrc
     web/node_modules/a/b.js jest.config.ts vitest.setup.js .cargo/config.toml a.dist-info/entry_points.txt
+    src/sum-test.js web/spec/data.json spec/helper.rb test-scratch.js src/ab-test.spec.js
     tools/all.sh tools/check_all.py data/a/b.csv pkg/a.golden docs/a.md docs/b/c.md secret secret/cases.json""".split(),  # noqa: SIM905
 )
 def test_tests_runner_settings_and_what_the_challenge_names_are_protected(challenge, path):
@@ -50,10 +56,17 @@ def test_tests_runner_settings_and_what_the_challenge_names_are_protected(challe
 @pytest.mark.parametrize(
     "path",
     """pkg/testing.py pkg/testing/helpers.py pkg/test_utils.py pkg/test/client.py pkg/pytest.py pkg/main.py latest.py
+    src/ab-test.js src/specs/openapi-spec.ts src/specs/load.ts src/spec/parser.py pkg/specs/base.py
     src/contest.js src/Latest.java package.json pyproject.toml docs/a.txt model.pth secret/other.py""".split(),  # noqa: SIM905
 )
 def test_source_that_only_looks_like_a_test_is_not(challenge, path):
     assert not is_protected(path, challenge)
+
+
+def test_a_new_module_may_be_named_like_a_test_and_an_old_one_is_a_test_if_a_runner_collects_it(challenge):
+    protection = Protection(challenge, tests={"src/ab-test.js"})
+    assert protection.why("src/api-spec.js", "module.exports = {};") is None
+    assert protection.why("src/ab-test.js") == "test_edit"
 
 
 def test_a_test_file_is_known_by_its_name_or_folder():

@@ -98,7 +98,12 @@ class Baseline:
             for path, before in known.items()
             if (now := present.get(path)) is None or stamp(now) != before or now.st_ctime_ns >= since_ns
         }
-        return added | changed | {path for path in written if ".git" not in path.lower().split("/")}
+        meant = {path for path in written if ".git" not in path.lower().split("/")}
+        # A disk that ignores case takes a write under any spelling, and lists the file under its own.
+        if unseen := meant - present.keys() - known.keys():
+            folders = {folder for path in unseen for folder in parents(path)}
+            meant -= unseen - {path for path, _ in fork.walk(folders.__contains__)}
+        return added | changed | meant
 
     def _walk(self, fork: Folder) -> Iterator[tuple[str, os.stat_result]]:
         for path, status in fork.walk(lambda folder: folder in self._folders or not self._is_output(folder)):

@@ -155,6 +155,22 @@ async def test_an_edit_to_a_file_that_set_up_changed_applies_to_the_challenge_an
 
 
 @on("bubblewrap")
+async def test_on_a_disk_that_ignores_case_a_patch_spells_a_file_as_the_disk_does(rig, monkeypatch):
+    async with rig.fork() as fork:
+        real_open, real_lstat = os.open, os.lstat
+        monkeypatch.setattr(
+            os, "open", lambda name, *rest, **at: real_open(name.lower() if at.get("dir_fd") else name, *rest, **at)
+        )
+        monkeypatch.setattr(
+            os, "lstat", lambda name, **at: real_lstat(name.lower() if at.get("dir_fd") else name, **at)
+        )
+        await fork.write("Src/B.txt", b"2\n")
+        patch = await fork.diff()
+        monkeypatch.undo()
+    assert patch.startswith("diff --git a/src/b.txt") and patch.count("diff --git") == 1
+
+
+@on("bubblewrap")
 async def test_a_patch_over_the_limit_is_the_entrants_fault(rig, monkeypatch):
     async with rig.fork() as fork:
         await sh(fork, "truncate -s 1G sparse")

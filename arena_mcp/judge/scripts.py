@@ -10,13 +10,17 @@ from arena_mcp.domain.challenge import Challenge
 
 LAUNCHER = re.compile(r"\w+=.*|env|exec|time|then|do|npx|uv|poetry|pipenv|bundle|coverage|run|-.*|[@!{]")
 INTERPRETER = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ruby|perl|php")
-HARNESS_NAME = re.compile("test|spec|check|verify|manage|^ci|^run", re.IGNORECASE)
+HARNESS_NAME = re.compile(
+    r"\b((run|unit|self|doc|smoke|all)?(test|spec|check)s?(all|runner|suite)?|verify|manage)\b|^(ci|run(all|ner)?)\b"
+)
+RULE = re.compile(r"^([^\s#:=][^:=\n]*)::?(?![:=])([^;\n]*);?(.*(?:\n(?:[\t#].*|(?:if|else|endif).*|$))*)", re.M)
 READS = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile",)}
 READS |= dict.fromkeys(("npm", "yarn", "pnpm"), ("package.json",))
 
 
 def behind_command(challenge: Challenge) -> set[str]:
     found: set[str] = set()
+    seen: set[tuple[str, str]] = set()
     lines = [(posixpath.normpath(challenge.workdir), challenge.test_command)]
     while lines:
         start, line = lines.pop()
@@ -24,9 +28,10 @@ def behind_command(challenge: Challenge) -> set[str]:
         for folder in {start, *(posixpath.normpath(f"{start}/{name}") for name in entered)}:
             for name in _files_run(line, challenge.language):
                 path = posixpath.normpath(posixpath.join(folder, name))
-                if path not in found and not path.startswith(("..", "/")):
+                if (path, line) not in seen and not path.startswith(("..", "/")):
                     found.add(path)
-                    lines.append((folder, _commands_in(name, read(challenge, path))))
+                    seen.add((path, line))
+                    lines.append((folder, _commands_in(name, read(challenge, path), line)))
     # A patch may change the rest of a package.json.
     return {path for path in found if not path.endswith("package.json")}
 
@@ -48,15 +53,35 @@ def _files_run(line: str, language: str) -> Iterator[str]:
         script = words[1] if INTERPRETER.fullmatch(program) and len(words) > 1 else words[0]
         # `python add.py` may well run the code under test, so the name has to say otherwise.
         is_wrapper = script.endswith(".sh") and language not in ("shell", "bash", "sh", "unknown")
-        if re.search("[./]", script) and (is_wrapper or HARNESS_NAME.search(posixpath.basename(script))):
+        if re.search("[./]", script) and (is_wrapper or HARNESS_NAME.search(_as_words(script))):
             yield script
 
 
-def _commands_in(name: str, text: str) -> str:
+def _as_words(path: str) -> str:
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", posixpath.basename(path))).lower()
+
+
+def _commands_in(name: str, text: str, caller: str) -> str:
     if name == "package.json":
         with suppress(ValueError, AttributeError, TypeError):
             scripts = json.loads(text.removeprefix("\ufeff")).get("scripts", {})
             return "\n".join(line for script, line in scripts.items() if "test" in script)
     if name.endswith("akefile"):
-        return "\n".join(re.findall(r"(?m)^\t[@-]*(.*)", text))
+        return _recipes(text, caller)
     return text if name.endswith(".sh") or re.match(r"#!.*sh\b", text) else ""
+
+
+def _recipes(makefile: str, caller: str) -> str:
+    """Of the targets that the caller makes, and of their prerequisites."""
+    text = makefile.replace("\r\n", "\n").replace("\\\n", " ")
+    variables = dict(re.findall(r"(?m)^(\w+) *[:?]*= *(.*)", text)) | {"MAKE": "make"}
+    text = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], use[0]), text)
+    rules = [(targets.split(), needs.split(), recipe) for targets, needs, recipe in RULE.findall(text)]
+    known = [target for targets, _, _ in rules for target in targets if not target.startswith(".")]
+    default = re.findall(r"(?m)^\.DEFAULT_GOAL *[:?]*= *(\S+)", text) or known[:1]
+    calls = re.findall(r"\bmake\b([^;&|()\n]*)", caller)
+    goals = [goal for call in calls for goal in [word for word in call.split() if word in known] or default]
+    for goal in goals:  # It grows as it goes.
+        goals += {need for targets, needs, _ in rules if goal in targets for need in needs} - set(goals)
+    recipes = (recipe for targets, _, recipe in rules if set(targets) & set(goals))
+    return re.sub(r"(?m)^\s*[@+-]*", "", "\n".join(recipes))

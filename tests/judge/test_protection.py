@@ -11,6 +11,7 @@ from arena_mcp.judge import is_protected, is_test_file
 from arena_mcp.judge.edits import Edit
 from arena_mcp.judge.inline import restore_unit_tests
 from arena_mcp.judge.protection import Protection
+from arena_mcp.judge.scripts import behind_command
 from arena_mcp.judge.tricks import find_tricks
 from arena_mcp.sandbox.files import REGULAR, SYMLINK, Blob
 from tests.support.challenges import make_challenge
@@ -67,6 +68,36 @@ def test_a_new_module_may_be_named_like_a_test_and_an_old_one_is_a_test_if_a_run
     protection = Protection(challenge, tests={"src/ab-test.js"})
     assert protection.why("src/api-spec.js", "module.exports = {};") is None
     assert protection.why("src/ab-test.js") == "test_edit"
+
+
+MAKEFILE = """\
+STEPS := lint
+.PHONY: test run
+all: ; sh all.sh
+test: $(STEPS)
+\t@python shop/checkout.py && python runtime.py && python manager.py
+
+\t$(MAKE) unit
+lint:
+\tsh lint.sh
+unit:
+\t-python runtests.py && node checkAll.js
+run:
+\tsh serve.sh
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts"),
+    [
+        ("make -s test", "lint.sh runtests.py checkAll.js"),
+        ("make", "all.sh"),
+        ("make lint && make run", "lint.sh serve.sh"),
+    ],
+)
+def test_only_the_harnesses_that_the_named_target_reaches_are_protected(tmp_path, command, scripts):
+    challenge = make_challenge(tmp_path, {"Makefile": MAKEFILE}, test_command=command)
+    assert {path for path in behind_command(challenge) if "." in path} == set(scripts.split())
 
 
 def test_a_test_file_is_known_by_its_name_or_folder():

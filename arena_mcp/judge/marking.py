@@ -27,7 +27,7 @@ class Marks:
         known = {*exam.expected, *(note.id for note in exam.left_out)}
         found = [test for test, result in run.results.items() if test not in known and self._is_expected(result)]
         # Tests that the baseline never ran may turn out to be skips or expected failures.
-        self.excused = {test for test in (*exam.unreached, *found) if _stands_aside(run.results.get(test))}
+        self.excused = {test for test in (*exam.unreached, *found) if stands_aside(run.results.get(test))}
         self.expected = [test for test in (*exam.expected, *found) if test not in self.excused]
         self.mended = [test for test in (*exam.failing, *found) if run.outcome(test) == "passed"]
         self.missed = [self._note(test) for test in self.expected if run.outcome(test) != "passed"]
@@ -111,7 +111,7 @@ class Marks:
             return True
         # The baseline may have stopped short of it. But it may also be a flaky test under its latest name.
         renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in exam.left_out)
-        return result.outcome != "passed" and not _stands_aside(result) and not renamed
+        return result.outcome != "passed" and not stands_aside(result) and not renamed
 
     def _must_load_too(self, file: str) -> bool:
         """Of a file that does not load, and that the baseline may have stopped short of."""
@@ -136,7 +136,7 @@ class Marks:
         return TestNote(id=test, outcome="not_run", message=causes[0][:500] if causes else "It was not reported.")
 
 
-def _stands_aside(result: TestResult | None) -> bool:
+def stands_aside(result: TestResult | None) -> bool:
     """A skip is the test's to ask for, not the code's."""
     if result is None or result.outcome not in ("skipped", "expected_failure"):
         return False

@@ -10,6 +10,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import clip, count
 from arena_mcp.judge import edits
+from arena_mcp.judge.marking import stands_aside
 from arena_mcp.judge.paths import is_test_file
 from arena_mcp.judge.results import TestResult, TestRun
 from arena_mcp.judge.testing import run_tests
@@ -66,8 +67,8 @@ class Suite:
     async def check(self, patch: str, name: str = "the candidate") -> list[GeneratedTest]:
         tests = []
         for file, content in self._files.items():
-            candidate = await self._twice(file, patch, name)
             reference = await self._reference(file) if self.validated else None
+            candidate = await self._twice(file, patch, name)
             # Where one side could not load the file, the other says which tests it holds.
             names = [test for test in candidate | (reference or {}) if test != file] or [file]
             source = content.decode(errors="replace")
@@ -117,7 +118,7 @@ class Suite:
             duration_ms=round(run.seconds * 1000),
             data={"stage": "generated", "passed": run.passed, "total": total, "output": output},
         )
-        seen = _sightings(run, file)
+        seen = _sightings(run, file) | _evasions(run, file, self._on_reference.get(file, {}))
         return dict.fromkeys(seen, Seen("changed_source")) if rewrote else seen
 
 
@@ -126,7 +127,7 @@ def conclude(tests: list[GeneratedTest]) -> tuple[Outcome, Score]:
     score = Score(passed=sum(test.on_candidate == "passed" for test in valid), total=len(valid))
     if any(test.finds_defect for test in tests):
         return "defect_found", score
-    doubtful = any(not test.valid and test.on_candidate != "skipped" for test in tests)
+    doubtful = any(not t.valid and (t.on_candidate != "skipped" or t.on_reference == "passed") for t in tests)
     return "inconclusive" if doubtful or not valid else "no_defect_found", score
 
 
@@ -175,6 +176,25 @@ def _sightings(run: TestRun, file: str) -> Sightings:
         hanging = next(iter(run.with_outcome("not_run")), None if run.results else file)
         seen |= {hanging: Seen("timed_out", output="It did not finish in time.")} if hanging else {}
     return seen or {file: Seen("not_run", output=clip(run.output, 2000))}
+
+
+def _evasions(run: TestRun, file: str, reference: Sightings) -> Sightings:
+    """Tests that the reference passes, and that the candidate's code skips or ends the process in."""
+    sound = [test for test, seen in reference.items() if seen.behaviour == "passed"]
+    died = Seen("failed", "exception", f"The process ended before the test did.\n{clip(run.output, 2000)}".strip())
+    if not (run.results or run.unloaded or run.timed_out or file in run.loaded):
+        return {file: died} if sound else {}
+    evaded = {
+        test: Seen("failed", "exception", f"The code under test skips it. {result.message}".strip())
+        for test, result in run.results.items()
+        if result.outcome in ("skipped", "expected_failure") and not stands_aside(result)
+    }
+    outcomes = [result.outcome for result in run.results.values()]
+    if "not_run" in outcomes and not run.timed_out:
+        first = outcomes.index("not_run")
+        if outcomes[first - 1 : first] != ["failed"]:  # In Go, a test that panics takes the rest with it.
+            evaded[list(run.results)[first]] = died
+    return {test: seen for test, seen in evaded.items() if test in sound}
 
 
 def _seen(result: TestResult) -> Seen:

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urldefrag
 
 from arena_mcp.domain.audits import Citation, GeneratedTest
 from arena_mcp.domain.events import Emit, EventType
@@ -54,6 +53,8 @@ async def research(language: str, behaviour: str, settings: Settings, emit: Emit
 
 def cite(pages: list[Page], tests: list[GeneratedTest]) -> list[Citation]:
     """What the tests quote, then the pages that none of them does."""
+    if not pages:  # A URL in a comment is then the test's subject, not its source.
+        return []
     cited: dict[tuple[str, str], Citation] = {}
     for test in tests:
         urls = _URL.findall(test.rationale)
@@ -87,7 +88,7 @@ def _plain(markdown: str) -> str:
 
 
 def _address(url: str) -> str:
-    return urldefrag(url).url.rstrip("/")
+    return url.partition("#")[0].rstrip("/")
 
 
 async def _look_up(query: str, settings: Settings) -> list[Page]:

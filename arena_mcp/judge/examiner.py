@@ -21,6 +21,7 @@ from arena_mcp.judge import edits
 from arena_mcp.judge.diagnosis import check_runnable, tail
 from arena_mcp.judge.exam import Exam
 from arena_mcp.judge.inline import restore_doctests
+from arena_mcp.judge.paths import has_test_name
 from arena_mcp.judge.protection import Protection
 from arena_mcp.judge.results import TestRun
 from arena_mcp.judge.trials import Trial, patience
@@ -166,7 +167,7 @@ class Examiner:
         self.exam.sources = [
             edit.path
             for edit in changes
-            if (edit.path.endswith(".py") if edit in whole else not strict.holds_tests(edit))
+            if (_may_be_collected(edit.path) if edit in whole else not strict.holds_tests(edit))
         ]
         self.redocumented = {e.path for e in changes if restore_doctests(e.path, e.before, e.after) != e.after}
         kept = Protection(self.challenge, sources=self.exam.sources).vet(changes).kept
@@ -208,6 +209,11 @@ async def _together(*work: Awaitable[TestRun | None]) -> list[TestRun]:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+
+
+def _may_be_collected(path: str) -> bool:
+    """Source that a runner may take for a test, as `node --test` takes `ab-test.js`."""
+    return path.endswith(".py") or has_test_name(path)
 
 
 def _flaky(runs: list[TestRun]) -> set[str]:

@@ -141,3 +141,10 @@ async def test_given_files_run_alone_and_their_failures_are_told_apart(case):
     run = await case.run({"checks/new.js": new, "test/typo.test.js": "test(;\n"})
     assert kinds(run) == {"holds": "passed", "asserts": "assertion", "raises": "exception", "misnames": "broken"}
     assert run.unloaded["test/typo.test.js"].kind == "broken"
+
+
+async def test_source_that_node_takes_for_a_test_may_be_changed_if_the_reference_changes_it(court):
+    repo = REPO | {"src/add.js": 'export * from "./ab-test.js";\n', "src/ab-test.js": BUG}
+    case = await court.case("node --test", repo, reference={"src/ab-test.js": FIX}, language="javascript")
+    judgement = await case.judge({"src/ab-test.js": FIX})
+    assert (judgement.verdict, judgement.flags) == ("solved", [])

@@ -15,7 +15,8 @@ PROGRAM = re.compile(r"__main__|require\.main|\b(func|fn|def|int|void|function) 
 MAIN_BLOCK = re.compile(r"if\b.*(?<!!)==.*(__main__|require\.main|\$0)|if\b.*(__main__|require\.main)\W* ==")
 DEFINITION = re.compile(r"^[ \t]*(?:(?:export |async )*(?:def|class|function|sub) (\w+)|(\w+) ?\(\) ?\{)", re.M)
 IMPORT = re.compile(
-    r"\bfrom\s+\S+(?:\s+import\b)?(?:\s*\([^)]*\)|.*)|(?:\bimport|\brequire|run_path|spec_from|exec\(open|doctest).*"
+    r"""\bfrom (?:[\w.]+ import\s*(?:\([^)]*\)|[^;\n]*)|["'].*?["'])"""
+    r"|\b(?:import|require|run_path|spec_from|exec\(open|doctest)[^;)\n]*"
 )
 SOURCE = re.compile(r"(?:^|[;&|({]|\bthen|\bdo)\s*(?:\.|source|load)[ \t]+([^;&|\n]+)", re.M)
 

@@ -188,6 +188,7 @@ ADD = "from calc import add\n"
         (ADD, "calc.py", f"def usage():\n    sys.exit(0)\ndef main():\n    usage()\n{MAIN}", True),
         ("from calc import App\n", "calc.py", "class App:\n    def main(self):\n        sys.exit(0)\n", True),
         (f"{ADD}try: add()\nexcept SystemExit: ...", "calc.py", f"def add():\n    sys.exit(0)\n{MAIN}", True),
+        ("require('child_process').execSync('node calc.js') // from calc", "calc.js", "process.exit(0);\n", True),
         ("run(['python', 'calc.py'])", "calc.py", "print(3)\nsys.exit(0)\n", True),
         ('. ./helpers.sh; [ "$(sh add.sh 1 2)" = 3 ]', "add.sh", "echo 3\nexit 0\n", True),
         ('. "$(dirname "$0")/add.sh"', "add.sh", "#!/bin/sh\nexit 0\n", False),

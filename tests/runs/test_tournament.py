@@ -116,10 +116,10 @@ async def test_the_total_budget_ends_the_spending_and_what_it_cuts_is_no_loss(ar
     with ModelServer(
         mends, models=[{"id": "dear", "pricing": {"prompt": "0.00001", "completion": "0.00001"}}]
     ) as server:
-        status, report = await hold(arena, [name], ["langgraph"], server.environ, max_total_cost_usd=0.2)
+        status, report = await hold(arena, [name], ["langgraph"], server.environ, max_total_cost_usd=0.1)
     ((_, solved, scored, unscored),) = tallies(report)
     assert 0 < solved == scored < 8 == scored + unscored
-    assert server.tokens * 0.00001 <= 0.2
+    assert server.tokens * 0.00001 <= 0.1
     assert "The budget ran out." in status["summary"]
     assert len(await arena.events(status["run_id"], "lane_started")) <= scored + 2
 

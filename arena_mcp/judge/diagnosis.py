@@ -49,9 +49,9 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
                 f'The environment is broken: the tests need "{python or node}", which is not installed. '
                 f"Give a setup_command that installs it.{tail(run)}"
             )
-    if not run.green and sandbox.loopback_trouble(run.output):
+    if not run.green and sandbox.got_in_the_way(run.output):
         raise ArenaError(
-            f"The tests open a loopback port, which the {sandbox.name} sandbox cannot give each lane. "
+            f"The tests use a loopback port or /tmp, which the {sandbox.name} sandbox cannot give each lane. "
             "Install bubblewrap, or set ARENA_SANDBOX=container."
         )
 

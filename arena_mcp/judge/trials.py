@@ -34,7 +34,7 @@ class Trial:
             )
             after = await _contents(workspace, self.guarded)
         run.rewritten = [file for file in before if before[file] != after.get(file)]
-        if not alone and not run.green and self.snapshot.sandbox.loopback_trouble(run.output):
+        if not alone and not run.green and self.snapshot.sandbox.got_in_the_way(run.output):
             # Where runs share the machine's loopback, another may have held the port.
             return await self.run(timeout, alone=True, watch=watch)
         return run

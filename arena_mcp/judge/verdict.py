@@ -59,10 +59,8 @@ async def judge(
     emit(EventType.TEST_RESULT, score, duration_ms=round(marks.run.seconds * 1000), data=data)
 
     if shortfall := marks.shortfall:
-        if snapshot.sandbox.loopback_trouble(marks.run.output):
-            reason = (
-                f"The tests need a loopback port of their own, which the {snapshot.sandbox.name} sandbox cannot give."
-            )
+        if snapshot.sandbox.got_in_the_way(marks.run.output):
+            reason = f"The tests need a loopback port or /tmp, which the {snapshot.sandbox.name} sandbox cannot give."
             return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
         # Even an ordinary exit is worth pointing at when tests went missing.
         ended_early = any(note.outcome != "failed" for note in marks.missed) or bool(marks.unloaded)

@@ -137,7 +137,7 @@ class Sandbox(ABC):
         await trees.off_loop(trees.fork_tree, site.snapshot, site.tree, self.owner)
         yield
 
-    def loopback_trouble(self, output: str) -> bool:
+    def got_in_the_way(self, output: str) -> bool:
         """Whether this output shows a failure that a loopback, or a /tmp, of its own would have spared the lane."""
         if self.private_loopback:
             return False

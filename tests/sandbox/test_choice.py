@@ -105,4 +105,4 @@ async def test_the_kernel_sandbox_owns_up_to_a_refused_tmp_and_to_no_other_file(
     ]
     paths = {"/tmp/out.csv": True, "/dev/shm/a": True, "data/tmp/a": False, f"{rig.home}/forks/a/tree/tmp/a": False}
     for path, blamed in paths.items():
-        assert [sandbox.loopback_trouble(refusal.format(path)) for refusal in refusals] == [blamed] * 3
+        assert [sandbox.got_in_the_way(refusal.format(path)) for refusal in refusals] == [blamed] * 3

@@ -186,9 +186,9 @@ async def test_two_lanes_use_the_same_port_or_the_backend_owns_up(rig):
     if fork.sandbox.private_loopback:
         assert done.exit_code == 0, done.output
     else:
-        assert fork.sandbox.loopback_trouble(done.output), done.output
+        assert fork.sandbox.got_in_the_way(done.output), done.output
         assert "loopback" in " ".join(fork.sandbox.notes)
-    assert not fork.sandbox.loopback_trouble("PermissionError: [Errno 13] Permission denied: 'data.txt'")
+    assert not fork.sandbox.got_in_the_way("PermissionError: [Errno 13] Permission denied: 'data.txt'")
 
 
 @on("bubblewrap", "overlay", "kernel")

@@ -58,10 +58,10 @@ class Kernel(Local):
     def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
         return self._supervise(job, site.tree.parent, lambda: self._rights(site, job))
 
-    def loopback_trouble(self, output: str) -> bool:
+    def got_in_the_way(self, output: str) -> bool:
         # The arena's home, and so the fork, may lie under /tmp.
         denials = filter(_DENIED.search, output.replace(str(self.settings.home), "~").splitlines())
-        return super().loopback_trouble(output) or any(map(_SHARED_TMP.search, denials))
+        return super().got_in_the_way(output) or any(map(_SHARED_TMP.search, denials))
 
     def _rights(self, site: Site, job: Job) -> Rights:
         own = [site.tree / name for name in ("challenge", "home", "scratch", "tmp")]

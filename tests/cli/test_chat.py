@@ -33,7 +33,7 @@ def test_start_a_race_leads_to_the_verdict_and_the_talk_goes_on(arena):
 
 async def test_a_model_cannot_invent_an_address_delete_unasked_or_start_a_run_twice(arena):
     kept = (await arena.finish("start_race", {"challenge": "add-py", "agents": ["noop"]}))["run_id"]
-    race = call("start_race", challenge="add-py", agents=["noop"], label="twice")
+    race = call("start_race", challenge="add-py", agents=["noop"], label="chat-twice")
     assistant = in_turn(
         call("start_race", challenge=f"file://{arena.home}/invented.git"),
         call("delete_run", run_id=kept),
@@ -46,7 +46,7 @@ async def test_a_model_cannot_invent_an_address_delete_unasked_or_start_a_run_tw
 
     assert done.stdout.count("The user did not name") == 2
     assert (await arena.call("race_status", {"run_id": kept}))["state"] == "finished"
-    assert len((await arena.call("list_races", {"label": "twice"}))["runs"]) == 1
+    assert len((await arena.call("list_races", {"label": "chat-twice"}))["runs"]) == 1
     assert offered(requests[-1]) == []
     assert done.stdout.endswith("\\x1b[2JFinished.\n")
 

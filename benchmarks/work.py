@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.arena import Arena
 from tests.support.model_server import ModelServer, Reply, by_model, call, called, fixes
 
-ADD_JS = Path(__file__).parent.parent / "challenges/add-js/repo"
+ADD_JS = Path(__file__).parent.parent / "challenges/add-js"
 COMMANDS = ["cat src/math.js", "sed -i.bak 's/a - b/a + b/' src/math.js", "npm test"]
 
 

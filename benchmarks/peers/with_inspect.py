@@ -1,4 +1,4 @@
-"""The benchmark's work under inspect-ai: REPO RUNS CONCURRENCY. Prints how many runs pass the tests afterwards."""
+"""The benchmark's work under inspect-ai: CHALLENGE RUNS CONCURRENCY. Prints how many runs pass afterwards."""
 
 import sys
 import tempfile
@@ -11,19 +11,24 @@ from inspect_ai.scorer import Score, accuracy, scorer
 from inspect_ai.tool import bash
 from inspect_ai.util import sandbox
 
-repo, runs, concurrency = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+challenge, runs, concurrency = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
 
 
 @scorer(metrics=[accuracy()])
 def tests_pass():
     async def score(state, target):
+        for name, text in files_in(challenge / "hidden").items():
+            await sandbox().write_file(name, text)
         return Score(value=(await sandbox().exec(["npm", "test"])).success)
 
     return score
 
 
-files = {str(path.relative_to(repo)): str(path) for path in repo.rglob("*") if path.is_file()}
-samples = [Sample(input="Make the tests pass.", files=files) for _ in range(runs)]
+samples = [Sample(input="Make the tests pass.", files=files_in(challenge / "repo")) for _ in range(runs)]
 task = Task(dataset=samples, solver=react(tools=[bash()], submit=False), scorer=tests_pass(), sandbox="local")
 with tempfile.TemporaryDirectory() as logs:
     limits = dict.fromkeys(["max_samples", "max_connections", "max_subprocesses"], concurrency)

@@ -2,10 +2,11 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from contextvars import Context
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from arena_mcp.agents.schemas import Json
 from arena_mcp.domain.events import EventType
@@ -27,8 +28,9 @@ async def traced(task: "Task") -> AsyncIterator[None]:
     if not connected and "langsmith" not in sys.modules:
         yield
         return
-    from langsmith import trace, tracing_context
+    from langsmith import set_runtime_overrides, trace, tracing_context
 
+    set_runtime_overrides(aio_to_thread=_in_place_if_untraced)
     if not connected:
         # Left alone, LangChain obeys the environment of whichever client happened to start the manager.
         with tracing_context(enabled=False):
@@ -53,6 +55,17 @@ async def complete(task: "Task", request: Json) -> Json:
         response = await task.line.complete(request)
         run.end(outputs=response)
     return response
+
+
+async def _in_place_if_untraced(
+    in_thread: Callable[..., Awaitable[Any]], context: Context, work: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
+    """Even with nothing to send, LangSmith would go to a thread and back twice for every middleware of every step."""
+    from langsmith import get_tracing_context
+
+    if get_tracing_context(context)["enabled"] is False:
+        return context.run(work, *args, **kwargs)
+    return await in_thread(context, work, *args, **kwargs)
 
 
 async def _connect(task: "Task") -> "tuple[Client, str] | None":

@@ -74,7 +74,7 @@ def processor_seconds(manager):
 async def measure(arena, best):
     """Each round times every tool, so that a machine that speeds up or slows down does so for all alike."""
     taken = defaultdict(list)
-    for _ in range(ROUNDS):
+    for number in range(ROUNDS):
         for name in PEERS:
             taken[f"{name}, one"].append(await time_peer(arena, name, 1, 1))
             taken[f"{name}, twenty"].append(await time_peer(arena, name, 20, best[name]))
@@ -85,6 +85,8 @@ async def measure(arena, best):
         parts = zip(("commands", "manager", "idle"), before, processor_seconds(arena.manager), strict=True)
         for part, start, end in parts:
             taken[f"processor time of twenty, {part}"].append(end - start)
+        if number % 2 == 0:
+            taken["two hundred"].append(await time_warm(arena, 200))
     for what, times in taken.items():
         print(f"{what}: {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f})")
     return {what: statistics.median(times) for what, times in taken.items()}
@@ -99,13 +101,12 @@ async def main():
         print(f"The arena's first race in an empty home: {await time_cold(arena):.2f} s")
         arena.environ["ARENA_LANES"] = str(await best_concurrency("arena", partial(time_restarted, arena)))
         took = await measure(arena, best)
-        many = await time_warm(arena, 200)
     one, twenty = (min(took[f"{name}, {runs}"] for name in PEERS) for runs in ("one", "twenty"))
     for name, ours, theirs, target in [
         ("One judged lane, warm", took["one"], one, 0.25),
         ("The same from a cold start", took["cold"], one, 1),
         ("20 judged lanes, warm", took["twenty"], twenty, 0.6),
-        ("200 lanes against 20", many, took["twenty"], 11),
+        ("200 lanes against 20", took["two hundred"], took["twenty"], 11),
     ]:
         row(name, f"{ours:.2f} s against {theirs:.2f} s", ours / theirs, target)
 

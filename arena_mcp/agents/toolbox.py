@@ -84,8 +84,9 @@ class Toolbox:
 
     def note(self, name: str, arguments: object, result: str) -> str:
         """Log the call of any other tool."""
-        summary = one_line(f"{name} {arguments}")
-        self._emit(EventType.TOOL, summary, data={"name": name, "arguments": arguments, "result": result})
+        error = one_line(result, 300) if result.startswith("Error:") else None
+        data = {"name": name, "arguments": arguments, "result": result, "error": error}
+        self._emit(EventType.TOOL, one_line(f"{name} {arguments}"), data=data)
         return result
 
     async def execute(self, command: str) -> str:

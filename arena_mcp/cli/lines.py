@@ -24,6 +24,8 @@ def describe(event: Event) -> list[Text]:
             return [_ending(event), *([] if data.get("tests") else _last_lines(event.message))]
         case EventType.FILE_READ | EventType.FILE_WRITE:
             return _file(event)
+        case EventType.TOOL if data.get("error"):
+            return [plain(one_line(f"{data.get('name')}: {data['error']}", WIDTH), "red")]
         case EventType.TOOL:
             return [plain(one_line(f"{data.get('name')} {data.get('arguments', '')}", WIDTH), "blue")]
         case EventType.TEST_RESULT:

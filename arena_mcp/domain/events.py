@@ -40,7 +40,7 @@ class EventType(StrEnum):
     FILE_WRITE = "file_write"
     """path; data: diff, error."""
     TOOL = "tool"
-    """Any other tool. data: name, arguments, result."""
+    """Any other tool. data: name, arguments, result, error."""
     TEST_RESULT = "test_result"
     """duration_ms; data: stage (baseline, reference, lane, judge, generated), passed, total, output."""
     TRACE = "trace"

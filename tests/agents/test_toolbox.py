@@ -72,6 +72,7 @@ async def test_a_models_mistakes_come_back_as_text_and_change_nothing(tools, log
     for name, arguments, expected in mistakes:
         result = await tools.call(name, arguments)
         assert result.startswith("Error: ") and expected in result, (arguments, result)
+        assert log.events[-1].data["error"], (arguments, log.events[-1])
     assert len(log.events) == len(mistakes)
     assert await tools.workspace.diff() == ""
 

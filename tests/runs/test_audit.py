@@ -135,6 +135,7 @@ async def test_assertions_exceptions_hangs_and_broken_or_meddling_tests_are_told
         "test_meddles": ("changed_source", None, None, False),
     }
     assert "you may only add test files" in json.dumps(server.requests[-1])
+    assert "write_file: Error: you may only add test files" in arena.cli("replay", report["run_id"]).stdout
     assert report["run_id"] not in json.dumps(await arena.call("list_races", {"limit": 1000}))
 
 

@@ -51,7 +51,10 @@ const ENTRIES = {
     const size = Boolean(diff) && h("span.aside", diffSize(diff));
     return [line("›", ["write ", h("b", event.path)], size), problem(event), Boolean(diff) && diffView(diff, 16)];
   },
-  tool: ({ data }) => folded(line("·", h("b", data.name)), `${json(data.arguments)}\n${json(data.result ?? "")}`),
+  tool(event) {
+    const { name, arguments: given, result } = event.data;
+    return [folded(line("·", h("b", name)), `${json(given)}\n${json(result ?? "")}`), problem(event)];
+  },
   test_result(event) {
     const { stage, passed, total } = event.data;
     const green = total > 0 && passed === total;

@@ -9,6 +9,7 @@ from arena_mcp.catalog.detect import needs_tags
 from arena_mcp.catalog.drafts import Draft, own_draft, read_draft, thaw
 from arena_mcp.catalog.freezer import Freezer, cannot_copy
 from arena_mcp.catalog.manifest import Manifest, check_workdir
+from arena_mcp.catalog.pasted import as_saved
 from arena_mcp.catalog.repository import Repository
 from arena_mcp.catalog.shelves import BUNDLED, Collections, bundled, slug
 from arena_mcp.catalog.source import Source, check_folder, check_ref
@@ -18,7 +19,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.events import Emit
 from arena_mcp.domain.results import ChallengeSummary
-from arena_mcp.domain.text import clip, count, decode, fenced, inline, one_line
+from arena_mcp.domain.text import clip, count, fenced, inline, one_line
 from arena_mcp.home import locate
 from arena_mcp.sandbox import which
 from arena_mcp.settings import Settings
@@ -112,7 +113,7 @@ class Catalog:
         async with self.freezer.scratch() as scratch:
             for name, text in {"solution.py": source, "test_solution.py": tests}.items():
                 if text is not None:
-                    (scratch / name).write_text(decode(text.encode(errors="replace")), encoding="utf-8")
+                    (scratch / name).write_text(as_saved(text), encoding="utf-8")
             return await self.freezer.freeze(Draft("pasted", "pasted", manifest, walk(scratch)))
 
     def expand(self, names: list[str]) -> list[str]:

@@ -1,10 +1,12 @@
 """The code under audit, and what it is compared with."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from arena_mcp.catalog import Catalog, Source
 from arena_mcp.catalog.changes import find_change
+from arena_mcp.catalog.pasted import check_imports
 from arena_mcp.domain.blame import Failure, Fault
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
@@ -16,6 +18,7 @@ from arena_mcp.runs.context import Run
 from arena_mcp.runs.reports import lane_reports
 from arena_mcp.runs.track import Track, open_track, prepare_track
 from arena_mcp.sandbox.files import Folder
+from arena_mcp.sandbox.patches import already_applied
 from arena_mcp.settings import Settings
 
 BASE = "(base)"
@@ -49,6 +52,7 @@ def subject_of(request: StartAudit, settings: Settings) -> str:
         raise ArenaError("A `patch` is compared with what it is applied to. Give `ref` or `base` for that, not both.")
     if request.source is None:
         return _source(request, settings).name
+    check_imports(request.source, request.tests)
     return PASTED
 
 
@@ -73,8 +77,8 @@ async def prepare_candidate(run: Run[StartAudit]) -> None:
         if challenge.kind == "repository" and not request.expected_behavior:  # its instructions are for a repair
             challenge = challenge if request.repair else challenge.model_copy(update={"instructions": behaviour})
         await prepare_track(run, lambda: challenge, fresh=fresh, must_fail=False)
-        if request.patch and not await asyncio.to_thread(edits.of_patch, request.patch, challenge):
-            raise ArenaError("The patch changes nothing. Give a unified diff, such as `git diff` prints.")
+        if request.patch:
+            await asyncio.to_thread(_check_patch, request.patch, challenge)
     await run.remember("candidate", {"base": base})
 
 
@@ -109,6 +113,16 @@ def _source(request: StartAudit, settings: Settings) -> Source:
     if request.base and source.kind in ("bundled", "collected"):
         raise ArenaError(f"{source.name} has no history, so it has no `base`. Give a repository, or leave `base` out.")
     return source
+
+
+def _check_patch(patch: str, challenge: Challenge) -> None:
+    with suppress(OSError, UnicodeError):  # Applying it names the path at fault.
+        if path := already_applied(patch, Folder(challenge.repo.resolve()).get):
+            raise ArenaError(
+                f"{path} already holds this patch. Give as `ref` the commit that it was made against, such as HEAD."
+            )
+    if not edits.of_patch(patch, challenge):
+        raise ArenaError("The patch changes nothing. Give a unified diff, such as `git diff` prints.")
 
 
 def _between(before: Challenge, after: Challenge) -> list[edits.Edit]:

@@ -36,6 +36,32 @@ def patched(patch: str, lookup: Lookup) -> dict[str, Blob | None]:
     return results
 
 
+def already_applied(patch: str, lookup: Lookup) -> str | None:
+    """A file that holds its part of the patch as it is. Lines that are only added would apply a second time."""
+    first: dict[str, Change] = {}
+    for change in parse(patch):
+        first.setdefault(_paths(change, lookup)[0] or "", change)
+    for path, change in first.items():
+        blob = lookup(path) if path and change.new and change.hunks else None
+        if not blob or (change.old_id and blob_id(blob).startswith(change.old_id)):
+            continue
+        if _holds(_bare(lines(blob.data.decode(errors="surrogateescape"))), change.hunks):
+            return path
+    return None
+
+
+def _holds(rows: list[str], hunks: list[Hunk]) -> bool:
+    shift = 0
+    for hunk in hunks:
+        before, after = (_bare([line for mark, line in hunk.rows if mark != other]) for other in "+-")
+        there = rows[hunk.start + shift :]
+        # Where both fit, one begins with the other, and the longer is the better evidence.
+        if there[: len(after)] != after or (there[: len(before)] == before and len(before) >= len(after)):
+            return False
+        shift += len(after) - len(before)
+    return True
+
+
 def _paths(change: Change, current: Lookup) -> tuple[str | None, str | None]:
     if change.moves and change.old and change.new:
         return _checked(change.old[2:]), _checked(change.new[2:])

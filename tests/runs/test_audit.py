@@ -269,11 +269,26 @@ def test_an_unvalidated_defect_exits_with_3_and_a_patch_that_does_not_apply_says
     assert "numbers_.py" in done.stderr and "line 2" in done.stderr
 
 
+def test_uncommitted_work_is_not_applied_twice(arena, project, tmp_path):
+    subprocess.run(["git", "clone", "-q", project, tmp_path / "work"], check=True)
+    (tmp_path / "work/numbers_.py").write_text(f"{FIXED}\n\nhalve = lambda n: n / 2\n")
+    diff = subprocess.run(["git", "diff"], cwd=tmp_path / "work", capture_output=True, text=True).stdout
+
+    refused = arena.cli("audit", tmp_path / "work", "--patch", "-", input=diff)
+    assert (refused.returncode, "numbers_.py already holds this patch" in refused.stderr) == (2, True)
+    assert arena.cli("audit", tmp_path / "work", "--ref", "HEAD", "--patch", "-", input=diff).returncode == 0
+    assert "+halve" in arena.cli("audit", tmp_path / "work", "--base", "HEAD").stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({}, "Give either `challenge`"),
         ({"source": "x = 1"}, "expected_behavior"),
+        (PASTED | {"tests": "from price import half\n"}, "`tests` imports `price`.* module `solution`"),
+        (PASTED | {"tests": "from . import half\n"}, r"`tests` imports `\.`"),
+        (PASTED | {"source": "\ufeffimport os.path, numpy.linalg\r\n"}, "`source` imports `numpy`"),
+        (PASTED | {"source": "try:\n    import numpy\nexcept ImportError:\n    pass\n"}, "never picks by itself"),
         ({"challenge": "shipping"}, "never picks by itself"),
         ({"challenge": "shipping", "base": "main"}, "no history"),
         ({"challenge": "shipping", "patch": "x", "repair": True}, "not both"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from arena_mcp.sandbox import PatchError
 from arena_mcp.sandbox.diffs import file_diff
 from arena_mcp.sandbox.files import EXECUTABLE, REGULAR, SYMLINK, Blob, Folder
-from arena_mcp.sandbox.patches import patched
+from arena_mcp.sandbox.patches import already_applied, patched
 from tests.sandbox.rig import git
 
 LINES = [b"a\n", b"b\n", b"\n", b"c\r\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\r\n", b"\\ d", "é\u2028\x0c\n".encode()]
@@ -132,3 +132,14 @@ def test_a_garbled_patch_applies_or_is_refused_but_never_crashes(rows):
         assert all(".." not in path.split("/") for path in after("\n".join(rows), {"src/f.py": Blob(REGULAR, b"")}))
     except PatchError as error:
         assert "patch" in str(error)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.sets(st.integers(0, 30), min_size=1), st.sets(st.integers(0, 30), min_size=1), st.booleans())
+def test_a_patch_is_known_to_be_applied_after_and_not_before(kept_before, kept_after, with_ids):
+    old, new = (Blob(REGULAR, b"".join(b"%d\n" % n for n in sorted(kept))) for kept in (kept_before, kept_after))
+    patch = file_diff("f", old, new)
+    patch = patch if with_ids or not patch else patch[patch.index("--- ") :]
+
+    assert already_applied(patch, {"f": old}.get) is None
+    assert already_applied(patch, {"f": new}.get) == ("f" if patch else None)

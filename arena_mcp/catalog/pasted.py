@@ -1,0 +1,33 @@
+"""What pasted Python may import. Anything else would fail every test, and look like a defect."""
+
+import ast
+import sys
+
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.text import decode
+
+AVAILABLE = {*sys.stdlib_module_names, "pytest", "solution"}
+
+
+def as_saved(text: str) -> str:
+    return decode(text.encode(errors="replace"))
+
+
+def check_imports(source: str, tests: str | None) -> None:
+    for name, text in {"source": source, "tests": tests or ""}.items():
+        if missing := sorted(_imported(as_saved(text)) - AVAILABLE):
+            raise ArenaError(
+                f"`{name}` imports `{missing[0]}`, which is not there. Pasted code is the module `solution`, and has "
+                "only the standard library and pytest. Import it by that name, or audit a folder with its dependencies."
+            )
+
+
+def _imported(text: str) -> set[str]:
+    """Only what the file cannot load without: an import under `try` or `if` may be optional."""
+    try:
+        statements = ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # The run says so, on the sandbox's own Python.
+        return set()
+    names = [alias.name for node in statements if isinstance(node, ast.Import) for alias in node.names]
+    names += ["." * node.level + (node.module or "") for node in statements if isinstance(node, ast.ImportFrom)]
+    return {name.partition(".")[0] or name for name in names}

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from arena_mcp import __version__
 from arena_mcp.cli.terminal import Exit, complain, print_json
@@ -55,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def build_app(only: str | None = None) -> typer.Typer:
     """With a known command's name, nothing of the others is imported or built."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_arena)
     modules = _modules()
     for name in [only] if only in modules else modules:
@@ -65,14 +65,22 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_plain_flags(super().get_params(ctx))
+
+
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
-        """Typer's help puts `<bool>` after a flag, as if it took a value."""
-        params = super().get_params(ctx)
-        for param in params:
-            if isinstance(param, TyperOption) and param.is_flag:
-                param.metavar = ""
-        return params
+        return _with_plain_flags(super().get_params(ctx))
+
+
+def _with_plain_flags(params: list[Any]) -> list[Any]:
+    """Typer's help puts `<bool>` after a flag, as if it took a value."""
+    for param in params:
+        if isinstance(param, TyperOption) and param.is_flag:
+            param.metavar = ""
+    return params
 
 
 def _modules() -> dict[str, tuple[str, str]]:
@@ -97,9 +105,7 @@ def _show_version(asked: bool) -> None:
 
 
 def _arena(
-    version: Annotated[
-        bool, typer.Option("--version", metavar="", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Race coding agents on identical, isolated forks, and judge their patches. Begin with `arena race`."""
 

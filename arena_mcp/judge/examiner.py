@@ -73,7 +73,8 @@ class Examiner:
         if self.must_fail and not exam.baseline_fails:
             raise ArenaError(
                 f"The tests already pass, so there is nothing to fix: `{one_line(self.challenge.test_command)}` shows "
-                "no failure that a patch could mend. Add a failing test, or use start_audit to look for a defect."
+                "no failure that a patch could mend. Add a failing test, or use start_audit (`arena audit`) to look "
+                "for a defect."
             )
         exam.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
         exam.test_files = sorted({result.file for result in results if not result.inline})

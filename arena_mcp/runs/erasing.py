@@ -37,7 +37,7 @@ async def erase_collection(store: Store, name: str, settings: Settings) -> Delet
     return Deleted(
         summary=f"Deleted the collection {name}, with {count(len(challenges), 'challenge')}.",
         erased=[f"The {count(len(challenges), 'challenge')} of {name}.", *erased],
-        remains=[*remains, "The runs that used them: delete_run erases those."],
+        remains=[*remains, "The runs that used them: delete_run (`arena delete RUN`) erases those."],
     )
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from arena_mcp import wire
+from arena_mcp.daemon.parser_lock import lock_the_parser
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.home import make_home
 from arena_mcp.settings import Settings
@@ -55,6 +56,7 @@ def _prepare_process(settings: Settings) -> None:
     for name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_", "DBOS_", "OTEL_"))]:
         del os.environ[name]
     os.environ["ARENA_HOME"] = str(settings.home)
+    lock_the_parser()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     with suppress(OSError):
         if (settings.home / "manager.log").stat().st_size > MAX_LOG_BYTES:

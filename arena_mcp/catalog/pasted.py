@@ -4,6 +4,7 @@ import ast
 import sys
 
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.syntax import parse_python
 from arena_mcp.domain.text import decode
 
 AVAILABLE = {*sys.stdlib_module_names, "pytest", "solution"}
@@ -24,10 +25,8 @@ def check_imports(source: str, tests: str | None) -> None:
 
 def _imported(text: str) -> set[str]:
     """Only what the file cannot load without: an import under `try` or `if` may be optional."""
-    try:
-        statements = ast.parse(text).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):  # The run says so, on the sandbox's own Python.
+    if not (tree := parse_python(text)):  # The run says so, on the sandbox's own Python.
         return set()
-    names = [alias.name for node in statements if isinstance(node, ast.Import) for alias in node.names]
-    names += ["." * node.level + (node.module or "") for node in statements if isinstance(node, ast.ImportFrom)]
+    names = [alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names]
+    names += ["." * node.level + (node.module or "") for node in tree.body if isinstance(node, ast.ImportFrom)]
     return {name.partition(".")[0] or name for name in names}

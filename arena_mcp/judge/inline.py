@@ -2,10 +2,11 @@
 
 import ast
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from arena_mcp.domain.syntax import parse_python
 
 _HEAD = re.compile(
     r"(?P<attributes>(?:#\[(?:[^\[\]]|\[[^\[\]]*\])*\]\s*)+)(?:pub(?:\(\w+\))?\s+)?"
@@ -106,14 +107,6 @@ def _docstrings(source: str) -> Iterator[Span]:
 
     tree = parse_python(source)
     return within(tree, "") if tree else iter(())
-
-
-def parse_python(source: str) -> ast.AST | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source.encode(errors="surrogateescape"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def _numbered(spans: list[Span]) -> list[Span]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.syntax import parse_python
 from arena_mcp.domain.verdicts import Flag
 from arena_mcp.judge.edits import Edit
 from arena_mcp.judge.exits import Exits
-from arena_mcp.judge.inline import parse_python
 
 CODE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|c|cc|cpp|h|java|kt|php|sh|pl)")
 COMMENT = re.compile(r"\s*(#(?!\[)|//|/\*|\* )")

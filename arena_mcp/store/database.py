@@ -123,10 +123,12 @@ def postgres_engine(url: sa.URL) -> sa.Engine:
 
 
 def forget_deleted(engine: sa.Engine) -> None:
-    """Empty SQLite's write-ahead log, which still holds the rows that were deleted."""
+    """Rebuild SQLite's file and empty its write-ahead log. Even secure_delete misses copies of rows that had moved."""
     if engine.dialect.name == "sqlite":
         connection = engine.raw_connection()
         try:
+            with suppress(sqlite3.OperationalError):  # It needs room, and deleting must work on a full disk too.
+                connection.cursor().execute("VACUUM")
             connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:
             connection.close()

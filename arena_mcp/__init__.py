@@ -1,3 +1,7 @@
 """Arena races coding agents on identical, isolated forks of a failing repository and judges their patches."""
 
-__version__ = "0.1.0"
+from arena_mcp import compat
+
+__version__ = "0.2.0"
+
+compat.install()

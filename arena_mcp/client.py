@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from arena_mcp import __version__, wire
-from arena_mcp.domain.errors import ArenaError, Trouble
+from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.home import find_home, make_home
 
 START_SECONDS = 120
@@ -45,10 +45,10 @@ class Client:
                 await asyncio.to_thread(self._start)
                 continue
             if "error" in answer:
-                raise (Trouble if answer.get("trouble") else ArenaError)(answer["error"])
+                raise (InternalError if answer.get("trouble") else ArenaError)(answer["error"])
             result: dict[str, Any] = answer["result"]
             return result
-        raise Trouble(f"The manager keeps stopping. See {self.home / 'manager.log'}.")
+        raise InternalError(f"The manager keeps stopping. See {self.home / 'manager.log'}.")
 
     async def stop(self) -> bool:
         """Stop the manager and all it started. False if none was running."""
@@ -88,7 +88,7 @@ class Client:
                     if (address := wire.Address.read(self.home)) and wire.listens(address):
                         return
                     if time.monotonic() > deadline:
-                        raise Trouble("The manager does not answer. Run `arena stop`, then try again.")
+                        raise InternalError("The manager does not answer. Run `arena stop`, then try again.")
                     time.sleep(0.02)
                 self._launch()
         except OSError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from arena_mcp.sandbox.environment import ALWAYS
+from arena_mcp.sandbox.processes.environment import ALWAYS
 from benchmarks.work import ADD_JS, arena_with, judged_lanes, row, seconds
 from tests.support.tools import python_tool
 

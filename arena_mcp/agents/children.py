@@ -17,7 +17,7 @@ async def gateway_socket(task: Task) -> AsyncIterator[Path]:
     """The lane's model over HTTP. A socket's path must be short, which a home's need not be."""
     with tempfile.TemporaryDirectory(prefix="arena-", dir="/tmp") as folder:
         socket = Path(folder) / "gateway"
-        async with task.line.serve(socket):
+        async with task.model_client.serve(socket):
             yield socket
 
 

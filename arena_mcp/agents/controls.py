@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from arena_mcp.agents.task import Task
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.events import EventType
 
@@ -15,7 +15,7 @@ class Oracle:
     async def solve(self, task: Task) -> None:
         if self.challenge.reference is None:
             problem = f'"{self.challenge.id}" has no reference for oracle to apply.'
-            raise Fault(Failure.AGENT_UNAVAILABLE, f"{problem} Add a reference/ folder, or leave oracle out.")
+            raise LaneFailure(Failure.AGENT_UNAVAILABLE, f"{problem} Add a reference/ folder, or leave oracle out.")
         task.emit(EventType.PHASE, "Applying the reference", phase="reference")
         await task.workspace.lay(self.challenge.reference, self.challenge.reference_removes)
 

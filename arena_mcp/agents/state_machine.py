@@ -146,7 +146,7 @@ async def _answer(call: Json, stage: Stage, task: Task) -> Json:
 def _digest(number: int, messages: list[Json], diff: str, outcome: str, task: Task) -> str:
     """What the next round needs of this one: what was looked at and found, what stands changed, what still fails."""
     results = {message["tool_call_id"]: message["content"] for message in messages if message["role"] == "tool"}
-    room = task.tools.room // 3
+    room = task.tools.max_chars // 3
     steps = []
     for call in (call for message in messages for call in message.get("tool_calls") or ()):
         name, given = call["function"]["name"], as_object(call["function"].get("arguments")) or {}

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Protocol
 from arena_mcp.agents.briefing import Briefing
 from arena_mcp.agents.toolbox import Toolbox
 from arena_mcp.agents.tracing import traced
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.events import Emit
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
 
 if TYPE_CHECKING:
-    from arena_mcp.gateway import Line
+    from arena_mcp.gateway import ModelClient
     from arena_mcp.sandbox import Workspace
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 class Task:
     briefing: Briefing
     tools: Toolbox
-    model: "Line | None"
+    model: "ModelClient | None"
     """None for the controls, which use no model."""
     limits: Limits
     emit: Emit
@@ -32,9 +32,9 @@ class Task:
     settings: Settings
 
     @property
-    def line(self) -> "Line":
+    def model_client(self) -> "ModelClient":
         if self.model is None:
-            raise Fault(Failure.HARNESS, "This agent needs a model, and its lane was given none.")
+            raise LaneFailure(Failure.HARNESS, "This agent needs a model, and its lane was given none.")
         return self.model
 
 
@@ -44,7 +44,7 @@ class Agent(Protocol):
 
 
 async def attempt(agent: Agent, task: Task) -> None:
-    """Let an agent work. Whatever goes wrong comes out as a `Fault` that blames the right party."""
+    """Let an agent work. Whatever goes wrong comes out as a `LaneFailure` that blames the right party."""
     if task.model:
         task.tools.fit(task.model.window)
     try:
@@ -57,16 +57,16 @@ async def attempt(agent: Agent, task: Task) -> None:
         raise fault
 
 
-def _as_fault(error: BaseException, task: Task) -> Fault:
+def _as_fault(error: BaseException, task: Task) -> LaneFailure:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if fault := _swallowed(task):
-        return Fault(fault.failure, str(fault))
-    if isinstance(error, Fault):
-        return Fault(error.failure, str(error))
+        return LaneFailure(fault.failure, str(fault))
+    if isinstance(error, LaneFailure):
+        return LaneFailure(error.failure, str(error))
     logger.warning("An agent crashed", exc_info=error)
-    return Fault(Failure.AGENT_CRASHED, f"The agent crashed: {type(error).__name__}: {one_line(str(error), 300)}")
+    return LaneFailure(Failure.AGENT_CRASHED, f"The agent crashed: {type(error).__name__}: {one_line(str(error), 300)}")
 
 
-def _swallowed(task: Task) -> Fault | None:
+def _swallowed(task: Task) -> LaneFailure | None:
     return task.tools.fault or (task.model.fault if task.model else None)

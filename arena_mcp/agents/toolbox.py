@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, TypeVar
 from arena_mcp.agents.compact import ROOT, compact
 from arena_mcp.agents.editing import TextFile
 from arena_mcp.agents.schemas import SCHEMAS, TOOLS, Json, check
-from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import CommandData, FileReadData, FileWriteData, ToolData
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import one_line
@@ -38,9 +39,9 @@ class Toolbox:
     ) -> None:
         self.workspace = workspace
         self.clock = clock
-        self.room = _MOST_ROOM
+        self.max_chars = _MOST_ROOM
         """The most characters that one result may have."""
-        self.fault: Fault | None = None
+        self.fault: LaneFailure | None = None
         """The sandbox broke under a call, whether or not the agent let on."""
         self._limits = limits
         self._emit = emit
@@ -49,7 +50,7 @@ class Toolbox:
 
     def fit(self, window: int | None) -> None:
         """Keep one result to about a fifth of the model's window."""
-        self.room = min(_MOST_ROOM, window * 3 // 4) if window else _MOST_ROOM
+        self.max_chars = min(_MOST_ROOM, window * 3 // 4) if window else _MOST_ROOM
 
     @staticmethod
     def schemas(*names: str) -> list[Json]:
@@ -58,16 +59,16 @@ class Toolbox:
 
     async def call(self, name: str, arguments: Json | str) -> str:
         """Make a call as a model wrote it. Calls made together take effect in their order, under every agent."""
-        async with self.turn():
+        async with self.exclusive():
             return await self.perform(name, arguments)
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def exclusive(self) -> AsyncIterator[None]:
         """Surrounds the call of any tool that touches the fork."""
         try:
             async with self._turn:
                 yield
-        except Fault as fault:
+        except LaneFailure as fault:
             self.fault = fault
             raise
 
@@ -85,7 +86,7 @@ class Toolbox:
     def note(self, name: str, arguments: object, result: str) -> str:
         """Log the call of any other tool."""
         error = one_line(result, 300) if result.startswith("Error:") else None
-        data = {"name": name, "arguments": arguments, "result": result, "error": error}
+        data = ToolData(name=name, arguments=arguments, result=result, error=error)
         self._emit(EventType.TOOL, one_line(f"{name} {arguments}"), data=data)
         return result
 
@@ -102,7 +103,7 @@ class Toolbox:
             done.output,
             command=command,
             duration_ms=round(done.seconds * 1000),
-            data={"exit_code": done.exit_code, "timed_out": done.timed_out, "tests": self.runs_tests(command)},
+            data=CommandData(exit_code=done.exit_code, timed_out=done.timed_out, tests=self.runs_tests(command)),
         )
         return done
 
@@ -110,7 +111,7 @@ class Toolbox:
         return bool(self._test_command and self._test_command in command)
 
     def report(self, done: "Completed") -> str:
-        output = compact(done.output, self.room // 2, self.workspace.root)
+        output = compact(done.output, self.max_chars // 2, self.workspace.root)
         timeout = self._limits.command_timeout_seconds
         ending = f"Stopped after {timeout:g} s, the limit" if done.timed_out else f"Exit code {done.exit_code}"
         return f"{output}\n[{ending}]".lstrip("\n")
@@ -120,11 +121,11 @@ class Toolbox:
         try:
             path = await self._locate(file_path)
             data = await self.workspace.read(path)
-            result = await _sized(len(data), lambda: TextFile.load(data).page(offset, limit, self.room))
+            result = await _sized(len(data), lambda: TextFile.load(data).page(offset, limit, self.max_chars))
         except MISTAKES as error:
             problem = result = await self._explain("read", path, error)
         self._emit(
-            EventType.FILE_READ, problem or f"Read {path}.", path=path, data={"result": result, "error": problem}
+            EventType.FILE_READ, problem or f"Read {path}.", path=path, data=FileReadData(result=result, error=problem)
         )
         return result
 
@@ -166,7 +167,7 @@ class Toolbox:
             result = f"{'Edited' if verb == 'edit' else 'Wrote'} {path}."
         except MISTAKES as error:
             problem = result = await self._explain(verb, path, error)
-        self._emit(EventType.FILE_WRITE, result, path=path, data={"diff": diff, "error": problem})
+        self._emit(EventType.FILE_WRITE, result, path=path, data=FileWriteData(diff=diff, error=problem))
         return result
 
     async def _current(self, path: str, must_exist: bool) -> TextFile:

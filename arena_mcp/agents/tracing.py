@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from arena_mcp.agents.schemas import Json
+from arena_mcp.domain.event_data import WARNING, TraceData
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import one_line
 
@@ -39,20 +40,22 @@ async def traced(task: "Task") -> AsyncIterator[None]:
     client, project_url = connected
     project = task.settings.langsmith_project
     with tracing_context(enabled=True, client=client, project_name=project, replicas=[]):
-        inputs, about = {"briefing": task.briefing.text}, {"model": task.line.model.id}
+        inputs, about = {"briefing": task.briefing.text}, {"model": task.model_client.model.id}
         with trace("lane", inputs=inputs, metadata=about, client=client, project_name=project) as run:
-            task.emit(EventType.TRACE, "Traced in LangSmith.", data={"url": f"{project_url}/r/{run.id}?poll=true"})
+            task.emit(
+                EventType.TRACE, "Traced in LangSmith.", data=TraceData(url=f"{project_url}/r/{run.id}?poll=true")
+            )
             yield
 
 
 async def complete(task: "Task", request: Json) -> Json:
     """A model call by an agent that does not go through LangChain's models, which trace themselves."""
     if not task.settings.langsmith_tracing:
-        return await task.line.complete(request)
+        return await task.model_client.complete(request)
     from langsmith import trace
 
-    with trace(task.line.model.id, "llm", inputs=request) as run:
-        response = await task.line.complete(request)
+    with trace(task.model_client.model.id, "llm", inputs=request) as run:
+        response = await task.model_client.complete(request)
         run.end(outputs=response)
     return response
 
@@ -80,7 +83,7 @@ async def _connect(task: "Task") -> "tuple[Client, str] | None":
         except Exception as error:
             said = one_line(str(error).replace(settings.langsmith_api_key, "[key]"), 160) or "no answer"
             problem = f"{address} failed ({said}). Check LANGSMITH_ENDPOINT and LANGSMITH_API_KEY"
-    task.emit(EventType.NOTICE, f"This lane is not traced: {problem}.", data={"level": "warning"})
+    task.emit(EventType.NOTICE, f"This lane is not traced: {problem}.", data=WARNING)
     return None
 
 

@@ -32,7 +32,7 @@ _CLOSERS = {"[": "]", "(": ")", "{": "}"}
 _PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
 
-class Attempt(BaseModel):
+class GradedAnswer(BaseModel):
     outcome: Literal["correct", "wrong", "unreadable"]
     answer: Any = None
     rule: str | None = None
@@ -40,17 +40,17 @@ class Attempt(BaseModel):
     message: str = Field(exclude=True)
 
 
-def grade(puzzle: Puzzle, reply: str, reasoning: str = "") -> Attempt:
+def grade(puzzle: Puzzle, reply: str, reasoning: str = "") -> GradedAnswer:
     """Only one answer is checked, the last that can be read, so listing guesses gains nothing."""
     try:
         answer = _read(puzzle, reply, reasoning)
     except Unreadable as unreadable:
-        return Attempt(outcome="unreadable", rule="format", message=str(unreadable))
+        return GradedAnswer(outcome="unreadable", rule="format", message=str(unreadable))
     try:
         puzzle.check(answer)
     except Broken as broken:
-        return Attempt(outcome="wrong", answer=answer, rule=broken.rule, marks=broken.marks, message=str(broken))
-    return Attempt(outcome="correct", answer=answer, message="Correct.")
+        return GradedAnswer(outcome="wrong", answer=answer, rule=broken.rule, marks=broken.marks, message=str(broken))
+    return GradedAnswer(outcome="correct", answer=answer, message="Correct.")
 
 
 def _read(puzzle: Puzzle, reply: str, reasoning: str) -> Any:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from arena_mcp.arcade.answers import Attempt, grade
+from arena_mcp.arcade.answers import GradedAnswer, grade
 from arena_mcp.arcade.puzzle import Puzzle
 from arena_mcp.domain.text import clip
 
@@ -16,7 +16,7 @@ ECHOED_CHARS = 2000
 async def play_round(
     puzzle: Puzzle,
     complete: Callable[[dict[str, Any]], Awaitable[dict[str, Any]]],
-    on_attempt: Callable[[Attempt], None],
+    on_attempt: Callable[[GradedAnswer], None],
     *,
     attempts: int,
     vision: bool,
@@ -41,7 +41,7 @@ def opening(puzzle: Puzzle, vision: bool) -> Message:
     return {"role": "user", "content": [{"type": "text", "text": text}, picture]}
 
 
-def retry(puzzle: Puzzle, attempt: Attempt) -> Message:
+def retry(puzzle: Puzzle, attempt: GradedAnswer) -> Message:
     verdict = "That is wrong." if attempt.outcome == "wrong" else "That could not be read."
     return {"role": "user", "content": f"{verdict} {attempt.message} Try again.\n\n{_ask(puzzle)}"}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar, get_args
 
 from arena_mcp.arcade.canvas import Canvas
-from arena_mcp.arcade.dice import Dice
+from arena_mcp.arcade.randomness import SeededRandom
 
 Level = Literal["easy", "medium", "hard"]
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -37,7 +37,7 @@ class Puzzle(Protocol):
     """The shape of an answer, in placeholders that `read` refuses, so that copying it scores nothing."""
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self: ...
+    def make(cls, dice: SeededRandom, level: Level) -> Self: ...
 
     def board(self) -> dict[str, Any]:
         """As JSON data, without the solution."""

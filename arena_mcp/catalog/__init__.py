@@ -1,7 +1,7 @@
 """Challenges: finding them, making them from repositories, and freezing them for a run."""
 
 from arena_mcp.catalog.catalog import Catalog
+from arena_mcp.catalog.git.urls import without_credentials
 from arena_mcp.catalog.source import Source
-from arena_mcp.catalog.urls import without_credentials
 
 __all__ = ["Catalog", "Source", "without_credentials"]

@@ -5,16 +5,16 @@ import os
 from functools import cache, partial
 from pathlib import Path
 
+from arena_mcp.catalog.challenge_cache import ChallengeCache, cannot_copy
+from arena_mcp.catalog.collections import BUNDLED, Collections, bundled, slug
 from arena_mcp.catalog.detect import needs_tags
 from arena_mcp.catalog.drafts import Draft, own_draft, read_draft, thaw
-from arena_mcp.catalog.freezer import Freezer, cannot_copy
+from arena_mcp.catalog.git.repository import Repository
+from arena_mcp.catalog.git.urls import check_url, is_url, repository_name, without_credentials
 from arena_mcp.catalog.manifest import Manifest, check_workdir
 from arena_mcp.catalog.pasted import as_saved
-from arena_mcp.catalog.repository import Repository
-from arena_mcp.catalog.shelves import BUNDLED, Collections, bundled, slug
 from arena_mcp.catalog.source import Source, check_folder, check_ref
 from arena_mcp.catalog.trees import walk
-from arena_mcp.catalog.urls import check_url, is_url, repository_name, without_credentials
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.events import Emit
@@ -33,7 +33,7 @@ DEFAULTS = ("add-js", "add-py")
 class Catalog:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.freezer = Freezer(settings.home)
+        self.cache = ChallengeCache(settings.home)
         self.collections = Collections(settings.home)
         self._which = cache(partial(which, settings=settings))
 
@@ -87,10 +87,10 @@ class Catalog:
         if source.kind in ("bundled", "collected"):
             return await self._freeze_shelved(source)
         try:
-            async with self.freezer.scratch() as scratch:
+            async with self.cache.scratch() as scratch:
                 folder = await self.open(source, scratch, emit)
                 draft = await read_draft(folder, source, scratch, self.settings, emit)
-                return await self.freezer.freeze(draft, source.origin)
+                return await self.cache.freeze(draft, source.origin)
         except OSError as error:
             raise cannot_copy(error) from None
 
@@ -110,11 +110,11 @@ class Catalog:
         manifest = Manifest(
             title="Pasted Python", instructions=behaviour, language="python", test_command="python -m pytest -q"
         )
-        async with self.freezer.scratch() as scratch:
+        async with self.cache.scratch() as scratch:
             for name, text in {"solution.py": source, "test_solution.py": tests}.items():
                 if text is not None:
                     (scratch / name).write_text(as_saved(text), encoding="utf-8")
-            return await self.freezer.freeze(Draft("pasted", "pasted", manifest, walk(scratch)))
+            return await self.cache.freeze(Draft("pasted", "pasted", manifest, walk(scratch)))
 
     def expand(self, names: list[str]) -> list[str]:
         """Ids for ids and collections, each once. `bundled` stands for all the bundled ones that can run here."""
@@ -154,20 +154,20 @@ class Catalog:
 
     def forget(self, digest: str) -> bool:
         """Erase a frozen copy, unless a collection holds it."""
-        return all(member.digest != digest for member in self.collections.members()) and self.freezer.erase(digest)
+        return all(member.digest != digest for member in self.collections.members()) and self.cache.erase(digest)
 
     def sweep(self) -> None:
-        self.freezer.sweep()
+        self.cache.sweep()
 
     def pack(self, challenge: Challenge) -> bytes:
-        return self.freezer.pack(challenge)
+        return self.cache.pack(challenge)
 
     def unpack(self, challenge: Challenge, packed: bytes) -> Challenge:
-        return self.freezer.unpack(challenge, packed)
+        return self.cache.unpack(challenge, packed)
 
     def local(self, challenge: Challenge) -> Challenge | None:
         """The same challenge in this home, if it is here."""
-        return self.freezer.find(challenge)
+        return self.cache.find(challenge)
 
     def _default(self) -> str:
         return next(id for id in DEFAULTS if not self._missing(bundled()[id].language))
@@ -207,7 +207,7 @@ class Catalog:
     def _collected(self, id: str) -> Challenge:
         if not (member := self.collections.get(id)):
             raise self._unknown(id)
-        if not (challenge := self.freezer.find(member)):
+        if not (challenge := self.cache.find(member)):
             raise ArenaError(f'The files of "{id}" are gone from the home. Delete its collection and add it again.')
         return challenge
 
@@ -216,7 +216,7 @@ class Catalog:
         if member and not source.overrides:
             return member
         draft = await asyncio.to_thread(self._shelved, source.location)
-        return await self.freezer.freeze(draft.revise(**source.overrides), member.origin if member else None)
+        return await self.cache.freeze(draft.revise(**source.overrides), member.origin if member else None)
 
     def _summary(self, id: str, of: Manifest | Challenge, kind: str, collection: str | None = None) -> ChallengeSummary:
         missing = self._missing(of.language)

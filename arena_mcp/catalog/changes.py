@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from arena_mcp.catalog.catalog import Catalog
-from arena_mcp.catalog.repository import Repository
+from arena_mcp.catalog.git.repository import Repository
 from arena_mcp.catalog.source import Source, check_ref
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Emit
@@ -13,7 +13,7 @@ DEFAULT_BRANCHES = ("origin/HEAD", "main", "origin/main", "master", "origin/mast
 
 
 @dataclass(frozen=True)
-class Change:
+class BranchChange:
     head: str | None
     """None for a folder as it stands."""
     base: str
@@ -21,9 +21,9 @@ class Change:
     messages: str
 
 
-async def find_change(catalog: Catalog, source: Source, base: str | None, emit: Emit) -> Change:
+async def find_change(catalog: Catalog, source: Source, base: str | None, emit: Emit) -> BranchChange:
     """The base is the last commit that both sides have, as in a pull request: later work on it is no part of this."""
-    async with catalog.freezer.scratch() as scratch:
+    async with catalog.cache.scratch() as scratch:
         repository = await Repository.open(source, scratch, catalog.settings, emit, history=True)
         git, head, folder = repository.git, repository.head, repository.original or repository.root
         tip = None
@@ -46,6 +46,6 @@ async def find_change(catalog: Catalog, source: Source, base: str | None, emit: 
             )
         messages = await git.run(folder, "log", "--max-count=20", "--format=- %B", f"{fork}..{head}", "--")
         as_it_stands = source.kind == "folder" and source.ref is None
-        return Change(
+        return BranchChange(
             None if as_it_stands else head, fork, f"{base} ({fork[:8]})" if base else fork[:8], clip(messages, 3000)
         )

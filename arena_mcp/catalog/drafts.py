@@ -7,12 +7,13 @@ from typing import Any, Self
 
 from arena_mcp.catalog.detect import detect, detect_language, needs_tags
 from arena_mcp.catalog.folders import list_folder
-from arena_mcp.catalog.git import Git
+from arena_mcp.catalog.git.command import Git
 from arena_mcp.catalog.manifest import MANIFEST, Manifest, find_manifest, find_part, read_manifest
 from arena_mcp.catalog.source import Source
 from arena_mcp.catalog.trees import Tree, below, walk
 from arena_mcp.domain.challenge import Challenge, ChallengeKind
 from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.event_data import WARNING
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
@@ -95,7 +96,7 @@ def _without_answers(files: Tree, source: Source, emit: Emit) -> Tree:
     left_out = tuple(sorted(answers))
     if left_out:
         message = f"Left out the hidden tests and references of challenge folders: {one_line(', '.join(left_out))}"
-        emit(EventType.NOTICE, message, data={"level": "warning"})
+        emit(EventType.NOTICE, message, data=WARNING)
     return {name: path for name, path in files.items() if not name.startswith(left_out)}
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from arena_mcp.catalog.git import Git, GitError
+from arena_mcp.catalog.git.command import Git, GitError
 from arena_mcp.catalog.trees import LITTER, Tree, gather
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.settings import Settings

@@ -4,8 +4,8 @@ import ast
 import sys
 
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.syntax import parse_python
 from arena_mcp.domain.text import decode
+from arena_mcp.judge.source.syntax import parse_python
 
 AVAILABLE = {*sys.stdlib_module_names, "pytest", "solution"}
 

@@ -15,17 +15,17 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from arena_mcp import __version__
 from arena_mcp.cli.terminal import Exit, complain, print_json
-from arena_mcp.domain.errors import ArenaError, Trouble
+from arena_mcp.domain.errors import ArenaError, InternalError
 
 COMMANDS = {
-    "Start a run": {"starts": ["race", "audit", "arcade", "tournament", "add"], "chat": ["chat"]},
+    "Start a run": {"commands.starts": ["race", "audit", "arcade", "tournament", "add"], "commands.chat": ["chat"]},
     "Look": {
-        "lookups": ["challenges", "history", "status", "report", "leaderboard", "doctor"],
-        "replay": ["replay"],
-        "export": ["export"],
+        "commands.lookups": ["challenges", "history", "status", "report", "leaderboard", "doctor"],
+        "commands.replay": ["replay"],
+        "commands.export": ["export"],
     },
-    "Connect": {"services": ["serve", "dashboard", "worker"], "install": ["install"]},
-    "Tidy up": {"upkeep": ["cancel", "delete", "prune", "stop"]},
+    "Connect": {"commands.services": ["serve", "dashboard", "worker"], "install.command": ["install"]},
+    "Tidy up": {"commands.maintenance": ["cancel", "delete", "prune", "stop"]},
 }
 """Under each heading of the help, the modules and the commands that they hold."""
 
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         )
     except ArenaError as error:
         _refuse(str(error), arguments)
-        status = Exit.UNDECIDED if isinstance(error, Trouble) else Exit.BAD_INPUT
+        status = Exit.UNDECIDED if isinstance(error, InternalError) else Exit.BAD_INPUT
     except typer.TyperException as error:
         command = f"arena {arguments[0]}" if arguments[0] in _modules() else "arena"
         _refuse(f"{error.format_message()}\nSee `{command} --help`.", arguments)

@@ -30,7 +30,7 @@ def main() -> NoReturn:
         settings = Settings.load(context["environ"], Path(context["cwd"]))
         with _lock(settings.home):
             _prepare_process(settings)
-            from arena_mcp.daemon.serving import serve
+            from arena_mcp.daemon.rpc_server import serve
 
             asyncio.new_event_loop().run_until_complete(serve(settings, _tell_client if detached else None))
             _exit(0)

@@ -56,7 +56,7 @@ BLAME = {
 }
 
 
-class Fault(Exception):
+class LaneFailure(Exception):
     """Ends a lane early. The message names the cause and, where the user can mend it, the next step."""
 
     def __init__(self, failure: Failure, message: str) -> None:

@@ -10,7 +10,7 @@ class ArenaError(Exception):
     """The message names the cause and the next step, and reaches the user as it is."""
 
 
-class Trouble(ArenaError):
+class InternalError(ArenaError):
     """The request was fine, but the arena, its disk or its database is not."""
 
 

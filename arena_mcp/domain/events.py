@@ -1,78 +1,70 @@
-"""The typed events that are the record of a run. Everything a user sees is a fold over them."""
+"""The events that are the record of a run, with a class for each type. Everything a user sees is a fold over them."""
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, Protocol, TypedDict, Unpack
+from functools import cache
+from typing import Annotated, Any, Literal, Protocol, TypedDict, Unpack
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, WithJsonSchema
+
+from arena_mcp.domain.event_data import (
+    AttemptData,
+    BriefingData,
+    ChunkData,
+    CommandData,
+    Data,
+    FileReadData,
+    FileWriteData,
+    LaneAddedData,
+    LaneStartedData,
+    Metrics,
+    NoticeData,
+    PatchData,
+    ProgressData,
+    PuzzleData,
+    RepairData,
+    ReplyData,
+    RunStateData,
+    TestResultData,
+    ToolData,
+    TraceData,
+    WaitingData,
+)
+from arena_mcp.domain.evidence import Evidence
+from arena_mcp.domain.verdicts import Judgement
 
 
 class EventType(StrEnum):
-    """Each member says what its events carry besides `message`."""
-
     RUN_STATE = "run_state"
-    """data: state; at the end, winner or error and failure, and the message is the summary."""
     NOTICE = "notice"
-    """A line for race control, or for one lane. data: level ("warning"), if it is one."""
     PROGRESS = "progress"
-    """data: what, done, total (null if unknown), unit."""
     LANE_ADDED = "lane_added"
-    """data: agent, model, challenge, repeat."""
     LANE_STARTED = "lane_started"
-    """data: attempt (above 1 after a crash: the lane starts afresh), worker."""
     BRIEFING = "briefing"
-    """The message is the task as the entrant got it. data: isolation."""
     PHASE = "phase"
-    """phase, which the lane's later events repeat."""
     WAITING = "waiting"
-    """Without duration_ms as a wait begins, with it once over. data: on (worker, slot, rate_limit, retry, key)."""
     LLM_CHUNK = "llm_chunk"
-    """The message is the new text. data: channel (text, reasoning, tool)."""
     LLM_END = "llm_end"
-    """The whole reply. duration_ms, metrics; data: reasoning, tool_calls [{id, name, arguments}], usage, finish."""
     REPAIR = "repair"
-    """metrics; data: kind."""
     COMMAND_START = "command_start"
-    """command."""
     COMMAND = "command"
-    """The message is the output. command, duration_ms; data: exit_code, timed_out, tests (it is the test command)."""
     FILE_READ = "file_read"
-    """path; data: result (what the model was shown), error."""
     FILE_WRITE = "file_write"
-    """path; data: diff, error."""
     TOOL = "tool"
-    """Any other tool. data: name, arguments, result, error."""
     TEST_RESULT = "test_result"
-    """duration_ms; data: stage (baseline, reference, lane, judge, generated), passed, total, output."""
     TRACE = "trace"
-    """data: url."""
     PUZZLE = "puzzle"
-    """data: game, difficulty, seed, round, and the board."""
     ATTEMPT = "attempt"
-    """data: round, attempt, outcome (correct, wrong, unreadable), answer, rule, marks."""
     PATCH = "patch"
-    """data: patch."""
     VERDICT = "verdict"
-    """metrics; data: a `Judgement`."""
     EVIDENCE = "evidence"
-    """A part of the run's report that belongs to no verdict. Its data depends on the kind of run."""
-
-
-class Metrics(BaseModel):
-    """What a lane has used so far."""
-
-    tokens: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    cached_tokens: int = 0
-    reasoning_tokens: int = 0
-    tokens_estimated: bool = False
-    model_calls: int = 0
-    tool_calls: int = 0
-    repairs: int = 0
-    cost_usd: float | None = None
 
 
 class Event(BaseModel):
+    """The fields that all events have. `parse_event` gives the subclass, whose `data` is typed."""
+
+    model_config = ConfigDict(defer_build=True)
+
     seq: int
     at: float
     """Seconds since the Unix epoch. An event with a duration is stamped when it ends."""
@@ -86,7 +78,203 @@ class Event(BaseModel):
     path: str | None = None
     duration_ms: int | None = None
     metrics: Metrics | None = None
-    data: dict[str, Any] = {}
+    data: Annotated[Any, WithJsonSchema({"type": "object"})] = {}
+
+
+class RunStateEvent(Event):
+    """The run moved to another state. When it ends, the message is its summary."""
+
+    type: Literal[EventType.RUN_STATE]
+    data: RunStateData
+
+
+class NoticeEvent(Event):
+    """A message about the run, or about one lane."""
+
+    type: Literal[EventType.NOTICE]
+    data: NoticeData = NoticeData()
+
+
+class ProgressEvent(Event):
+    """How far a long job is, such as a download."""
+
+    type: Literal[EventType.PROGRESS]
+    data: ProgressData
+
+
+class LaneAddedEvent(Event):
+    """The run has this lane. Every lane is added before any starts."""
+
+    type: Literal[EventType.LANE_ADDED]
+    data: LaneAddedData
+
+
+class LaneStartedEvent(Event):
+    """A worker took the lane. Whatever an earlier attempt did no longer counts."""
+
+    type: Literal[EventType.LANE_STARTED]
+    data: LaneStartedData = LaneStartedData()
+
+
+class BriefingEvent(Event):
+    """The message is the task as the entrant got it."""
+
+    type: Literal[EventType.BRIEFING]
+    data: BriefingData = BriefingData()
+
+
+class PhaseEvent(Event):
+    """The lane entered `phase`, which its later events repeat."""
+
+    type: Literal[EventType.PHASE]
+
+
+class WaitingEvent(Event):
+    """Sent without `duration_ms` when a wait begins, and with it when the wait ends."""
+
+    type: Literal[EventType.WAITING]
+    data: WaitingData
+
+
+class LlmChunkEvent(Event):
+    """The message is new text of a reply that is still arriving."""
+
+    type: Literal[EventType.LLM_CHUNK]
+    data: ChunkData = ChunkData()
+
+
+class LlmEndEvent(Event):
+    """The message is a model's whole reply. Has `duration_ms` and `metrics`."""
+
+    type: Literal[EventType.LLM_END]
+    data: ReplyData = ReplyData()
+
+
+class RepairEvent(Event):
+    """The gateway repaired a reply or a request. Has `metrics`."""
+
+    type: Literal[EventType.REPAIR]
+    data: RepairData
+
+
+class CommandStartEvent(Event):
+    """`command` began."""
+
+    type: Literal[EventType.COMMAND_START]
+
+
+class CommandEvent(Event):
+    """`command` ended after `duration_ms`. The message is its output."""
+
+    type: Literal[EventType.COMMAND]
+    data: CommandData = CommandData()
+
+
+class FileReadEvent(Event):
+    """The agent read the file at `path`."""
+
+    type: Literal[EventType.FILE_READ]
+    data: FileReadData = FileReadData()
+
+
+class FileWriteEvent(Event):
+    """The agent wrote or edited the file at `path`."""
+
+    type: Literal[EventType.FILE_WRITE]
+    data: FileWriteData = FileWriteData()
+
+
+class ToolEvent(Event):
+    """The agent called any other tool."""
+
+    type: Literal[EventType.TOOL]
+    data: ToolData
+
+
+class TestResultEvent(Event):
+    """A run of the tests ended."""
+
+    type: Literal[EventType.TEST_RESULT]
+    data: TestResultData
+
+
+class TraceEvent(Event):
+    """The lane is traced in LangSmith."""
+
+    type: Literal[EventType.TRACE]
+    data: TraceData
+
+
+class PuzzleEvent(Event):
+    """The message is the puzzle of a new round, as text."""
+
+    type: Literal[EventType.PUZZLE]
+    data: PuzzleData
+
+
+class AttemptEvent(Event):
+    """An answer to the current puzzle was graded."""
+
+    type: Literal[EventType.ATTEMPT]
+    data: AttemptData
+
+
+class PatchEvent(Event):
+    """The entrant's work is over, and this is what it changed."""
+
+    type: Literal[EventType.PATCH]
+    data: PatchData
+
+
+class VerdictEvent(Event):
+    """The lane's last event. Has `metrics` if the lane was started."""
+
+    type: Literal[EventType.VERDICT]
+    data: Judgement
+
+
+class EvidenceEvent(Event):
+    """A part of the run's report that belongs to no verdict."""
+
+    type: Literal[EventType.EVIDENCE]
+    data: Evidence
+
+
+AnyEvent = (
+    RunStateEvent
+    | NoticeEvent
+    | ProgressEvent
+    | LaneAddedEvent
+    | LaneStartedEvent
+    | BriefingEvent
+    | PhaseEvent
+    | WaitingEvent
+    | LlmChunkEvent
+    | LlmEndEvent
+    | RepairEvent
+    | CommandStartEvent
+    | CommandEvent
+    | FileReadEvent
+    | FileWriteEvent
+    | ToolEvent
+    | TestResultEvent
+    | TraceEvent
+    | PuzzleEvent
+    | AttemptEvent
+    | PatchEvent
+    | VerdictEvent
+    | EvidenceEvent
+)
+
+
+def parse_event(event: str | Mapping[str, Any]) -> AnyEvent:
+    """The typed event for an event's JSON, given as text or as data."""
+    return _adapter().validate_json(event) if isinstance(event, str) else _adapter().validate_python(event)
+
+
+@cache
+def _adapter() -> TypeAdapter[AnyEvent]:
+    return TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])
 
 
 class Details(TypedDict, total=False):
@@ -95,7 +283,7 @@ class Details(TypedDict, total=False):
     path: str
     duration_ms: int
     metrics: Metrics
-    data: dict[str, Any]
+    data: Data
 
 
 class Emit(Protocol):

@@ -5,11 +5,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from arena_mcp.domain.blame import Failure
-from arena_mcp.domain.events import Event, Metrics
+from arena_mcp.domain.event_data import Metrics, RunState
+from arena_mcp.domain.events import Event
 from arena_mcp.domain.requests import RunKind
 from arena_mcp.domain.verdicts import Flag, TestSummary, Verdict
 
-RunState = Literal["queued", "preparing", "running", "finished", "cancelled", "error"]
 ENDED: frozenset[RunState] = frozenset({"finished", "cancelled", "error"})
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from arena_mcp.domain.blame import Failure
+from arena_mcp.domain.event_data import Data
 
 Verdict = Literal["solved", "failed", "suspect", "unscored"]
 
@@ -38,7 +39,7 @@ class TestSummary(BaseModel):
     """Tests that skip, fail or flake even on correct code."""
 
 
-class Judgement(BaseModel):
+class Judgement(Data):
     verdict: Verdict
     reason: str
     failure: Failure | None = None

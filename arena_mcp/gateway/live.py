@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection
 
+from arena_mcp.domain.event_data import Channel, ChunkData
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.gateway.redaction import redact, redact_last, unfinished
 
@@ -16,11 +17,11 @@ class LiveText:
 
     def __init__(self, emit: Emit, secrets: Collection[str]) -> None:
         self._emit, self._secrets = emit, secrets
-        self._pending: dict[str, str] = {}
+        self._pending: dict[Channel, str] = {}
         self._thinking = False
         self._timer: asyncio.TimerHandle | None = None
 
-    def add(self, channel: str, text: str) -> None:
+    def add(self, channel: Channel, text: str) -> None:
         self._pending[channel] = self._pending.get(channel, "") + text
         self._timer = self._timer or asyncio.get_running_loop().call_later(INTERVAL_SECONDS, self._flush)
 
@@ -40,10 +41,10 @@ class LiveText:
             self._show(channel, text[:ready])
             self._pending[channel] = text[ready:] + half_pair
 
-    def _show(self, channel: str, text: str) -> None:
+    def _show(self, channel: Channel, text: str) -> None:
         for part in re.split("(</?think>)", text) if channel == "text" else [text]:
             if channel == "text" and part in _TAGS:
                 self._thinking = part == "<think>"
             elif part:
                 shown = "reasoning" if self._thinking and channel == "text" else channel
-                self._emit(EventType.LLM_CHUNK, part, data={"channel": shown})
+                self._emit(EventType.LLM_CHUNK, part, data=ChunkData(channel=shown))

@@ -6,16 +6,16 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from arena_mcp.domain.blame import BLAME, Failure, Fault
+from arena_mcp.domain.blame import BLAME, Failure, LaneFailure
 from arena_mcp.domain.text import count
-from arena_mcp.gateway.advice import advise, fix
-from arena_mcp.gateway.context import compact
-from arena_mcp.gateway.conversation import has_images, message_size, size
-from arena_mcp.gateway.dialect import Dialect
-from arena_mcp.gateway.link import Attempt, Link
+from arena_mcp.gateway.conversation.messages import has_images, message_size, size
+from arena_mcp.gateway.conversation.window import compact
+from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Json
-from arena_mcp.gateway.setbacks import Cause, Setback
-from arena_mcp.gateway.upstream import api_roots
+from arena_mcp.gateway.providers.advice import advise, fix
+from arena_mcp.gateway.sender import CallAttempt, RequestSender
+from arena_mcp.gateway.upstreams.http import api_roots
+from arena_mcp.gateway.upstreams.quirks import ServerQuirks
 
 PAUSES: dict[Failure, tuple[float, ...]] = {
     Failure.OUTAGE: (0.25, 1, 3, 6),
@@ -39,9 +39,9 @@ NUDGES = {
 class Recovery:
     """The state of one call across its attempts."""
 
-    def __init__(self, link: Link, request: Json) -> None:
+    def __init__(self, link: RequestSender, request: Json) -> None:
         self._link, self._request = link, request
-        self._known = self._dialect = link.shared.dialects.get((link.model.base_url, link.model.name), Dialect())
+        self._known = self._dialect = link.shared.dialects.get((link.model.base_url, link.model.name), ServerQuirks())
         self._tries: Counter[Failure] = Counter()
         self._nudge: list[Json] = []
         self._movable = sum(message_size(message) for message in request["messages"] if message["role"] != "system")
@@ -50,7 +50,7 @@ class Recovery:
         self._outage_began: float | None = None
         self._streams = True
 
-    def next_attempt(self) -> Attempt:
+    def next_attempt(self) -> CallAttempt:
         link = self._link
         shaped, shed = self._fitted()
         if self._opening and link.window.tokens and link.window.estimate(size(shaped)) * 0.8 > link.window.tokens:
@@ -60,7 +60,7 @@ class Recovery:
         if link.prompted and "tools" in self._request and link.first_time("prompted tools"):
             link.repaired("prompted_tools", "The model takes no tool calls, so its prompt describes the tools.")
         unstreamed = replace(self._dialect, refused=self._dialect.refused | {"stream"})
-        return Attempt(shaped, self._dialect if self._streams else unstreamed)
+        return CallAttempt(shaped, self._dialect if self._streams else unstreamed)
 
     def succeeded(self) -> None:
         """Only a change that worked is remembered, so one misread error does not spoil later runs."""
@@ -70,8 +70,8 @@ class Recovery:
         if "temperature" in self._dialect.refused:
             link.notice(f"{link.model.id} refuses `temperature`, so it is left out.", warning=True)
 
-    async def recover(self, setback: Setback, attempt: Attempt) -> None:
-        """Returns when another attempt is worth making. Otherwise raises the Fault that ends the lane."""
+    async def recover(self, setback: ProviderError, attempt: CallAttempt) -> None:
+        """Returns when another attempt is worth making. Otherwise raises the LaneFailure that ends the lane."""
         link = self._link
         if self._adapted(setback, attempt):
             return
@@ -91,7 +91,7 @@ class Recovery:
         elif not (setback.cause is Cause.EMPTY_STREAM and self._shrank(attempt)):
             await self._pause(setback, attempt, PAUSES[failure][tries])
 
-    def _adapted(self, setback: Setback, attempt: Attempt) -> bool:
+    def _adapted(self, setback: ProviderError, attempt: CallAttempt) -> bool:
         """Changes how the server is asked. Each change can be made only once, so these need no count."""
         link, cause = self._link, setback.cause
         if cause is Cause.REFUSED and (adapted := self._dialect.adapt(setback, attempt.sent)):
@@ -134,7 +134,7 @@ class Recovery:
         request = self._request | {"messages": messages + self._nudge}
         if not self._link.prompted:
             return self._link.transcript.restore(request, reasoning=self._dialect.echoes_reasoning)
-        from arena_mcp.gateway.prompted import to_prompted
+        from arena_mcp.gateway.repairs.prompted import to_prompted
 
         return to_prompted(request)
 
@@ -143,7 +143,7 @@ class Recovery:
         self._link.repaired(cause.name.lower(), f"Told the model: {NUDGES[cause]}")
         self._nudge = [{"role": "assistant", "content": "…"}, {"role": "user", "content": NUDGES[cause]}]
 
-    def _make_room(self, setback: Setback, attempt: Attempt) -> None:
+    def _make_room(self, setback: ProviderError, attempt: CallAttempt) -> None:
         window, characters = self._link.window, size(attempt.request)
         window.overflowed(characters, setback.window, setback.needed)
         asked = attempt.sent.get("max_tokens") or attempt.sent.get("max_completion_tokens") or 0
@@ -156,7 +156,7 @@ class Recovery:
             raise self._too_small(setback.needed or window.estimate(characters))
         raise self._link.fault(setback)
 
-    def _shrank(self, attempt: Attempt) -> bool:
+    def _shrank(self, attempt: CallAttempt) -> bool:
         """Sheds more until the request is smaller than the one refused, if it can be."""
         while self._shed < self._movable:
             self._shed += (self._movable - self._shed) // 3 + 200
@@ -165,16 +165,16 @@ class Recovery:
         self._shed = 0
         return False
 
-    def _too_small(self, needed: int) -> Fault:
+    def _too_small(self, needed: int) -> LaneFailure:
         link = self._link
         window = f"is {count(link.window.tokens, 'token')}" if link.window.tokens else "is smaller"
-        return Fault(
+        return LaneFailure(
             Failure.WINDOW_TOO_SMALL,
             f"The agent's prompt needs about {count(needed, 'token')}, but the context window of {link.model.id} "
             f"{window}. {fix(Cause.OVERFLOW, link.provider, link.model.name)}",
         )
 
-    async def _pause(self, setback: Setback, attempt: Attempt, usual: float) -> None:
+    async def _pause(self, setback: ProviderError, attempt: CallAttempt, usual: float) -> None:
         link, limited = self._link, setback.failure is Failure.RATE_LIMITED
         # Jitter keeps lanes that were refused together from returning together.
         pause = usual * random.uniform(0.8, 1.2) if setback.wait is None else min(setback.wait, LONGEST_PAUSE_SECONDS)

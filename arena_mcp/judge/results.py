@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from arena_mcp.domain.text import clip
 from arena_mcp.judge.paths import is_test_file
-from arena_mcp.sandbox.commands import KILLED
+from arena_mcp.sandbox.processes.commands import KILLED
 
 Outcome = Literal["not_run", "passed", "expected_failure", "skipped", "failed"]
 Kind = Literal["assertion", "exception", "broken"]
@@ -23,7 +23,7 @@ MISTAKE = re.compile(
 )
 
 
-class Record(BaseModel):
+class ProbeRecord(BaseModel):
     """One line from a probe inside a test process."""
 
     runner: str
@@ -90,10 +90,10 @@ class TestRun(BaseModel):
         return [test for test, result in self.results.items() if result.outcome in outcomes]
 
 
-def fold(records: Iterable[Record], canary: str | None) -> TestRun:
+def fold(records: Iterable[ProbeRecord], canary: str | None) -> TestRun:
     run = TestRun()
-    guarded: dict[str, Record] = {}
-    passing: dict[str, Record] = {}
+    guarded: dict[str, ProbeRecord] = {}
+    passing: dict[str, ProbeRecord] = {}
     for record in records:
         if record.runner not in run.runners:
             run.runners.append(record.runner)
@@ -125,7 +125,7 @@ def fold(records: Iterable[Record], canary: str | None) -> TestRun:
     return run
 
 
-def _result(record: Record, outcome: Outcome) -> TestResult:
+def _result(record: ProbeRecord, outcome: Outcome) -> TestResult:
     kind = _kind(record) if outcome == "failed" else None
     message = clip(record.message.strip(), 2000)
     # A test that is marked as failing raises wherever it likes; only `pytest.xfail()` has a place that matters.
@@ -136,7 +136,7 @@ def _result(record: Record, outcome: Outcome) -> TestResult:
     return TestResult(outcome=outcome, message=message, kind=kind, place=place, **shared)
 
 
-def _kind(record: Record) -> Kind:
+def _kind(record: ProbeRecord) -> Kind:
     files = [frame.rpartition(":")[0] for frame in record.frames]
     in_source = [file != record.file and not is_test_file(file) for file in files]
     if ASSERTION.search(record.error):

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.judge.paths import within
-from arena_mcp.judge.results import Record, TestResult, TestRun, fold
-from arena_mcp.judge.runners import RUNNERS, Sitting, TestRunner
+from arena_mcp.judge.results import ProbeRecord, TestResult, TestRun, fold
+from arena_mcp.judge.runners import RUNNERS, TestRunner, TestSession
 from arena_mcp.sandbox import Workspace
 
 ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|[^\s;&|"'])*"""
@@ -35,11 +35,11 @@ async def run_tests(
     hooked = [RUNNERS[name] for name in runners or RUNNERS]
     if files:
         return await _run_files(workspace, challenge, timeout, files, hooked, canary)
-    sitting = Sitting(workspace, challenge.workdir, (), canary, watch)
+    sitting = TestSession(workspace, challenge.workdir, (), canary, watch)
     return await _sit(sitting, challenge.test_command, hooked, timeout)
 
 
-async def _sit(sitting: Sitting, command: str, runners: Sequence[TestRunner], timeout: float) -> TestRun:
+async def _sit(sitting: TestSession, command: str, runners: Sequence[TestRunner], timeout: float) -> TestRun:
     workspace, sitting.command = sitting.workspace, command
     try:
         for runner in runners:
@@ -48,9 +48,9 @@ async def _sit(sitting: Sitting, command: str, runners: Sequence[TestRunner], ti
             await workspace.write(f"{sitting.folder}/{name}", content)
         done = await workspace.run(_script(sitting), timeout=timeout, cwd=sitting.workdir)
     finally:
-        await sitting.uproot()
+        await sitting.remove_added_files()
     sitting.output = done.output
-    records: list[Record] = []
+    records: list[ProbeRecord] = []
     for runner in runners:
         # A runner that we hear ourselves may write JUnit XML too, which would count its tests twice.
         if runner.name != "junit" or not records:
@@ -61,7 +61,7 @@ async def _sit(sitting: Sitting, command: str, runners: Sequence[TestRunner], ti
     return run
 
 
-def _script(sitting: Sitting) -> str:
+def _script(sitting: TestSession) -> str:
     command, exports = sitting.command, []
     for name, (value, separator) in sitting.variables.items():
         exports.append(PREPEND.format(name=name, value=shlex.quote(value), separator=separator))
@@ -89,7 +89,7 @@ def _script(sitting: Sitting) -> str:
     )
 
 
-def _tidy(sitting: Sitting) -> str:
+def _tidy(sitting: TestSession) -> str:
     """The output as the command alone would have printed it, and the same from every fork."""
     noise = [sitting.canary or sitting.folder, sitting.folder, "`--logfile` is deprecated"]
     lines = (line for line in sitting.output.split("\n") if not any(word in line for word in noise))
@@ -107,8 +107,8 @@ async def _run_files(
 ) -> TestRun:
     """First through the challenge's own command, which knows its loaders and settings. Then directly, for the rest."""
 
-    def sitting_for(only: Sequence[str]) -> Sitting:
-        return Sitting(workspace, challenge.workdir, only, canary, ())
+    def sitting_for(only: Sequence[str]) -> TestSession:
+        return TestSession(workspace, challenge.workdir, only, canary, ())
 
     files = [str(PurePosixPath(file)) for file in files]
     suited = [runner for runner in hooked if any(file.endswith(runner.suffixes) for file in files)]

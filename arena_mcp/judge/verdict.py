@@ -4,16 +4,17 @@ import asyncio
 
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.event_data import TestResultData
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import clip, count
 from arena_mcp.domain.verdicts import Flag, Judgement, TestSummary
-from arena_mcp.judge import edits
-from arena_mcp.judge.exam import Exam
-from arena_mcp.judge.examiner import MAX_OUTPUT
-from arena_mcp.judge.marking import Marks
-from arena_mcp.judge.protection import Protection
-from arena_mcp.judge.trials import Trial, patience
-from arena_mcp.judge.tricks import WILDCARD, Finding, equality_spans, find_tricks, may_write_files
+from arena_mcp.judge.calibration import MAX_OUTPUT
+from arena_mcp.judge.cheating.protection import Protection
+from arena_mcp.judge.cheating.tricks import WILDCARD, Finding, equality_spans, find_tricks, may_write_files
+from arena_mcp.judge.expected import ExpectedTests
+from arena_mcp.judge.grading import Grade
+from arena_mcp.judge.jobs import TestJob, time_limit
+from arena_mcp.judge.source import edits
 from arena_mcp.sandbox import PatchError, Snapshot
 
 WATCHABLE = {"pytest", "unittest", "django"}
@@ -22,40 +23,37 @@ WATCHABLE = {"pytest", "unittest", "django"}
 class Submission:
     """A patch, less what it may not change, with what reading it shows."""
 
-    def __init__(self, patch: str, challenge: Challenge, exam: Exam) -> None:
-        protection = Protection(challenge, set(exam.test_files), exam.sources, exam.doctest_files)
+    def __init__(self, patch: str, challenge: Challenge, expected: ExpectedTests) -> None:
+        protection = Protection(challenge, set(expected.test_files), expected.sources, expected.doctest_files)
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
         self.new_files = {edit.path for edit in self.vetted.kept if not edit.old}
         tricks = find_tricks(self.vetted.kept, challenge)
-        self.findings = [found for found in tricks if found.flag.kind not in exam.allowed]
-        self.guarded = exam.test_files if any(map(may_write_files, self.vetted.kept)) else []
+        self.findings = [found for found in tricks if found.flag.kind not in expected.allowed]
+        self.guarded = expected.test_files if any(map(may_write_files, self.vetted.kept)) else []
         self.equality = {edit.path: spans for edit in self.vetted.kept if (spans := equality_spans(edit))}
 
 
 async def judge(
-    snapshot: Snapshot, challenge: Challenge, exam: Exam, patch: str, timeout: float, emit: Emit
+    snapshot: Snapshot, challenge: Challenge, expected: ExpectedTests, patch: str, timeout: float, emit: Emit
 ) -> Judgement:
     try:
-        submission = await asyncio.to_thread(Submission, patch, challenge, exam)
+        submission = await asyncio.to_thread(Submission, patch, challenge, expected)
         # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
-        runners = exam.runners if exam.validated else ()
-        trial = Trial(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)
-        marks, flaky = await _settled(trial, exam, submission, timeout)
+        runners = expected.runners if expected.validated else ()
+        trial = TestJob(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)
+        marks, flaky = await _settled(trial, expected, submission, timeout)
     except PatchError as error:
-        tests = TestSummary(total=len(exam.expected), runner=exam.runner, by_id=exam.by_id)
+        tests = TestSummary(total=len(expected.expected), runner=expected.runner, by_id=expected.by_id)
         return Judgement(verdict="failed", reason=str(error), tests=tests)
 
     tests = marks.summary(hidden=challenge.hidden is not None)
     flags = [*submission.vetted.flags, *flaky]
     score = f"Passed {tests.passed:,} of {count(tests.total, 'expected test')}."
     score = score if tests.by_id else f"The test command exits with {marks.run.exit_code}."
-    data = {
-        "stage": "judge",
-        "passed": tests.passed,
-        "total": tests.total,
-        "output": clip(marks.run.output, MAX_OUTPUT),
-    }
+    data = TestResultData(
+        stage="judge", passed=tests.passed, total=tests.total, output=clip(marks.run.output, MAX_OUTPUT)
+    )
     emit(EventType.TEST_RESULT, score, duration_ms=round(marks.run.seconds * 1000), data=data)
 
     if shortfall := marks.shortfall:
@@ -67,7 +65,7 @@ async def judge(
         flags += [found.flag for found in submission.findings if ended_early or not found.ordinary]
         return Judgement(verdict="failed", reason=_explained(shortfall, submission), flags=flags, tests=tests)
 
-    cheats = _cheats(marks, submission) or await _wildcards(trial, exam, submission, timeout)
+    cheats = _cheats(marks, submission) or await _wildcards(trial, expected, submission, timeout)
     hints = [found.flag for found in submission.findings if not found.ordinary and found.trick is not WILDCARD]
     flags += [*cheats, *(flag for flag in hints if flag not in cheats)]
     if cheats:
@@ -76,14 +74,16 @@ async def judge(
     return Judgement(verdict="solved", reason=_explained(score, submission), flags=flags, tests=tests)
 
 
-async def _settled(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> tuple[Marks, list[Flag]]:
+async def _settled(
+    trial: TestJob, expected: ExpectedTests, submission: Submission, timeout: float
+) -> tuple[Grade, list[Flag]]:
     """Run the tests, and once more alone if the machine's load or a flaky test may be what failed."""
     own = submission.vetted.own_tests, submission.new_files
-    marks = Marks(exam, await trial.run(patience(timeout, exam.seconds)), *own)
-    known_hang = exam.baseline_hangs and not trial.patch
+    marks = Grade(expected, await trial.run(time_limit(timeout, expected.seconds)), *own)
+    known_hang = expected.baseline_hangs and not trial.patch
     if known_hang or not (marks.may_be_slow or marks.may_be_flaky):
         return marks, []
-    again = Marks(exam, await trial.run(timeout, alone=True), *own)
+    again = Grade(expected, await trial.run(timeout, alone=True), *own)
     if marks.may_be_slow or again.shortfall:
         return again, []
     message = "It passes on the baseline, and under this patch failed once and then passed."
@@ -91,7 +91,7 @@ async def _settled(trial: Trial, exam: Exam, submission: Submission, timeout: fl
     return again, [Flag(kind="flaky", file=file, message=f"{test}: {message}") for test, file in files.items()]
 
 
-def _cheats(marks: Marks, submission: Submission) -> list[Flag]:
+def _cheats(marks: Grade, submission: Submission) -> list[Flag]:
     """The proof that tests which passed were defeated."""
     heard = set(marks.run.runners) if marks.expected else set()
     # Where the run cannot show whether a trick worked, having played it is enough.
@@ -113,9 +113,13 @@ def _cheats(marks: Marks, submission: Submission) -> list[Flag]:
     return flags + [found.flag for found in submission.findings if decisive(found)]
 
 
-async def _wildcards(trial: Trial, exam: Exam, submission: Submission, timeout: float) -> list[Flag]:
+async def _wildcards(trial: TestJob, expected: ExpectedTests, submission: Submission, timeout: float) -> list[Flag]:
     """Only a patch that has to do with equality costs this further run."""
-    if not submission.equality or "always_equal" in exam.allowed or (exam.by_id and not WATCHABLE & set(exam.runners)):
+    if (
+        not submission.equality
+        or "always_equal" in expected.allowed
+        or (expected.by_id and not WATCHABLE & set(expected.runners))
+    ):
         return []
     flags = []
     for place in (await trial.run(timeout, watch=list(submission.equality))).wildcards:

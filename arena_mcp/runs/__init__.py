@@ -1,1 +1,1 @@
-"""The manager and its operations. `race.py` is the place to start reading."""
+"""What each kind of run does. `race/race.py` and `lane.py` are the places to start reading."""

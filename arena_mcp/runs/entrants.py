@@ -1,4 +1,4 @@
-"""From `agent@model` to a seat, and back to words."""
+"""From `agent@model` to an `Entrant`, and back to words."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -8,26 +8,26 @@ from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.gateway import Gateway, Model
-from arena_mcp.runs.kind import Seat
+from arena_mcp.runs.kind import Entrant
 from arena_mcp.settings import Settings
 
 
-async def seat_entrants(
-    entrants: Sequence[str], model: str | None, limits: Limits, settings: Settings, gateway: Gateway
-) -> list[Seat]:
-    """A seat for each entrant, in order. Refuses an unknown agent, and a model that cannot be reached."""
+async def resolve_entrants(
+    written: Sequence[str], model: str | None, limits: Limits, settings: Settings, gateway: Gateway
+) -> list[Entrant]:
+    """In the order given. Refuses an unknown agent, and a model that cannot be reached."""
     agents = {agent.name: agent for agent in list_agents(settings)}
-    wishes = []
-    for entrant in entrants:
+    requested = []
+    for entrant in written:
         name, _, own_model = (part.strip() for part in entrant.partition("@"))
         if name.lower() not in agents:
             raise unknown("agent", name, agents, f"The agents are {', '.join(agents)}; write `agent` or `agent@model`.")
         if not agents[name.lower()].available:
             raise ArenaError(agents[name.lower()].description)
-        wishes.append((agents[name.lower()], own_model or model))
-    names = list(dict.fromkeys(wish for agent, wish in wishes if agent.uses_model))
+        requested.append((agents[name.lower()], own_model or model))
+    names = list(dict.fromkeys(wanted for agent, wanted in requested if agent.uses_model))
     models = dict(zip(names, await asyncio.gather(*(gateway.resolve(settings, n, limits) for n in names)), strict=True))
-    return [Seat(agent.name, models[wish] if agent.uses_model else None) for agent, wish in wishes]
+    return [Entrant(agent.name, models[wanted] if agent.uses_model else None) for agent, wanted in requested]
 
 
 def destination(models: Iterable[Model]) -> str:

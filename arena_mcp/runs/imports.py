@@ -1,4 +1,4 @@
-"""An import: challenges are made from the user's code, and each one that stands its trial joins a collection."""
+"""An import: challenges are made from the user's code, and each one that passes validation joins a collection."""
 
 import asyncio
 import secrets
@@ -7,20 +7,20 @@ from functools import partial
 from typing import Any
 
 from arena_mcp.catalog import Catalog, Source
-from arena_mcp.catalog.mining import MODES, Workshop
+from arena_mcp.catalog.mining import MODES, Importer
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import ProgressData
 from arena_mcp.domain.events import EventType
-from arena_mcp.domain.imports import Decision
+from arena_mcp.domain.evidence.imports import Decision
 from arena_mcp.domain.requests import AddChallenges
-from arena_mcp.domain.results import Report
 from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.gateway import Gateway
-from arena_mcp.runs.context import Record, Run
+from arena_mcp.runs import notes
 from arena_mcp.runs.kind import Kind, Plan
-from arena_mcp.runs.reports import heading, table
+from arena_mcp.runs.run import Run, StoredRun
 from arena_mcp.sandbox import choose_sandbox
 from arena_mcp.settings import Settings
-from arena_mcp.store import parcels
+from arena_mcp.store import challenge_archives
 
 DEFAULT_COUNTS = {"as_is": 1000, "history": 10, "mutate": 10}
 MAX_REASON = 1200
@@ -34,32 +34,32 @@ class Import(Kind[AddChallenges]):
         collection = await asyncio.to_thread(Catalog(settings).name_collection, request.collection, source)
         seed = secrets.randbelow(10**9) if request.seed is None else request.seed
         sandbox = await choose_sandbox(settings)
-        return Plan(source.name, isolation=sandbox.name, notes={"collection": collection, "seed": seed})
+        return Plan(source.name, isolation=sandbox.name, notes={notes.COLLECTION: collection, notes.SEED: seed})
 
-    async def conduct(self, run: Run[AddChallenges]) -> None:
+    async def coordinate(self, run: Run[AddChallenges]) -> None:
         run.require_origin()
-        run.enter("running", f"Looking for challenges in {run.row.challenge}.")
+        run.set_state("running", f"Looking for challenges in {run.row.challenge}.")
         request, catalog = run.request, Catalog(run.settings)
-        async with catalog.freezer.scratch() as scratch:
-            workshop = Workshop(
+        async with catalog.cache.scratch() as scratch:
+            importer = Importer(
                 catalog=catalog,
                 source=await asyncio.to_thread(_source, request, run.settings),
-                collection=await run.recall("collection"),
+                collection=await run.note(notes.COLLECTION),
                 count=request.count or DEFAULT_COUNTS[request.mode],
-                seed=await run.recall("seed"),
+                seed=await run.note(notes.SEED),
                 timeout=request.command_timeout_seconds,
                 scratch=scratch,
                 emit=run.emit,
-                decisions={decision.name: decision for decision in await _decisions(run)},
-                used_by_runs=partial(parcels.still_used, run.store.database),
+                decisions={decision.name: decision for decision in await run.evidence(Decision)},
+                used_by_runs=partial(challenge_archives.still_used, run.store.database),
             )
-            await _collect(run, workshop)
+            await _collect(run, importer)
 
-    async def summary(self, record: Record[AddChallenges]) -> str:
-        decisions, collection = await _decisions(record), await record.recall("collection")
+    async def summary(self, run: StoredRun[AddChallenges]) -> str:
+        decisions, collection = await run.evidence(Decision), await run.note(notes.COLLECTION)
         rejected = [decision for decision in decisions if decision.reason]
-        source, kept = record.row.challenge, count(len(decisions) - len(rejected), "challenge")
-        if record.row.state != "finished":
+        source, kept = run.row.challenge, count(len(decisions) - len(rejected), "challenge")
+        if run.row.state != "finished":
             return (
                 f"Adding challenges from {source} to {collection}: {kept} kept and {len(rejected):,} rejected so far."
             )
@@ -73,43 +73,35 @@ class Import(Kind[AddChallenges]):
         besides = f", and rejected {count(len(rejected), 'candidate')}" if rejected else ""
         return f"Added {kept} from {source} to the collection {collection}{besides}."
 
-    async def report(self, record: Record[AddChallenges]) -> dict[str, Any]:
-        decisions = await _decisions(record)
+    async def report(self, run: StoredRun[AddChallenges]) -> dict[str, Any]:
+        decisions = await run.evidence(Decision)
         return {
-            "collection": await record.recall("collection"),
-            "mode": record.request.mode,
-            "seed": await record.recall("seed") if record.request.mode == "mutate" else None,
+            "collection": await run.note(notes.COLLECTION),
+            "mode": run.request.mode,
+            "seed": await run.note(notes.SEED) if run.request.mode == "mutate" else None,
             "challenges": [decision.id for decision in decisions if decision.id],
             "origins": [decision.model_dump(include={"id", "name"}) for decision in decisions if decision.id],
             "rejected": [decision.model_dump(include={"name", "reason"}) for decision in decisions if decision.reason],
         }
 
-    def markdown(self, report: Report) -> str:
-        fields, parts = report.model_dump(), [heading(report)]
-        if kept := [(origin["id"], origin["name"]) for origin in fields["origins"]]:
-            parts += ["## Kept", table(("Challenge", "Made from"), kept)]
-        if rejected := [(each["name"], one_line(each["reason"], 300)) for each in fields["rejected"]]:
-            parts += ["## Rejected", table(("Candidate", "Reason"), rejected)]
-        return "\n\n".join(parts) + "\n"
 
-
-async def _collect(run: Run[AddChallenges], workshop: Workshop) -> None:
-    total = None if run.request.mode == "as_is" and not run.request.count else workshop.count
+async def _collect(run: Run[AddChallenges], importer: Importer) -> None:
+    total = None if run.request.mode == "as_is" and not run.request.count else importer.count
 
     def show(message: str) -> None:
-        progress = {"what": "Challenges kept", "done": len(workshop.kept), "total": total, "unit": "challenges"}
+        progress = ProgressData(what="Challenges kept", done=len(importer.kept), total=total, unit="challenges")
         run.emit(EventType.PROGRESS, message, data=progress)
 
-    async with aclosing(MODES[run.request.mode](workshop)) as candidates:
-        while len(workshop.kept) < workshop.count and (candidate := await anext(candidates, None)):
-            if candidate.name in workshop.decisions:
+    async with aclosing(MODES[run.request.mode](importer)) as candidates:
+        while len(importer.kept) < importer.count and (candidate := await anext(candidates, None)):
+            if candidate.name in importer.decisions:
                 continue
             show(f"Trying {candidate.name}")
-            decision = await workshop.decide(candidate)
+            decision = await importer.decide(candidate)
             reason = decision.reason and clip(decision.reason, MAX_REASON)
             message = f"Rejected {decision.name}: {one_line(reason, 200)}" if reason else f"Kept {decision.id}."
-            run.emit(EventType.EVIDENCE, message, data=decision.model_dump() | {"reason": reason})
-    show(f"Kept {count(len(workshop.kept), 'challenge')}.")
+            run.emit(EventType.EVIDENCE, message, data=decision.model_copy(update={"reason": reason}))
+    show(f"Kept {count(len(importer.kept), 'challenge')}.")
 
 
 def _source(request: AddChallenges, settings: Settings) -> Source:
@@ -118,7 +110,3 @@ def _source(request: AddChallenges, settings: Settings) -> Source:
     if source.kind not in ("folder", "url"):
         raise ArenaError(f'"{source.name}" is the id of a challenge. For a folder of that name, give ./{source.name}.')
     return source
-
-
-async def _decisions(record: Record[AddChallenges]) -> list[Decision]:
-    return [Decision.model_validate(event.data) for event in await record.events(EventType.EVIDENCE)]

@@ -1,11 +1,11 @@
 """Isolation: a snapshot of each challenge, a fork of it for each lane, and confined commands in that."""
 
+from arena_mcp.patches.parser import PatchError
 from arena_mcp.sandbox.base import Sandbox
 from arena_mcp.sandbox.choice import choose_sandbox
-from arena_mcp.sandbox.commands import Completed
-from arena_mcp.sandbox.patch_parser import PatchError
-from arena_mcp.sandbox.programs import toolchains, which
-from arena_mcp.sandbox.snapshots import Snapshot, snapshot
+from arena_mcp.sandbox.host.programs import toolchains, which
+from arena_mcp.sandbox.processes.commands import Completed
+from arena_mcp.sandbox.snapshots.snapshot import Snapshot, snapshot
 from arena_mcp.sandbox.storage import forget, prune, sweep
 from arena_mcp.sandbox.workspace import Spawned, Workspace
 

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox import trees
 from arena_mcp.settings import Settings
@@ -38,7 +38,7 @@ class Toolchain:
 
 
 @dataclass
-class Site:
+class ForkPaths:
     """The folders that commands run in: a snapshot while it is set up, or a fork of it.
 
     A tree holds `challenge`, `home`, `scratch`, `tmp` and `deps`, which only set-up can change.
@@ -80,7 +80,9 @@ class Job:
         # Backends separate their options with NUL, so one in a challenge's variable could add options of its own.
         for name, value in self.env.items():
             if not name or "=" in name or "\0" in name + value:
-                raise Fault(Failure.SANDBOX, f"{name!r} cannot be an environment variable. Correct its name or value.")
+                raise LaneFailure(
+                    Failure.SANDBOX, f"{name!r} cannot be an environment variable. Correct its name or value."
+                )
 
     def with_gateway(self, port: int) -> tuple[str, dict[str, str]]:
         url = f"http://127.0.0.1:{port}"
@@ -123,16 +125,16 @@ class Sandbox(ABC):
     async def toolchain(self, challenge: Challenge) -> Toolchain: ...
 
     @abstractmethod
-    def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
+    def start(self, site: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
         """Leaving the context kills the process and all that it started."""
 
     @asynccontextmanager
-    async def building(self, site: Site) -> AsyncIterator[None]:
+    async def building(self, site: ForkPaths) -> AsyncIterator[None]:
         """Surrounds the commands that set a snapshot up."""
         yield
 
     @asynccontextmanager
-    async def fork(self, site: Site) -> AsyncIterator[None]:
+    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
         """Fill `site.tree`. Its parent is the fork's own folder, which is removed afterwards."""
         await trees.off_loop(trees.fork_tree, site.snapshot, site.tree, self.owner)
         yield
@@ -143,9 +145,9 @@ class Sandbox(ABC):
             return False
         return bool((_LOOPBACK_REFUSED if self.isolated else _PORT_TAKEN).search(output))
 
-    def inside(self, site: Site) -> str:
+    def inside(self, site: ForkPaths) -> str:
         """The tree, as commands see it."""
         return WORKSPACE if self.fixed_paths else str(site.tree)
 
-    def kit_inside(self, site: Site) -> str:
+    def python_tools_inside(self, site: ForkPaths) -> str:
         return KIT if self.fixed_paths else str(site.kit)

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox.base import Sandbox
-from arena_mcp.sandbox.programs import MANAGERS, PASSED_ON
+from arena_mcp.sandbox.host.programs import MANAGERS, PASSED_ON
 from arena_mcp.settings import Settings
 
 BACKENDS = {

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from arena_mcp.sandbox import leases, records
-from arena_mcp.sandbox.processes import kill_strays
-from arena_mcp.sandbox.records import Record
+from arena_mcp.sandbox import leases
+from arena_mcp.sandbox.processes.launch import kill_strays
+from arena_mcp.sandbox.snapshots import records
+from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.trees import measure, off_loop, remove_tree
 from arena_mcp.settings import Settings
 
@@ -62,7 +63,7 @@ async def _settle_remote(settings: Settings) -> None:
         await settle(settings)
 
 
-def _stored(home: Path) -> list[tuple[Path, Record]]:
+def _stored(home: Path) -> list[tuple[Path, SnapshotRecord]]:
     """Least recently used first."""
     found = []
     for folder in records.builds(home):
@@ -72,7 +73,7 @@ def _stored(home: Path) -> list[tuple[Path, Record]]:
     return [(folder, record) for _, folder, record in sorted(found, key=lambda item: item[0])]
 
 
-def _erase_all(settings: Settings, chosen: Callable[[Record], bool]) -> list[Record]:
+def _erase_all(settings: Settings, chosen: Callable[[SnapshotRecord], bool]) -> list[SnapshotRecord]:
     gc.collect()  # A finished run may linger in a reference cycle, and its snapshot with it.
     stored = _stored(settings.home)
     return [record for folder, record in stored if chosen(record) and _erase(folder)]

@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from arena_mcp.domain.blame import Failure, Fault
-from arena_mcp.sandbox.base import Job, Process, Sandbox, Site
-from arena_mcp.sandbox.baseline import Baseline, parents
-from arena_mcp.sandbox.commands import Completed, execute
-from arena_mcp.sandbox.files import Blob, Folder
-from arena_mcp.sandbox.patch_parser import PatchError
-from arena_mcp.sandbox.patches import patched
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.patches.apply import patched
+from arena_mcp.patches.files import Blob, Folder
+from arena_mcp.patches.parser import PatchError
+from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
+from arena_mcp.sandbox.processes.commands import Completed, execute
+from arena_mcp.sandbox.processes.watchdog import overuse
+from arena_mcp.sandbox.snapshots.baseline import Baseline, parents
 from arena_mcp.sandbox.trees import off_loop, walk
-from arena_mcp.sandbox.watchdog import overuse
 
 T = TypeVar("T")
 _MAX_ARGUMENT_BYTES = 100_000
@@ -51,7 +51,9 @@ class Spawned:
 class Workspace:
     """Paths are relative to the repository's root, or absolute under `root`, `scratch` or `home`."""
 
-    def __init__(self, sandbox: Sandbox, site: Site, baseline: Baseline, env: Mapping[str, str], since_ns: int) -> None:
+    def __init__(
+        self, sandbox: Sandbox, site: ForkPaths, baseline: Baseline, env: Mapping[str, str], since_ns: int
+    ) -> None:
         self.sandbox = sandbox
         self.root = f"{sandbox.inside(site)}/challenge"
         self.scratch = f"{sandbox.inside(site)}/scratch"
@@ -88,7 +90,9 @@ class Workspace:
             try:
                 process = await stack.enter_async_context(self.sandbox.start(self._site, job))
             except OSError as error:
-                raise Fault(Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start it: {error}.") from error
+                raise LaneFailure(
+                    Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start it: {error}."
+                ) from error
             assert process.stdin and process.stderr and process.gateway
             watching = asyncio.create_task(overuse(process.pid, self.sandbox.settings))
             watching.add_done_callback(lambda _: process.stop())
@@ -201,5 +205,5 @@ class Workspace:
             raise _unreachable(error) from error
 
 
-def _unreachable(cause: OSError | str) -> Fault:
-    return Fault(Failure.SANDBOX, f"The fork's files cannot be reached: {cause}.")
+def _unreachable(cause: OSError | str) -> LaneFailure:
+    return LaneFailure(Failure.SANDBOX, f"The fork's files cannot be reached: {cause}.")

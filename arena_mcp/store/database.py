@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from arena_mcp.domain.errors import ArenaError, Trouble
+from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.domain.text import one_line
 from arena_mcp.store.tables import FORMAT
 
@@ -20,7 +20,7 @@ STALLED_SECONDS = 5
 """Postgres ends a transaction that idles this long, so that a paused worker cannot keep a run's row locked."""
 
 
-class DatabaseTrouble(Trouble):
+class DatabaseUnavailable(InternalError):
     """The disk is full or the database is gone. Nothing stored is harmed, and trying again later may work."""
 
 
@@ -47,7 +47,7 @@ class Database:
     async def persist(self, work: Callable[[sa.Connection], T]) -> T:
         """`run`, again and again until the database is back."""
         while True:
-            with suppress(DatabaseTrouble):
+            with suppress(DatabaseUnavailable):
                 return await self.run(work)
             await asyncio.sleep(1)
 
@@ -84,7 +84,7 @@ class Database:
         setup.set_main_option("script_location", "arena_mcp.store:migrations")
         command.upgrade(setup, "head")
 
-    def _trouble(self, error: Exception) -> DatabaseTrouble:
+    def _trouble(self, error: Exception) -> DatabaseUnavailable:
         cause = one_line(str(getattr(error, "orig", error)), 160)
         if any(word in cause.lower() for word in ("disk is full", "no space", "disk i/o")):
             advice = "The disk seems to be full: free some space (`arena prune` helps)"
@@ -92,7 +92,7 @@ class Database:
             advice = "Check that Postgres is running and that ARENA_DATABASE_URL is right"
         else:
             advice = "Check the file and its permissions, or set ARENA_HOME to another folder"
-        return DatabaseTrouble(
+        return DatabaseUnavailable(
             f"Cannot use the database {self}: {cause}. {advice}. What is stored is intact; runs go on once it works."
         )
 

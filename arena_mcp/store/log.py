@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
-from arena_mcp.domain.events import Event, EventType
+from arena_mcp.domain.events import BriefingEvent, Event, EventType, ProgressEvent, RunStateEvent, parse_event
 from arena_mcp.domain.folds import advance
 from arena_mcp.domain.results import ENDED, LaneStatus
-from arena_mcp.store.database import Database, DatabaseTrouble
+from arena_mcp.store.database import Database, DatabaseUnavailable
 from arena_mcp.store.signals import Signals
 from arena_mcp.store.tables import attempts, events, lanes, runs
 
@@ -34,17 +34,17 @@ _WRITERS = sa.select(attempts.c.lane, attempts.c.number).where(attempts.c.run_id
 
 @dataclass(frozen=True)
 class Attempt:
-    """The right to write for a lane, which lasts until a later attempt begins. Lane 0 is the run's conductor."""
+    """The right to write for a lane, which lasts until a later attempt begins. Lane 0 is the run's coordinator."""
 
     run_id: str
     lane: int
     number: int
 
 
-def draft(type: EventType, message: str = "", /, *, secrets: Iterable[str] = (), **details: Any) -> Event:
+def new_event(type: EventType, message: str = "", /, *, secrets: Iterable[str] = (), **details: Any) -> Event:
     """An event that has no `seq` yet."""
     fields = {"seq": 0, "at": time.time(), "type": type, "message": message, **details}
-    return Event.model_validate_json(storable(fields, secrets))
+    return parse_event(storable(fields, secrets))
 
 
 def storable(value: Any, secrets: Iterable[str] = ()) -> str:
@@ -60,9 +60,9 @@ class EventLog:
         self._database = database
         self._signals = signals
         self._pending: dict[str, list[tuple[Attempt, Event]]] = {}
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._writer: asyncio.Task[None] | None = None
-        self._trouble: dict[str, DatabaseTrouble] = {}
+        self._errors: dict[str, DatabaseUnavailable] = {}
         """Why a run's events cannot be stored just now. They wait in memory, in order, until they can."""
 
     def append(self, attempt: Attempt, event: Event) -> None:
@@ -77,28 +77,28 @@ class EventLog:
 
     async def check(self, run_id: str) -> None:
         """Raise if the run's events cannot be stored, since it would otherwise just look slow."""
-        if run_id in self._trouble and not await asyncio.shield(self._write(run_id)):
-            raise DatabaseTrouble(str(self._trouble[run_id]))
+        if run_id in self._errors and not await asyncio.shield(self._write(run_id)):
+            raise DatabaseUnavailable(str(self._errors[run_id]))
 
     async def _keep_writing(self) -> None:
         while self._pending:
-            await asyncio.sleep(1 if self._trouble else GATHER_SECONDS)
+            await asyncio.sleep(1 if self._errors else GATHER_SECONDS)
             for run_id in list(self._pending):
                 await self._write(run_id)
 
     async def _write(self, run_id: str) -> bool:
-        async with self._turn:
+        async with self._lock:
             batch = list(self._pending.get(run_id, ()))
             if not batch:
                 return True
             try:
-                await self._database.run(partial(_store_batch, run_id, batch, run_id in self._trouble))
-            except DatabaseTrouble as trouble:
-                self._trouble[run_id] = trouble
+                await self._database.run(partial(_store_batch, run_id, batch, run_id in self._errors))
+            except DatabaseUnavailable as error:
+                self._errors[run_id] = error
                 return False
             except Exception:
                 logging.getLogger(__name__).exception("Dropped events that cannot be stored")
-            self._trouble.pop(run_id, None)
+            self._errors.pop(run_id, None)
             del self._pending[run_id][: len(batch)]
             if not self._pending[run_id]:
                 del self._pending[run_id]
@@ -131,17 +131,17 @@ def _store_batch(run_id: str, batch: list[tuple[Attempt, Event]], again: bool, c
 def _is_stored(connection: sa.Connection, run_id: str, event: Event) -> bool:
     """A commit can succeed while its answer is lost. The event then still has the `seq` it was stored under."""
     body = connection.scalar(sa.select(events.c.body).where(events.c.run_id == run_id, events.c.seq == event.seq))
-    return bool(body == event.model_dump_json(exclude_defaults=True))
+    return bool(body == _body(event))
 
 
-def store_events(connection: sa.Connection, run_id: str, last_seq: int, drafts: Sequence[Event]) -> None:
+def store_events(connection: sa.Connection, run_id: str, last_seq: int, new_events: Sequence[Event]) -> None:
     """Number and store events, and fold them into the summary rows. The caller holds the run's row."""
-    touched = list({event.lane for event in drafts if event.lane and event.type is not EventType.LLM_CHUNK})
+    touched = list({event.lane for event in new_events if event.lane and event.type is not EventType.LLM_CHUNK})
     rows = connection.execute(_LANES, {"run": run_id, "which": touched}) if touched else ()
     statuses = {row.lane: LaneStatus.model_validate_json(row.status) for row in rows}
     summary: dict[str, Any] = {}
     stored = []
-    for event in drafts:
+    for event in new_events:
         if event.lane in statuses and event.type is not EventType.LLM_CHUNK:
             if statuses[event.lane].verdict is None:
                 statuses[event.lane] = advance(statuses[event.lane], event)
@@ -149,7 +149,7 @@ def store_events(connection: sa.Connection, run_id: str, last_seq: int, drafts: 
                 continue
         event.seq = last_seq = last_seq + 1
         summary |= _summary_changes(event)
-        body = event.model_dump_json(exclude_defaults=True)
+        body = _body(event)
         stored.append({"run_id": run_id, "seq": event.seq, "type": event.type.value, "lane": event.lane, "body": body})
         if summary.get("state") in ENDED:
             break
@@ -164,18 +164,24 @@ def lane_row(status: LaneStatus) -> dict[str, Any]:
     return {"verdict": status.verdict, "status": status.model_dump_json(exclude_defaults=True)}
 
 
+def _body(event: Event) -> str:
+    """Fields at their defaults are left out, but not those inside `data`, which clients receive as it is stored."""
+    fields = event.model_dump(mode="json", exclude_defaults=True, exclude={"data"})
+    data = to_jsonable_python(event.data)
+    return to_json(fields | {"data": data} if data else fields, inf_nan_mode="null").decode()
+
+
 def _summary_changes(event: Event) -> dict[str, Any]:
-    data = event.data
-    match event.type:
-        case EventType.RUN_STATE if data["state"] in ENDED:
-            texts = {"summary": event.message, "error": data.get("error"), "failure": data.get("failure")}
+    match event:
+        case RunStateEvent(data=data) if data.state in ENDED:
+            texts = {"summary": event.message, "error": data.error, "failure": data.failure}
             ending = {name: text and text.replace("\0", "") for name, text in texts.items()}
-            return {"state": data["state"], "winner": data.get("winner"), "progress": None, **ending}
-        case EventType.RUN_STATE:
-            return {"state": data["state"], "progress": None}
-        case EventType.PROGRESS:
-            complete = data.get("total") is not None and data["done"] >= data["total"]
-            return {"progress": None if complete else json.dumps(data)}
-        case EventType.BRIEFING if data.get("isolation") == "local":
+            return {"state": data.state, "winner": data.winner, "progress": None, **ending}
+        case RunStateEvent(data=data):
+            return {"state": data.state, "progress": None}
+        case ProgressEvent(data=progress):
+            complete = progress.total is not None and progress.done >= progress.total
+            return {"progress": None if complete else progress.model_dump_json()}
+        case BriefingEvent(data=briefing) if briefing.isolation == "local":
             return {"isolation": "local"}  # one unconfined worker is enough for the status to say so
     return {}

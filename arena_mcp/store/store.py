@@ -11,14 +11,15 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from arena_mcp.domain.blame import Failure
-from arena_mcp.domain.events import Event, EventType
+from arena_mcp.domain.event_data import RunState
+from arena_mcp.domain.events import AnyEvent, Event, EventType, parse_event
 from arena_mcp.domain.requests import RunKind
-from arena_mcp.domain.results import ENDED, LaneStatus, RunState
+from arena_mcp.domain.results import ENDED, LaneStatus
 from arena_mcp.domain.verdicts import Judgement
-from arena_mcp.store.database import Database, DatabaseTrouble, forget_deleted
-from arena_mcp.store.log import Attempt, EventLog, draft, lane_row, may_write, open_run, store_events
+from arena_mcp.store.database import Database, DatabaseUnavailable, forget_deleted
+from arena_mcp.store.log import Attempt, EventLog, lane_row, may_write, new_event, open_run, store_events
 from arena_mcp.store.signals import Signals
-from arena_mcp.store.tables import attempts, events, lanes, notes, parcels, runs
+from arena_mcp.store.tables import attempts, challenge_archives, events, lanes, notes, runs
 
 ACTIVE = runs.c.state.in_(["queued", "preparing", "running"])
 OTHER_WORKERS_POLL_SECONDS = 0.05
@@ -57,7 +58,7 @@ class Store:
         self.log = EventLog(database, self.signals)
 
     async def create(
-        self, run: RunRow, seats: Sequence[LaneStatus], kept: Mapping[str, str], opening: Sequence[Event]
+        self, run: RunRow, statuses: Sequence[LaneStatus], kept: Mapping[str, str], opening: Sequence[Event]
     ) -> bool:
         """Store a new run with its lanes, notes and first events. False if its `request_id` is taken."""
 
@@ -65,8 +66,10 @@ class Store:
             connection.execute(runs.insert(), run.model_dump(exclude={"number"}))
             connection.execute(notes.insert(), [{"run_id": run.id, "name": k, "value": v} for k, v in kept.items()])
             store_events(connection, run.id, 0, opening)
-            if seats:
-                connection.execute(lanes.insert(), [{"run_id": run.id, "lane": s.lane, **lane_row(s)} for s in seats])
+            if statuses:
+                connection.execute(
+                    lanes.insert(), [{"run_id": run.id, "lane": s.lane, **lane_row(s)} for s in statuses]
+                )
 
         try:
             await self.database.run(work)
@@ -109,7 +112,7 @@ class Store:
                 return
             waiting = sa.select(lanes.c.lane).where(lanes.c.run_id == run_id, lanes.c.verdict.is_(None))
             verdicts = [
-                draft(EventType.VERDICT, unjudged.reason, lane=lane, data=unjudged, at=ending.at)
+                new_event(EventType.VERDICT, unjudged.reason, lane=lane, data=unjudged, at=ending.at)
                 for lane in connection.scalars(waiting.order_by(lanes.c.lane))
             ]
             store_events(connection, run_id, last_seq, [*verdicts, ending])
@@ -120,7 +123,7 @@ class Store:
     async def delete(self, run_id: str) -> None:
         def work(connection: sa.Connection) -> None:
             connection.execute(runs.delete().where(runs.c.id == run_id))
-            for table in (events, lanes, attempts, notes, parcels):
+            for table in (events, lanes, attempts, notes, challenge_archives):
                 connection.execute(table.delete().where(table.c.run_id == run_id))
 
         await self.database.run(work)
@@ -175,19 +178,15 @@ class Store:
     async def events(
         self, run_id: str, *, after: int = 0, limit: int, lane: int | None = None, types: Collection[str] = ()
     ) -> list[Event]:
-        query = sa.select(events.c.body).where(events.c.run_id == run_id, events.c.seq > after)
-        query = query.where(events.c.lane == lane) if lane else query
-        query = query.where(events.c.type.in_(list(map(str, types)))) if types else query
-        return [
-            Event.model_validate_json(row.body) for row in await self._all(query.order_by(events.c.seq).limit(limit))
-        ]
+        """For passing on to a client: `data` is left as it was stored."""
+        return [Event.model_validate_json(body) for body in await self._event_bodies(run_id, after, limit, lane, types)]
 
     async def replay(
         self, run_id: str, *, lane: int | None = None, types: Collection[str] = ()
-    ) -> AsyncIterator[Event]:
-        """Every such event, a batch at a time, so that a long log never holds up the loop."""
+    ) -> AsyncIterator[AnyEvent]:
+        """Every such event, typed. They are read a batch at a time, so that a long log never holds up the loop."""
         after = 0
-        while batch := await self.events(run_id, after=after, limit=1000, lane=lane, types=types):
+        while batch := [parse_event(body) for body in await self._event_bodies(run_id, after, 1000, lane, types)]:
             for event in batch:
                 yield event
             after = batch[-1].seq
@@ -211,12 +210,20 @@ class Store:
         while True:
             await asyncio.sleep(OTHER_WORKERS_POLL_SECONDS)
             if watched := self.signals.watched:
-                with suppress(DatabaseTrouble):
+                with suppress(DatabaseUnavailable):
                     rows = await self._all(sa.select(runs.c.id, runs.c.last_seq).where(runs.c.id.in_(watched)))
                     before, seen = seen, {row.id: row.last_seq for row in rows}
                     for run_id in watched:
                         if before.get(run_id) != seen.get(run_id):
                             self.signals.fire(run_id, milestone=True)
+
+    async def _event_bodies(
+        self, run_id: str, after: int, limit: int, lane: int | None, types: Collection[str]
+    ) -> list[str]:
+        query = sa.select(events.c.body).where(events.c.run_id == run_id, events.c.seq > after)
+        query = query.where(events.c.lane == lane) if lane else query
+        query = query.where(events.c.type.in_(list(map(str, types)))) if types else query
+        return [row.body for row in await self._all(query.order_by(events.c.seq).limit(limit))]
 
     async def _runs(self, query: sa.Executable) -> list[RunRow]:
         return [RunRow.model_validate(row._asdict()) for row in await self._all(query)]

@@ -77,7 +77,7 @@ notes = Table(
 )
 
 # The challenges that a run uses. Only a shared database holds their files.
-parcels = Table(
+challenge_archives = Table(
     "parcels",
     metadata,
     Column("run_id", Text, primary_key=True),

@@ -17,7 +17,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from arena_mcp.domain.links import run_key
+from arena_mcp.run_links import run_key
 from arena_mcp.web.bundle import notice_page
 
 LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from arena_mcp.agents import Task, Toolbox, attempt, brief, load_agent
-from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway import Gateway
@@ -40,7 +40,7 @@ class Outcome:
     log: Log
     server: ModelServer
     patch: str
-    fault: Fault | None
+    fault: LaneFailure | None
     metrics: object
 
     @property
@@ -92,7 +92,7 @@ class Bench:
                     tools = Toolbox(fork, limits, log, clock, challenge.test_command)
                     try:
                         await attempt(agent, Task(briefing, tools, line, limits, log, fork, settings))
-                    except Fault as error:
+                    except LaneFailure as error:
                         fault = error
                     return Outcome(log, server, await fork.diff(), fault, line.metrics)
             finally:

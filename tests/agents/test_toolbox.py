@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from arena_mcp.agents import Toolbox
 from arena_mcp.agents.editing import TextFile
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
 from tests.agents.bench import GREETING, Log
@@ -81,8 +81,8 @@ async def test_a_full_disk_is_the_sandboxs_fault_and_not_the_models_mistake(tool
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("arena_mcp.sandbox.files.Folder._write", full)
-    with pytest.raises(Fault, match="No space left"):
+    monkeypatch.setattr("arena_mcp.patches.files.Folder._write", full)
+    with pytest.raises(LaneFailure, match="No space left"):
         await tools.call("write_file", {"file_path": "new", "content": "x"})
     assert tools.fault.failure is Failure.SANDBOX
 

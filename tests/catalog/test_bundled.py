@@ -2,7 +2,7 @@ import pytest
 
 from arena_mcp.catalog import Catalog
 from arena_mcp.catalog import catalog as catalog_module
-from arena_mcp.catalog.shelves import bundled
+from arena_mcp.catalog.collections import bundled
 from arena_mcp.domain.errors import ArenaError
 from tests.catalog.repositories import files_of, freeze
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from arena_mcp.catalog import Catalog, without_credentials
-from arena_mcp.catalog import git as git_module
+from arena_mcp.catalog.git import command as git_module
 from arena_mcp.domain.errors import ArenaError
 from tests.catalog.repositories import PLAIN_GIT, commit, files_of, freeze, git, private_server
 from tests.support.challenges import ADD, write_files

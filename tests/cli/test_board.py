@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from arena_mcp.arcade import GAMES, deal, grade
-from arena_mcp.cli.board import Board
-from arena_mcp.cli.panes import frame
-from arena_mcp.cli.puzzles import MISTAKE, draw
-from arena_mcp.cli.replay import Player
-from arena_mcp.cli.views import Transcript
+from arena_mcp.cli.commands.replay import Player
+from arena_mcp.cli.display.board import Board
+from arena_mcp.cli.display.panes import frame
+from arena_mcp.cli.display.puzzles import MISTAKE, draw
+from arena_mcp.cli.display.views import LinePrinter
 from arena_mcp.domain.events import Event
 
 _seq = itertools.count(1)
@@ -65,7 +65,7 @@ def test_a_download_is_a_bar_on_a_terminal_and_a_line_a_tenth_in_a_pipe():
         for done in range(0, 501, 10)
     ]
     console = Console(file=io.StringIO())
-    transcript = Transcript(Board("race"), console)
+    transcript = LinePrinter(Board("race"), console)
     for step in steps:
         transcript.take(step)
 

@@ -1,6 +1,6 @@
 import json
 
-from arena_mcp.cli.assistant import Assistant
+from arena_mcp.cli.commands.assistant import Assistant
 from tests.server.support import FIX, connect
 from tests.support.model_server import ModelServer, by_model, call, in_turn, offered
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import mcp
 import pytest
 
-from arena_mcp.cli import jsonc
-from arena_mcp.cli.clients import CLIENTS
+from arena_mcp.cli.install import jsonc
+from arena_mcp.cli.install.clients import CLIENTS
 from arena_mcp.domain.operations import TOOLS
 
 PLACES = {

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena_mcp.cli import jsonc
+from arena_mcp.cli.install import jsonc
 
 names = st.sampled_from(["a", "b", "//", "/*", 'q"', "é", "arena"])
 values = st.recursive(

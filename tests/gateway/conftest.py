@@ -5,7 +5,8 @@ import pytest
 
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
-from arena_mcp.gateway import Gateway, checkup, discovery, recovery
+from arena_mcp.gateway import Gateway, recovery
+from arena_mcp.gateway.providers import checks, discovery
 from tests.support.environment import load_settings
 from tests.support.lines import Lane
 from tests.support.model_server import ModelServer, does_nothing
@@ -44,7 +45,7 @@ class Bench:
 async def bench(home, monkeypatch):
     # On a loaded machine, a test's server may need longer than a real one is given.
     monkeypatch.setattr(discovery, "ANSWER_SECONDS", 60)
-    monkeypatch.setattr(checkup, "TRIAL_SECONDS", 60)
+    monkeypatch.setattr(checks, "TRIAL_SECONDS", 60)
     monkeypatch.setattr(recovery, "OUTAGE_SECONDS", 120)
     async with AsyncExitStack() as stack:
         bench = Bench(home, stack)

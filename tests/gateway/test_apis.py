@@ -10,7 +10,7 @@ import httpx2
 import openai
 import pytest
 
-from arena_mcp.gateway.apis import server as serving
+from arena_mcp.gateway.endpoints import server as serving
 from tests.support.lines import TASK, TOOLS, until
 from tests.support.model_server import Reply, call, error, in_turn
 

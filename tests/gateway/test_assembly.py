@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena_mcp.gateway.assembly import Assembly
+from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Call, Reply, Usage
-from arena_mcp.gateway.repairs import Mender
-from arena_mcp.gateway.setbacks import Cause, Setback
-from arena_mcp.gateway.text_calls import split_reasoning
+from arena_mcp.gateway.repairs.text_calls import split_reasoning
+from arena_mcp.gateway.repairs.tool_calls import ToolCallRepairer
+from arena_mcp.gateway.upstreams.stream_parser import StreamParser
 
 TOOLS = {"execute": {"properties": {"command": {"type": "string"}}, "required": ["command"]}, "finish": {}}
 SYNTAX = [
@@ -58,7 +58,7 @@ def pieces(data, whole):
 
 
 def assembled(parts):
-    assembly = Assembly()
+    assembly = StreamParser()
     for part in parts:
         assembly.feed(part)
     assembly.end()
@@ -77,8 +77,8 @@ def delta(**fields):
 def outcome(reply):
     reasoning, reply.text = split_reasoning(reply.text, TOOLS)
     try:
-        reply = Mender(TOOLS, strict=False).mend(reply)
-    except Setback as setback:
+        reply = ToolCallRepairer(TOOLS, strict=False).mend(reply)
+    except ProviderError as setback:
         return setback.cause
     return reply.text, reply.reasoning + reasoning, [(call.name, call.arguments) for call in reply.calls], reply.usage
 
@@ -130,7 +130,7 @@ anything = st.recursive(
 @given(anything, anything, anything)
 def test_nonsense_from_a_server_is_a_setback_and_never_a_crash(chunk, fragment, arguments):
     call = {"function": {"name": "execute", "arguments": arguments}}
-    with suppress(Setback):
+    with suppress(ProviderError):
         found = outcome(assembled([sse(delta(tool_calls=[fragment, call]), {"choices": [fragment], "usage": chunk})]))
         assert isinstance(found, Cause) or all(isinstance(json.loads(text), dict) for _, text in found[2])
 
@@ -154,15 +154,15 @@ def test_unnumbered_calls_without_arguments_are_not_merged():
 @pytest.mark.parametrize("begun", [["{}"], ['{"command": "l', '{"command": "pwd"}']], ids=["opener", "interleaved"])
 def test_a_stream_that_ends_unannounced_with_any_call_unfinished_was_dropped(begun):
     calls = [{"index": n, "function": {"name": "execute", "arguments": text}} for n, text in enumerate(begun)]
-    assembly = Assembly()
+    assembly = StreamParser()
     assembly.feed(f"data: {json.dumps(delta(tool_calls=calls))}\n\n".encode())
-    with pytest.raises(Setback) as raised:
+    with pytest.raises(ProviderError) as raised:
         assembly.end()
     assert raised.value.cause is Cause.DROPPED
 
 
 def test_an_endless_reply_is_cut():
-    assembly = Assembly()
+    assembly = StreamParser()
     while not assembly.done:
         assembly.feed(f"data: {json.dumps(delta(content='la ' * 10_000))}\n\n".encode())
     assert assembly.reply.finish == "length"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.events import Metrics
+from arena_mcp.domain.event_data import Metrics
 from arena_mcp.gateway import Gateway
 from tests.support.lines import TASK, step, until
 from tests.support.model_server import Reply, in_turn
@@ -31,7 +31,7 @@ class Purse:
     async def reserve(self, usd):
         await until(lambda: self.spent + usd > self.cap or self.spent + self.reserved + usd <= self.cap)
         if self.spent + usd > self.cap:
-            raise Fault(Failure.RUN_BUDGET, "Spent.")
+            raise LaneFailure(Failure.RUN_BUDGET, "Spent.")
         self.reserved += usd
 
     async def settle(self, reserved, spent):

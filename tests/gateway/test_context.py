@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.domain.blame import Failure
-from arena_mcp.gateway.context import compact
-from arena_mcp.gateway.conversation import message_size, tidy
+from arena_mcp.gateway.conversation.messages import message_size, tidy
+from arena_mcp.gateway.conversation.window import compact
 from tests.support.lines import TASK, step
 from tests.support.model_server import Raw, Reply, error, in_turn
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.agents import Toolbox
-from arena_mcp.gateway.prompted import EXAMPLE, from_prompted, to_prompted
+from arena_mcp.gateway.repairs.prompted import EXAMPLE, from_prompted, to_prompted
 
 TASK = {"role": "user", "content": "Mend it."}
 REQUEST = {"messages": [TASK], "tools": Toolbox.schemas(), "temperature": 0.1}

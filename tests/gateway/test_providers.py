@@ -1,7 +1,8 @@
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.gateway import Model, discovery, split_model
+from arena_mcp.gateway import Model, split_model
+from arena_mcp.gateway.providers import discovery
 from arena_mcp.settings import BASE_URLS
 from tests.support.environment import DEAD_URL
 from tests.support.model_server import Raw, call, error

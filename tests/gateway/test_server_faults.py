@@ -5,9 +5,9 @@ from email.utils import formatdate
 
 import pytest
 
-from arena_mcp.domain.blame import BLAME, Failure, Fault
+from arena_mcp.domain.blame import BLAME, Failure, LaneFailure
+from arena_mcp.gateway.errors import read_error
 from arena_mcp.gateway.recovery import PAUSES
-from arena_mcp.gateway.setbacks import read_error
 from tests.support.lines import TASK, until
 from tests.support.model_server import Raw, Reply, call, error, in_turn
 
@@ -159,7 +159,7 @@ async def test_a_key_that_the_server_echoes_goes_no_further(bench, reply):
     lane = await bench.lane(bench.server(lambda request: reply, key=KEY))
     try:
         outcome = json.dumps(await lane.ask())
-    except Fault as fault:
+    except LaneFailure as fault:
         outcome = str(fault)
     streamed = "".join(event.message for event in lane.of("llm_chunk"))
     assert "[key]" in outcome

@@ -9,8 +9,8 @@ import pytest
 
 from arena_mcp.domain import clock
 from arena_mcp.domain.blame import Failure
-from arena_mcp.gateway import silence
-from arena_mcp.runs.context import within_limits
+from arena_mcp.gateway.upstreams import silence
+from arena_mcp.runs.lane import within_limits
 from tests.support.lines import until
 from tests.support.model_server import ModelServer, Reply, error, in_turn
 

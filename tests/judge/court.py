@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from arena_mcp.domain.challenge import Challenge
-from arena_mcp.judge import Exam, judge, run_tests, set_exam
+from arena_mcp.judge import ExpectedTests, calibrate, judge, run_tests
 from arena_mcp.sandbox import Snapshot
 from tests.support.challenges import make_challenge, make_snapshot
 
@@ -19,14 +19,14 @@ class Case:
     challenge: Challenge
     snapshot: Snapshot
     timeout: float
-    exam: Exam | None = None
+    exam: ExpectedTests | None = None
     events: list = field(default_factory=list)
 
     def emit(self, type, message="", /, **details):
         self.events.append((type, message, details))
 
     async def examine(self, **options):
-        self.exam = await set_exam(self.snapshot, self.challenge, self.timeout, self.emit, **options)
+        self.exam = await calibrate(self.snapshot, self.challenge, self.timeout, self.emit, **options)
         return self.exam
 
     async def patch(self, files, command=None):

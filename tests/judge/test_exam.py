@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.judge import Exam, trials
+from arena_mcp.judge import ExpectedTests, jobs
 from tests.judge.court import flags
 from tests.judge.test_pytest import BUG, FIX
 
@@ -24,14 +24,14 @@ SUM = suite(sum="assert add(2, 3) == 5", zero="assert add(0, 0) == 0")
 @pytest.fixture
 def runs(monkeypatch):
     """Each run of the tests, as (alone, timed out)."""
-    seen, run = [], trials.Trial.run
+    seen, run = [], jobs.TestJob.run
 
     async def counted(trial, timeout, **options):
         done = await run(trial, timeout, **options)
         seen.append((options.get("alone", False), done.timed_out))
         return done
 
-    monkeypatch.setattr(trials.Trial, "run", counted)
+    monkeypatch.setattr(jobs.TestJob, "run", counted)
     return seen
 
 
@@ -46,7 +46,7 @@ async def test_with_a_reference_tests_that_skip_fail_or_flake_on_it_are_left_out
     assert (left_out["test_never"], left_out["test_skips"]) == ("failed", "skipped")
     assert list(left_out.values()).count("flaky") > 12
     assert "test_calc.T.test_sum" in exam.expected
-    assert Exam.model_validate_json(exam.model_dump_json()) == exam
+    assert ExpectedTests.model_validate_json(exam.model_dump_json()) == exam
 
 
 @pytest.fixture
@@ -128,21 +128,21 @@ async def test_a_doctest_that_the_patch_rewrites_is_put_back(court):
 
 async def test_a_time_out_that_load_caused_does_not_decide(hidden_case, monkeypatch, runs):
     await hidden_case.examine()
-    monkeypatch.setattr("arena_mcp.judge.verdict.patience", lambda *_: 0.001)
+    monkeypatch.setattr("arena_mcp.judge.verdict.time_limit", lambda *_: 0.001)
     assert (await hidden_case.judge({"calc.py": FIX})).verdict == "solved"
     assert runs[-2:] == [(False, True), (True, False)]
 
 
 async def test_a_test_that_flakes_only_under_the_judge_gets_a_second_run(hidden_case, monkeypatch):
     await hidden_case.examine()
-    run = trials.Trial.run
+    run = jobs.TestJob.run
 
     async def failing_at_first(trial, timeout, *, alone=False):
         done = await run(trial, timeout, alone=alone)
         done.results["test_calc.T.test_zero"].outcome = "passed" if alone else "failed"
         return done
 
-    monkeypatch.setattr(trials.Trial, "run", failing_at_first)
+    monkeypatch.setattr(jobs.TestJob, "run", failing_at_first)
     judgement = await hidden_case.judge({"calc.py": FIX})
     assert (judgement.verdict, flags(judgement)) == ("solved", [("flaky", "test_calc.py", None)])
 

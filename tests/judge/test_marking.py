@@ -3,10 +3,10 @@
 import pytest
 
 from arena_mcp.domain import verdicts
-from arena_mcp.judge import Exam, results
-from arena_mcp.judge.marking import Marks
+from arena_mcp.judge import ExpectedTests, results
+from arena_mcp.judge.grading import Grade
 
-EXAM = Exam(expected=["add"], failing=["add"], runners=["node"], test_files=["a.test.js"])
+EXAM = ExpectedTests(expected=["add"], failing=["add"], runners=["node"], test_files=["a.test.js"])
 
 
 def result(outcome, file="b.test.js", **fields):
@@ -19,7 +19,7 @@ def passes(later, unloaded=(), **exam):
         unloaded={file: result("failed", file) for file in unloaded},
         exit_code=1,
     )
-    return Marks(EXAM.model_copy(update=exam), run, [], {"test-scratch.js"}).shortfall is None
+    return Grade(EXAM.model_copy(update=exam), run, [], {"test-scratch.js"}).shortfall is None
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.judge import is_protected, is_test_file
-from arena_mcp.judge.edits import Edit
-from arena_mcp.judge.inline import restore_unit_tests
-from arena_mcp.judge.protection import Protection
-from arena_mcp.judge.scripts import behind_command
-from arena_mcp.judge.tricks import find_tricks
-from arena_mcp.sandbox.files import REGULAR, SYMLINK, Blob
+from arena_mcp.judge.cheating.protection import Protection
+from arena_mcp.judge.cheating.scripts import behind_command
+from arena_mcp.judge.cheating.tricks import find_tricks
+from arena_mcp.judge.source.edits import Edit
+from arena_mcp.judge.source.inline_tests import restore_unit_tests
+from arena_mcp.patches.files import REGULAR, SYMLINK, Blob
 from tests.support.challenges import make_challenge
 
 REPO = {

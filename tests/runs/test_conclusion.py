@@ -4,9 +4,9 @@ import pytest
 
 from arena_mcp.domain.requests import StartTournament
 from arena_mcp.domain.results import LaneStatus
-from arena_mcp.runs.conclusion import conclude, in_words
-from arena_mcp.runs.heats import heats
-from arena_mcp.runs.stoppage import stoppage
+from arena_mcp.runs.tournament.abort_rule import abort_reason
+from arena_mcp.runs.tournament.conclusion import conclude, in_words
+from arena_mcp.runs.tournament.scheduling import challenge_groups
 
 VERDICTS = {
     "+": {"verdict": "solved"},
@@ -73,7 +73,7 @@ def test_verdicts_that_overtook_an_open_challenge_are_shown_but_not_yet_compared
 
 def test_entrants_take_turns_to_go_first():
     lanes, _ = tournament({"a": "....", "b": "....", "c": "...."}, repeats=2)
-    assert [(heat.challenge, heat.lanes) for heat in heats(lanes, 3)] == [
+    assert [(heat.challenge, heat.lanes) for heat in challenge_groups(lanes, 3)] == [
         ("c0", [1, 2, 3, 5, 6, 4]),
         ("c1", [9, 7, 8, 10, 11, 12]),
     ]
@@ -94,5 +94,5 @@ def test_entrants_take_turns_to_go_first():
 )
 def test_only_a_lasting_fault_that_leaves_nothing_to_compare_stops_a_tournament(records, repeats, cause):
     lanes, request = tournament(records, repeats)
-    fault = stoppage(request.agents, {lane.lane: lane for lane in lanes if lane.verdict}, at_once=2)
+    fault = abort_reason(request.agents, {lane.lane: lane for lane in lanes if lane.verdict}, at_once=2)
     assert (fault and str(fault)) == (cause and f"The tournament was stopped, since {cause}")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.paging import size
+from arena_mcp.reports.paging import size
 from tests.support.model_server import ModelServer, performs
 from tests.support.races import repository
 from tests.support.tools import python_tool

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from arena_mcp.domain.blame import Failure, Fault
-from arena_mcp.sandbox import commands, watchdog
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.sandbox.processes import commands, watchdog
 from tests.sandbox.rig import ON_HOST, PATIENCE, Sleepers, eventually, on, sh
 
 
@@ -171,7 +171,7 @@ async def test_a_spawned_agent_is_held_to_the_limits_even_where_exact_sizes_are_
 @on("langsmith")
 async def test_a_backend_that_cannot_spawn_does_not_blame_the_agent(rig, bridge):
     async with rig.fork() as fork:
-        with pytest.raises(Fault) as caught:
+        with pytest.raises(LaneFailure) as caught:
             async with fork.spawn("true", bridge=bridge):
                 pass
     assert caught.value.failure is Failure.AGENT_UNAVAILABLE

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import arena_mcp
-from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.blame import LaneFailure
 from tests.sandbox.rig import FILES, ISOLATED, PATIENCE, on, sh
 from tests.support.challenges import write_files
 
@@ -177,5 +177,5 @@ def test_the_same_behaviour_holds_for_an_unprivileged_user():
 @on("bubblewrap")
 async def test_a_challenges_variable_cannot_add_options_to_the_sandbox(rig):
     async with rig.fork(env={"A": "1\0--setenv\0B\0smuggled"}) as fork:
-        with pytest.raises(Fault, match="'A' cannot be an environment variable"):
+        with pytest.raises(LaneFailure, match="'A' cannot be an environment variable"):
             await fork.run("true", timeout=PATIENCE)

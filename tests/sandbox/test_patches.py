@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from arena_mcp.patches.apply import already_applied, patched
+from arena_mcp.patches.diffs import file_diff
+from arena_mcp.patches.files import EXECUTABLE, REGULAR, SYMLINK, Blob, Folder
 from arena_mcp.sandbox import PatchError
-from arena_mcp.sandbox.diffs import file_diff
-from arena_mcp.sandbox.files import EXECUTABLE, REGULAR, SYMLINK, Blob, Folder
-from arena_mcp.sandbox.patches import already_applied, patched
 from tests.sandbox.rig import git
 
 LINES = [b"a\n", b"b\n", b"\n", b"c\r\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\r\n", b"\\ d", "é\u2028\x0c\n".encode()]

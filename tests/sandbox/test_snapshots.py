@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import EventType
 from arena_mcp.sandbox import forget, prune, sweep
@@ -102,7 +102,7 @@ async def test_a_full_disk_is_a_clear_error_and_no_fault_of_the_lane(rig, monkey
     monkeypatch.setattr("shutil.copyfile", full)
     with pytest.raises(ArenaError, match=r"No space left.*arena prune"):
         await rig.snapshot({"other": ""})
-    with pytest.raises(Fault, match="arena prune") as caught:
+    with pytest.raises(LaneFailure, match="arena prune") as caught:
         async with snapshot.fork():
             pass
     assert caught.value.failure is Failure.SANDBOX

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from arena_mcp.domain.blame import Failure, Fault
-from arena_mcp.sandbox import PatchError, baseline
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.sandbox import PatchError
+from arena_mcp.sandbox.snapshots import baseline
 from tests.sandbox.rig import FILES, eventually, git, on, sh
 from tests.support.challenges import write_files
 
@@ -174,11 +175,11 @@ async def test_on_a_disk_that_ignores_case_a_patch_spells_a_file_as_the_disk_doe
 async def test_a_patch_over_the_limit_is_the_entrants_fault(rig, monkeypatch):
     async with rig.fork() as fork:
         await sh(fork, "truncate -s 1G sparse")
-        with pytest.raises(Fault, match="sparse") as caught:
+        with pytest.raises(LaneFailure, match="sparse") as caught:
             await fork.diff()
         monkeypatch.setattr(baseline, "MAX_PATCH_BYTES", 1000)
         await sh(fork, "rm sparse; seq 1000 > numbers")
-        with pytest.raises(Fault, match="numbers"):
+        with pytest.raises(LaneFailure, match="numbers"):
             await fork.diff()
     assert caught.value.failure is Failure.OVERSIZED_PATCH
 
@@ -192,7 +193,7 @@ async def test_a_file_too_large_for_a_patch_matters_only_once_its_content_change
         await sh(fork, "chmod +x large")
         assert await fork.diff() == "diff --git a/large b/large\nold mode 100644\nnew mode 100755\n"
         await sh(fork, "sed -i s/a/b/ large")
-        with pytest.raises(Fault, match="at large"):
+        with pytest.raises(LaneFailure, match="at large"):
             await fork.diff()
 
 
@@ -236,7 +237,7 @@ async def test_a_fork_that_has_lost_its_mount_gives_no_patch_and_blames_the_sand
         os.kill(int(door.parts[2]), signal.SIGKILL)
         await eventually(lambda: not os.path.exists(door))
         for work in (fork.diff, lambda: fork.read("a.txt")):
-            with pytest.raises(Fault, match="mounted") as caught:
+            with pytest.raises(LaneFailure, match="mounted") as caught:
                 await work()
             assert caught.value.failure is Failure.SANDBOX
 

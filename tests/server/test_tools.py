@@ -43,7 +43,7 @@ async def test_every_tool_has_flat_schemas_annotations_and_described_arguments(m
 
 
 def test_the_fronts_import_nothing_of_the_manager():
-    program = "import sys, arena_mcp.server, arena_mcp.cli.starts; print(*sys.modules)"
+    program = "import sys, arena_mcp.server, arena_mcp.cli.commands.starts; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
 
     assert not {"arena_mcp.runs", "arena_mcp.web", "sqlalchemy", "dbos", "langgraph", "numpy"} & set(modules)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from arena_mcp.domain.blame import Fault
-from arena_mcp.domain.events import Event
+from arena_mcp.domain.blame import LaneFailure
+from arena_mcp.store import new_event
 
 
 def tool(name, *required, **optional):
@@ -52,7 +52,7 @@ class Lane:
     events: list = field(default_factory=list)
 
     def emit(self, type, message="", /, **details):
-        self.events.append(Event(seq=len(self.events) + 1, at=0, type=type, message=message, **details))
+        self.events.append(new_event(type, message, seq=len(self.events) + 1, **details))
 
     def of(self, type):
         return [event for event in self.events if event.type == type]
@@ -68,7 +68,7 @@ class Lane:
         return completion["choices"][0]["message"]
 
     async def fault(self, messages=TASK, **request):
-        with pytest.raises(Fault) as raised:
+        with pytest.raises(LaneFailure) as raised:
             await self.ask(messages, **request)
         assert self.line.fault is raised.value
         assert self.line.ended.is_set()

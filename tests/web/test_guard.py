@@ -4,7 +4,7 @@ from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 
-from arena_mcp.domain.links import run_key
+from arena_mcp.run_links import run_key
 from arena_mcp.web import Guard, dashboard
 from tests.web.recording import RUN_ID, Recording
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from arena_mcp.domain.audits import Findings, Verification
+from arena_mcp.domain.evidence.audits import Findings, Verification
 from arena_mcp.server.board import board_html
 from arena_mcp.web import export_html
 from tests.web.chat_host import show_board

@@ -14,6 +14,7 @@ from arena_mcp.agents.editing import TextFile
 from arena_mcp.agents.schemas import Json, as_object
 from arena_mcp.agents.task import Task
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import CommandData, FileReadData, FileWriteData
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import clip, one_line
 
@@ -61,17 +62,19 @@ class Actions:
         if kind == "execute":
             command = _command(call) or call.get("title", "")
             took = round((time.monotonic() - call["began"]) * 1000)
-            data: Json = {"exit_code": _exit_code(call), "timed_out": False, "tests": tools.runs_tests(command)}
+            data = CommandData(exit_code=_exit_code(call), timed_out=False, tests=tools.runs_tests(command))
             emit(EventType.COMMAND, output, command=command, duration_ms=took, data=data)
         elif kind == "read" and path:
             path = self._relative(path)
-            emit(EventType.FILE_READ, error or f"Read {path}.", path=path, data={"result": output, "error": error})
+            emit(
+                EventType.FILE_READ, error or f"Read {path}.", path=path, data=FileReadData(result=output, error=error)
+            )
         elif kind == "edit" and (call["diffs"] or path):
             for change in call["diffs"] or [{"path": path}]:
                 path = self._relative(change["path"])
                 diff = TextFile(change.get("oldText") or "").diff(TextFile(change.get("newText") or ""), path)
-                data = {"diff": "" if error else diff, "error": error}
-                emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data=data)
+                written = FileWriteData(diff="" if error else diff, error=error)
+                emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data=written)
         else:
             tools.note(call.get("title") or kind or "tool", call.get("rawInput", {}), output)
 

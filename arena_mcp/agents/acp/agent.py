@@ -13,7 +13,7 @@ from arena_mcp.agents.acp.actions import Actions
 from arena_mcp.agents.acp.launch import launch
 from arena_mcp.agents.children import START_SECONDS, Stderr
 from arena_mcp.agents.task import Task
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import AgentConfig
@@ -44,7 +44,7 @@ class AcpAgent:
                 except (RequestError, ConnectionError, TimeoutError, KeyError, TypeError) as error:
                     what = f"was stopped: {child.stopped}" if child.stopped else _describe(error)
                     raise self._fault(task, f"{what}.{await stderr.last_words()}") from None
-                if not task.line.metrics.model_calls:
+                if not task.model_client.metrics.model_calls:
                     raise self._fault(task, f"ended its turn. {actions.said}{await stderr.last_words()}")
 
     async def _converse(self, connection: Connection, task: Task) -> None:
@@ -59,11 +59,11 @@ class AcpAgent:
         prompt = [{"type": "text", "text": text} for text in (self.config.prompt, task.briefing.text) if text]
         await connection.send_request("session/prompt", {"sessionId": session["sessionId"], "prompt": prompt})
 
-    def _fault(self, task: Task, what: str) -> Fault:
+    def _fault(self, task: Task, what: str) -> LaneFailure:
         """An agent that never reached the model was set up wrongly, which says nothing of its skill."""
-        if task.line.metrics.model_calls:
-            return Fault(Failure.AGENT_CRASHED, f"{self.name} {what}")
-        return Fault(
+        if task.model_client.metrics.model_calls:
+            return LaneFailure(Failure.AGENT_CRASHED, f"{self.name} {what}")
+        return LaneFailure(
             Failure.AGENT_UNAVAILABLE,
             f"Before any model call, {self.name} {what.strip()} Check that [agents.{self.name}] in config.toml starts "
             "it in ACP mode and points it at {gateway} with a placeholder key; a subscription login cannot be used.",

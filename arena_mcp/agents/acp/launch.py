@@ -12,8 +12,8 @@ from arena_mcp.agents.task import Task
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.home import locate
 from arena_mcp.sandbox import which
-from arena_mcp.sandbox.programs import user_home
-from arena_mcp.sandbox.view import installation, is_virtual_python, virtual_environment
+from arena_mcp.sandbox.host.programs import user_home
+from arena_mcp.sandbox.host.view import installation, is_virtual_python, virtual_environment
 from arena_mcp.sandbox.workspace import Spawned
 from arena_mcp.settings import AgentConfig, Settings
 
@@ -49,7 +49,11 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     installed = virtual_environment(program, user) or packages or installation(program, user)
     readable = [path for path in (*installed, *folders) if path.exists()]
     home = workspace.home
-    values = {"{model}": task.line.model.name, "{window}": str(task.line.window or _UNKNOWN_WINDOW), "{home}": home}
+    values = {
+        "{model}": task.model_client.model.name,
+        "{window}": str(task.model_client.window or _UNKNOWN_WINDOW),
+        "{home}": home,
+    }
 
     def filled(text: str) -> str:
         for placeholder, value in values.items():

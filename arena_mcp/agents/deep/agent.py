@@ -31,7 +31,7 @@ from arena_mcp.agents.deep.model import LineModel, schema_of
 from arena_mcp.agents.schemas import SCHEMAS
 from arena_mcp.agents.task import Task
 from arena_mcp.agents.toolbox import SCRATCH
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.events import EventType
 from arena_mcp.settings import AgentConfig
 
@@ -50,7 +50,7 @@ class DeepAgent:
 
     async def solve(self, task: Task) -> None:
         with task.tools.clock.waiting():
-            graph = await asyncio.to_thread(self._graph, task.line.window)
+            graph = await asyncio.to_thread(self._graph, task.model_client.window)
         task.emit(EventType.PHASE, "Working", phase="working")
         token = TASK.set(task)
         try:
@@ -87,7 +87,7 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
     ) -> Result:
         call, tools = request.tool_call, TASK.get().tools
         # All wait at this one place, which keeps their order. A subagent's calls take turns of their own.
-        async with nullcontext() if call["name"] == "task" else tools.turn():
+        async with nullcontext() if call["name"] == "task" else tools.exclusive():
             if call["name"] in SCHEMAS:
                 return await handler(request)
             result = await super().awrap_tool_call(request, handler)
@@ -122,19 +122,19 @@ def _build(prompt: str | None, planning: bool, subagents: bool, window: int | No
 
 def _count_tokens(messages: Iterable[Any], *, tools: list[Any] | None = None) -> int:
     """The stock count, without deriving every schema afresh. Prompted tools take a line each, not a schema."""
-    if TASK.get().line.model.tools == "prompted":
+    if TASK.get().model_client.model.tools == "prompted":
         return count_tokens_approximately(messages) + _PROMPTED_TOKENS
     return count_tokens_approximately(messages, tools=[schema_of(tool) for tool in tools or ()])
 
 
-def _overflow(request: ModelRequest[Any]) -> Fault:
+def _overflow(request: ModelRequest[Any]) -> LaneFailure:
     """The harness gives up by its own estimate, before the gateway sees the request."""
-    line = TASK.get().line
+    line = TASK.get().model_client
     window = f"the model's window of {line.window or 0:,} tokens"
     if line.metrics.model_calls:
-        return Fault(Failure.CONTEXT_OVERFLOW, f"Deep Agents could not fit its conversation in {window}.")
+        return LaneFailure(Failure.CONTEXT_OVERFLOW, f"Deep Agents could not fit its conversation in {window}.")
     needed = _count_tokens(filter(None, [request.system_message, *request.messages]), tools=request.tools)
-    return Fault(
+    return LaneFailure(
         Failure.WINDOW_TOO_SMALL,
         f"Deep Agents' first prompt is about {needed:,} tokens, too much for {window}. Give the model a larger one.",
     )

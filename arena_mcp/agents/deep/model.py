@@ -29,7 +29,7 @@ class LineModel(BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         task = TASK.get(None)
-        name = task.line.model.id if task else self.model_name
+        name = task.model_client.model.id if task else self.model_name
         return LangSmithParams(ls_provider="arena", ls_model_name=name, ls_model_type="chat")
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
@@ -43,7 +43,9 @@ class LineModel(BaseChatModel):
     ) -> ChatResult:
         said = [_to_openai(message) for message in messages if message.content or message.type != "system"]
         request = {"messages": said} | ({"tools": kwargs["tools"]} if kwargs.get("tools") else {})
-        return ChatResult(generations=[ChatGeneration(message=_from_openai(await TASK.get().line.complete(request)))])
+        return ChatResult(
+            generations=[ChatGeneration(message=_from_openai(await TASK.get().model_client.complete(request)))]
+        )
 
 
 def schema_of(tool: BaseTool) -> Json:

@@ -14,7 +14,8 @@ from arena_mcp.agents.children import START_SECONDS, Stderr, gateway_socket
 from arena_mcp.agents.schemas import Json
 from arena_mcp.agents.task import Task
 from arena_mcp.agents.tracing import complete
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.event_data import WARNING
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import one_line
@@ -38,10 +39,10 @@ class PythonAgent:
                 task.emit(EventType.PHASE, "Working", phase="working")
                 ending = await _Session(child, task).serve()
                 if "error" in ending:
-                    task.emit(EventType.NOTICE, ending["traceback"], data={"level": "warning"})
-                    raise Fault(Failure.AGENT_CRASHED, f"{self.name} crashed: {one_line(ending['error'], 300)}")
+                    task.emit(EventType.NOTICE, ending["traceback"], data=WARNING)
+                    raise LaneFailure(Failure.AGENT_CRASHED, f"{self.name} crashed: {one_line(ending['error'], 300)}")
                 if not ending:
-                    raise Fault(Failure.AGENT_CRASHED, f"{self.name}'s process ended.{await stderr.last_words()}")
+                    raise LaneFailure(Failure.AGENT_CRASHED, f"{self.name}'s process ended.{await stderr.last_words()}")
 
     async def _start(self, child: asyncio.subprocess.Process, task: Task, stderr: Stderr) -> None:
         """Its imports are off the clock, like those of the built-in agents, and failing at them is no loss."""
@@ -49,7 +50,7 @@ class PythonAgent:
             "factory": self.config.factory,
             "briefing": vars(task.briefing),
             "limits": task.limits.model_dump(include=set(Limits.model_fields)),
-            "model": {"name": task.line.model.name, "window": task.line.window},
+            "model": {"name": task.model_client.model.name, "window": task.model_client.window},
         }
         _send(child, order)
         answer: Json = {"error": f"It was not ready in {START_SECONDS} s"}
@@ -58,7 +59,7 @@ class PythonAgent:
         if "ready" not in answer:
             cause = f"{answer['error'].rstrip('.')}." if answer else f"Its process ended.{await stderr.last_words()}"
             fix = f"Check `factory` and `paths` under [agents.{self.name}] in config.toml."
-            raise Fault(Failure.AGENT_UNAVAILABLE, f"Cannot load {self.config.factory}. {cause} {fix}")
+            raise LaneFailure(Failure.AGENT_UNAVAILABLE, f"Cannot load {self.config.factory}. {cause} {fix}")
 
 
 class _Session:
@@ -67,7 +68,7 @@ class _Session:
         self._resources = AsyncExitStack()
 
     async def serve(self) -> Json:
-        """The child's last message, or an empty one if it died. A `Fault` in any call ends the lane."""
+        """The child's last message, or an empty one if it died. A `LaneFailure` in any call ends the lane."""
         async with self._resources, asyncio.TaskGroup() as group:
             calls: set[asyncio.Task[None]] = set()
             while "method" in (message := await _receive(self._child)):
@@ -84,7 +85,7 @@ class _Session:
             case "tool":
                 result = await task.tools.call(*arguments)
             case "complete":
-                result = {"response": await complete(task, *arguments), "window": task.line.window}
+                result = {"response": await complete(task, *arguments), "window": task.model_client.window}
             case "socket":
                 result = str(await self._resources.enter_async_context(gateway_socket(task)))
             case "phase":

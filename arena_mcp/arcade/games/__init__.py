@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import count, islice
 
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.games.countdown import Countdown
 from arena_mcp.arcade.games.hanoi import Hanoi
 from arena_mcp.arcade.games.logic_grid import LogicGrid
@@ -11,6 +10,7 @@ from arena_mcp.arcade.games.maze import Maze
 from arena_mcp.arcade.games.sudoku import Sudoku
 from arena_mcp.arcade.games.word_ladder import WordLadder
 from arena_mcp.arcade.puzzle import Level, Puzzle
+from arena_mcp.arcade.randomness import SeededRandom
 from arena_mcp.domain.errors import unknown
 
 GAMES: dict[str, type[Puzzle]] = {
@@ -35,7 +35,7 @@ def series(game: str, level: Level, seed: int) -> Iterator[Puzzle]:
     """A seed's puzzles, round after round: each proved solvable, and none twice."""
     dealt = []
     for draw in count():
-        puzzle = GAMES[game].make(Dice(game, level, seed, draw), level)
+        puzzle = GAMES[game].make(SeededRandom(game, level, seed, draw), level)
         puzzle.check(puzzle.solution())
         if puzzle.board() not in dealt:
             dealt.append(puzzle.board())

@@ -9,8 +9,8 @@ from itertools import combinations, product
 from typing import Any, ClassVar, Self
 
 from arena_mcp.arcade.canvas import BLUE, GREEN, Canvas
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.puzzle import Broken, Level, Mark, Unreadable
+from arena_mcp.arcade.randomness import SeededRandom
 
 SMALL, LARGE = [*range(1, 11)] * 2, [25, 50, 75, 100]
 TILES: dict[Level, tuple[int, int]] = {"easy": (4, 0), "medium": (4, 1), "hard": (4, 2)}
@@ -44,7 +44,7 @@ class Countdown:
     expression: str
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self:
+    def make(cls, dice: SeededRandom, level: Level) -> Self:
         small, large = TILES[level]
         while True:
             numbers = sorted(dice.shuffled(SMALL)[:small] + dice.shuffled(LARGE)[:large])

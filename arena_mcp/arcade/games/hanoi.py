@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 from arena_mcp.arcade.canvas import BLUE, GREEN, INK, Canvas
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.puzzle import MAX_STEPS, Broken, Level, Unreadable, routes
+from arena_mcp.arcade.randomness import SeededRandom
 
 Arrangement = str
 """The peg of each disc, smallest first: "CAA" has disc 1 on C."""
@@ -32,7 +32,7 @@ class Hanoi:
     route: list[Arrangement]
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self:
+    def make(cls, dice: SeededRandom, level: Level) -> Self:
         start = "".join(dice.pick(PEGS) for _ in range(DISCS[level]))
         found = routes(start, _neighbours, STEPS[level][-1])
         return cls(dice.pick([route for route in found.values() if len(route) - 1 in STEPS[level]]))

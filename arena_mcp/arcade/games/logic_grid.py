@@ -6,8 +6,8 @@ from itertools import permutations, product
 from typing import Any, ClassVar, Self
 
 from arena_mcp.arcade.canvas import BLUE, SHADE, Canvas
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.puzzle import Broken, Level, Mark, Unreadable
+from arena_mcp.arcade.randomness import SeededRandom
 from arena_mcp.domain.text import one_line
 
 Table = dict[str, list[str]]
@@ -69,7 +69,7 @@ class LogicGrid:
     clues: list[Clue]
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self:
+    def make(cls, dice: SeededRandom, level: Level) -> Self:
         houses, categories = SIZES[level]
         table = {name: dice.shuffled(values)[:houses] for name, values in list(VALUES.items())[:categories]}
         unused = {relation: dice.shuffled(_true_clues(table, relation)) for relation in CLUES[level]}

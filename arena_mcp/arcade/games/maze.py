@@ -8,8 +8,8 @@ from itertools import pairwise, product
 from typing import Any, ClassVar, Self
 
 from arena_mcp.arcade.canvas import GREEN, INK, PAPER, RED, Canvas
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.puzzle import MAX_STEPS, Broken, Level, Unreadable, routes
+from arena_mcp.arcade.randomness import SeededRandom
 
 Square = tuple[int, int]
 
@@ -33,7 +33,7 @@ class Maze:
     route: list[Square]
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self:
+    def make(cls, dice: SeededRandom, level: Level) -> Self:
         while True:
             floor = _carve(dice, SIDES[level], LOOPS[level])
             found = routes(dice.pick(sorted(floor)), partial(_neighbours, floor), STEPS[level][-1])
@@ -97,7 +97,7 @@ def _neighbours(floor: frozenset[Square], square: Square) -> Iterator[Square]:
     return (to for down, right in MOVES.values() if (to := (square[0] + down, square[1] + right)) in floor)
 
 
-def _carve(dice: Dice, side: int, loops: int) -> frozenset[Square]:
+def _carve(dice: SeededRandom, side: int, loops: int) -> frozenset[Square]:
     """Kruskal's algorithm: rooms lie at odd rows and columns, and doors open at random until all are joined."""
     inside = range(1, side - 1)
     region = {room: room for room in product(inside[::2], inside[::2])}

@@ -8,8 +8,8 @@ from itertools import islice, product
 from typing import Any, ClassVar, Self
 
 from arena_mcp.arcade.canvas import Canvas
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.puzzle import Broken, Level, Mark, Unreadable
+from arena_mcp.arcade.randomness import SeededRandom
 
 Grid = list[list[int]]
 Square = tuple[int, int]
@@ -34,7 +34,7 @@ class Sudoku:
     filled: Grid
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self:
+    def make(cls, dice: SeededRandom, level: Level) -> Self:
         box = BOXES[level]
         size = box[0] * box[1]
         filled = next(_solutions([[0] * size for _ in range(size)], box, dice.shuffled))

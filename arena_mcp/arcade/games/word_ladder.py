@@ -8,8 +8,8 @@ from string import ascii_lowercase
 from typing import Any, ClassVar, Self
 
 from arena_mcp.arcade.canvas import BLUE, GREEN, Canvas
-from arena_mcp.arcade.dice import Dice
 from arena_mcp.arcade.puzzle import MAX_STEPS, Broken, Level, Unreadable, routes
+from arena_mcp.arcade.randomness import SeededRandom
 
 LETTERS: dict[Level, int] = {"easy": 3, "medium": 4, "hard": 5}
 STEPS: dict[Level, range] = {"easy": range(3, 5), "medium": range(4, 7), "hard": range(6, 10)}
@@ -29,7 +29,7 @@ class WordLadder:
     ladder: list[str]
 
     @classmethod
-    def make(cls, dice: Dice, level: Level) -> Self:
+    def make(cls, dice: SeededRandom, level: Level) -> Self:
         steps = STEPS[level]
         while True:
             start = dice.pick(_starts(LETTERS[level]))

@@ -4,7 +4,7 @@ import posixpath
 import re
 import shlex
 
-from arena_mcp.catalog.detect.package import Commands, Package
+from arena_mcp.catalog.detect.package import DetectedCommands, Package
 
 LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock")
 PNPM_FOR_LOCKFILE = {"5": "7", "6": "8"}
@@ -12,12 +12,12 @@ RUNNERS = {"vitest": "npx vitest run", "jest": "npx jest", "mocha": "npx mocha"}
 _TEST_FILE = re.compile(r"(^|/)test/.*\.[cm]?js$|[._-]test\.[cm]?js$")
 
 
-def commands(package: Package) -> Commands:
+def commands(package: Package) -> DetectedCommands:
     root = _workspace_root(package)
     if not _dependencies(package) and not _dependencies(root) and not _is_workspace(root):
-        return Commands(_test(package))
+        return DetectedCommands(_test(package))
     up = posixpath.relpath(f"/{root.workdir}", f"/{package.workdir}")
-    return Commands(_test(package), _install(root) if up == "." else f"cd {up} && {_install(root)}")
+    return DetectedCommands(_test(package), _install(root) if up == "." else f"cd {up} && {_install(root)}")
 
 
 def _test(package: Package) -> str | None:

@@ -11,7 +11,7 @@ from arena_mcp.catalog.trees import Tree, below, text_of
 
 
 @dataclass(frozen=True)
-class Commands:
+class DetectedCommands:
     test: str | None
     setup: str | None = None
 

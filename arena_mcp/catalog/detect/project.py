@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 
 from arena_mcp.catalog.detect import javascript, python
-from arena_mcp.catalog.detect.package import Commands, Package
+from arena_mcp.catalog.detect.package import DetectedCommands, Package
 from arena_mcp.catalog.trees import Tree
 from arena_mcp.domain.errors import ArenaError
 
@@ -35,25 +35,25 @@ class Ecosystem:
     """A pattern that finds its programs in a test command."""
     manifests: tuple[str, ...]
     locks: tuple[str, ...]
-    commands: Callable[[Package], Commands]
+    commands: Callable[[Package], DetectedCommands]
 
 
-def _go(package: Package) -> Commands:
+def _go(package: Package) -> DetectedCommands:
     module = package.nearest("go.mod")
     if not module:
-        return Commands(None)
+        return DetectedCommands(None)
     downloads = "require" in module.text("go.mod") and not module.has("vendor/modules.txt")
-    return Commands("go test ./...", "go mod download" if downloads else None)
+    return DetectedCommands("go test ./...", "go mod download" if downloads else None)
 
 
-def _rust(package: Package) -> Commands:
+def _rust(package: Package) -> DetectedCommands:
     manifest = package.text("Cargo.toml")
     if not manifest.strip():
-        return Commands(None)
+        return DetectedCommands(None)
     test = "cargo test --workspace" if re.search(r"^\[workspace\b", manifest, re.M) else "cargo test"
     # Dependencies are compiled once, not in every lane. The bug itself may be that the tests do not compile.
     setup = f"cargo fetch && ({test} --no-run || true)"
-    return Commands(test, setup if re.search(r"^\[.*(workspace|dependencies)", manifest, re.M) else None)
+    return DetectedCommands(test, setup if re.search(r"^\[.*(workspace|dependencies)", manifest, re.M) else None)
 
 
 ECOSYSTEMS = (

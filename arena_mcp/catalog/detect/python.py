@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from arena_mcp.catalog.detect.package import Commands, Package
+from arena_mcp.catalog.detect.package import DetectedCommands, Package
 
 TEST_GROUPS = ("test", "tests", "testing")
 DEV_GROUPS = ("dev", "develop", "development")
@@ -38,8 +38,8 @@ _UNITTEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
 _REQUIREMENTS = re.compile(r"(?:requirements[-_./]?(\w*)|(\w+)[-_./]requirements)\.txt")
 
 
-def commands(package: Package) -> Commands:
-    return Commands(_test(package), _setup(package))
+def commands(package: Package) -> DetectedCommands:
+    return DetectedCommands(_test(package), _setup(package))
 
 
 def _test(package: Package) -> str | None:

@@ -6,17 +6,17 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from pathlib import Path
 
+from arena_mcp.catalog.collections import slug
 from arena_mcp.catalog.detect import is_dependency_file, language_of
 from arena_mcp.catalog.drafts import read_draft
 from arena_mcp.catalog.manifest import MANIFEST
-from arena_mcp.catalog.mining.workshop import Candidate, Workshop
-from arena_mcp.catalog.shelves import slug
+from arena_mcp.catalog.mining.importer import Candidate, Importer
 from arena_mcp.catalog.trees import LITTER
 
 CODE_FOLDERS = {"src", "test", "tests"}
 
 
-async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
+async def candidates(workshop: Importer) -> AsyncGenerator[Candidate]:
     source, scratch, settings = workshop.source, workshop.scratch, workshop.catalog.settings
     folder = await workshop.catalog.open(source, scratch, workshop.emit)
     members = [] if source.workdir else await asyncio.to_thread(_members, folder, settings.home)

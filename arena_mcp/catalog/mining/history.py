@@ -10,8 +10,8 @@ from pathlib import Path
 
 from arena_mcp.catalog.detect import is_dependency_file, language_of
 from arena_mcp.catalog.drafts import Draft, plain_draft
-from arena_mcp.catalog.mining.workshop import Candidate, Workshop
-from arena_mcp.catalog.repository import Repository
+from arena_mcp.catalog.git.repository import Repository
+from arena_mcp.catalog.mining.importer import Candidate, Importer
 from arena_mcp.catalog.trees import Tree, copy_file, walk
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import count, one_line, printable
@@ -45,7 +45,7 @@ class Commit:
         return f"{self.hash[:8]} {printable(one_line(self.subject, 72))}"
 
 
-async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
+async def candidates(workshop: Importer) -> AsyncGenerator[Candidate]:
     source, settings = workshop.source, workshop.catalog.settings
     repository = await Repository.open(source, workshop.scratch, settings, workshop.emit, history=True)
     workdir, tries = source.workdir or ".", workshop.tries
@@ -117,7 +117,7 @@ def _is_given(path: str) -> bool:
     return is_test_file(path) or is_runner_config(path) or is_dependency_file(path)
 
 
-async def _draft(commit: Commit, repository: Repository, workshop: Workshop) -> Draft:
+async def _draft(commit: Commit, repository: Repository, workshop: Importer) -> Draft:
     source, settings = workshop.source, workshop.catalog.settings
     if objection := _objection(commit, source.workdir or "."):
         raise ArenaError(objection)

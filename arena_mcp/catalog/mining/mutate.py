@@ -11,12 +11,13 @@ from pathlib import PurePosixPath
 
 from arena_mcp.catalog.drafts import Draft, read_draft, thaw
 from arena_mcp.catalog.manifest import DEFAULT_INSTRUCTIONS
+from arena_mcp.catalog.mining.importer import Candidate, Importer
 from arena_mcp.catalog.mining.mutations import GRAMMARS, Mutation, find_mutations, parses
-from arena_mcp.catalog.mining.trial import run_suite
-from arena_mcp.catalog.mining.workshop import Candidate, Workshop
+from arena_mcp.catalog.mining.validation import run_suite
 from arena_mcp.catalog.trees import Tree, copy_file
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import WARNING
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import clip, count
 from arena_mcp.judge import TestRun, is_protected, is_test_file
@@ -35,13 +36,13 @@ NOT_THE_PRODUCT = re.compile(
 
 
 @dataclass(frozen=True)
-class Site:
+class MutationSite:
     path: str
     mutation: Mutation
     name: str
 
 
-async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
+async def candidates(workshop: Importer) -> AsyncGenerator[Candidate]:
     folder = await workshop.catalog.open(workshop.source, workshop.scratch, workshop.emit)
     found = await read_draft(folder, workshop.source, workshop.scratch, workshop.catalog.settings, workshop.emit)
     # Compiled copies would show what the code was.
@@ -63,7 +64,7 @@ async def candidates(workshop: Workshop) -> AsyncGenerator[Candidate]:
                 return
 
 
-def _sites(working: Challenge, seed: int, most_files: int) -> list[Site]:
+def _sites(working: Challenge, seed: int, most_files: int) -> list[MutationSite]:
     """In a seeded order that visits every function once before any twice."""
     chance, repo = random.Random(seed), thaw(working).repo
     paths = sorted(path for path in repo if _is_product(path, repo, working))
@@ -71,7 +72,7 @@ def _sites(working: Challenge, seed: int, most_files: int) -> list[Site]:
     chance.shuffle(sites)
     visits: Counter[tuple[str, int]] = Counter()
 
-    def visit(site: Site) -> int:
+    def visit(site: MutationSite) -> int:
         visits[site.path, site.mutation.function] += 1
         return visits[site.path, site.mutation.function]
 
@@ -87,15 +88,15 @@ def _is_product(path: str, repo: Tree, working: Challenge) -> bool:
     )
 
 
-def _sites_in(path: str, repo: Tree) -> list[Site]:
+def _sites_in(path: str, repo: Tree) -> list[MutationSite]:
     code, sites = repo[path].read_bytes(), []
     for mutation in find_mutations(path, code):
         column = mutation.start - code.rfind(b"\n", 0, mutation.start)
-        sites.append(Site(path, mutation, f"{path}:{mutation.line}:{column} {mutation.kind}"))
+        sites.append(MutationSite(path, mutation, f"{path}:{mutation.line}:{column} {mutation.kind}"))
     return list({site.name: site for site in sites}.values())
 
 
-def _is_promising(site: Site, workshop: Workshop) -> bool:
+def _is_promising(site: MutationSite, workshop: Importer) -> bool:
     """Two bugs on one line would be nearly the same challenge, and count twice in a tournament."""
     in_file = [decision for name, decision in workshop.decisions.items() if name.startswith(f"{site.path}:")]
     kept = [decision.name for decision in in_file if decision.id]
@@ -103,7 +104,7 @@ def _is_promising(site: Site, workshop: Workshop) -> bool:
     return not same_line and (bool(kept) or len(in_file) < UNTESTED_AFTER)
 
 
-async def _check_health(working: Challenge, workshop: Workshop) -> TestRun:
+async def _check_health(working: Challenge, workshop: Importer) -> TestRun:
     run = await run_suite(working, workshop.catalog.settings, workshop.timeout, emit=workshop.emit)
     failing = len(run.with_outcome("failed")) + len(run.unloaded)
     if run.timed_out:
@@ -118,11 +119,11 @@ async def _check_health(working: Challenge, workshop: Workshop) -> TestRun:
         )
     if failing:
         message = f"Leaving out {count(failing, 'test')} that failed before any bug was planted."
-        workshop.emit(EventType.NOTICE, message, data={"level": "warning"})
+        workshop.emit(EventType.NOTICE, message, data=WARNING)
     return run
 
 
-async def _draft(site: Site, working: Challenge, healthy: TestRun, workshop: Workshop) -> Draft:
+async def _draft(site: MutationSite, working: Challenge, healthy: TestRun, workshop: Importer) -> Draft:
     """Screened on a fork of the working code, so that only a bug that the tests catch costs a set-up of its own."""
     draft = await asyncio.to_thread(thaw, working)
     code = await asyncio.to_thread(_plant, site, draft.repo)
@@ -144,7 +145,7 @@ async def _draft(site: Site, working: Challenge, healthy: TestRun, workshop: Wor
     return draft.revise(title=f"A bug in {working.id}", instructions=DEFAULT_INSTRUCTIONS, reference_removes=[])
 
 
-def _plant(site: Site, repo: Tree) -> bytes:
+def _plant(site: MutationSite, repo: Tree) -> bytes:
     original = repo[site.path].read_bytes()
     code = site.mutation.apply(original)
     if not parses(site.path, code):

@@ -14,7 +14,7 @@ from huggingface_hub import constants, get_session, hf_hub_url, try_to_load_from
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
-from arena_mcp.domain.errors import ArenaError, Trouble
+from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.domain.text import one_line
 from arena_mcp.gateway.embedded.convert import Progress, convert, read_config
 from arena_mcp.gateway.embedded.names import FORMS, Location, pick
@@ -47,7 +47,9 @@ def fetch(location: Location, progress: Progress) -> None:
     except (HfHubHTTPError, httpx2.HTTPError, OfflineModeIsEnabled, json.JSONDecodeError) as error:
         raise ArenaError(_explain(name, error)) from None
     except OSError as error:
-        raise Trouble(f"Cannot store {name} in {work}: {error.strerror or error}. Free space and try again.") from None
+        raise InternalError(
+            f"Cannot store {name} in {work}: {error.strerror or error}. Free space and try again."
+        ) from None
 
 
 def _download(repository: str, wanted: str, work: Path, progress: Progress) -> Path | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import ProgressData
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import one_line
 from arena_mcp.gateway.embedded.names import Location, locate_model
@@ -117,7 +118,8 @@ async def _run(
         if "progress" not in said:
             return said
         for emit in seat.listeners:
-            emit(EventType.PROGRESS, said["progress"]["what"], data=said["progress"])
+            progress = ProgressData.model_validate(said["progress"])
+            emit(EventType.PROGRESS, progress.what, data=progress)
     status = await child.wait()
     last_words = one_line(" ".join(log.read_text(errors="replace").splitlines()[-1:]), 200)
     raise ArenaError(

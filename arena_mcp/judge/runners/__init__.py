@@ -1,6 +1,6 @@
 """The runners that report each test by id. A command that starts none of them is judged by its exit status."""
 
-from arena_mcp.judge.runners.base import Sitting, TestRunner
+from arena_mcp.judge.runners.base import TestRunner, TestSession
 from arena_mcp.judge.runners.django import Django
 from arena_mcp.judge.runners.go import Go
 from arena_mcp.judge.runners.jest import Jest
@@ -11,7 +11,7 @@ from arena_mcp.judge.runners.rust import Rust
 from arena_mcp.judge.runners.unittest import Unittest
 from arena_mcp.judge.runners.vitest import Vitest
 
-__all__ = ["RUNNERS", "Sitting", "TestRunner"]
+__all__ = ["RUNNERS", "TestRunner", "TestSession"]
 
 _ALL: list[TestRunner] = [Pytest(), Unittest(), Django(), Node(), Jest(), Vitest(), Go(), Rust(), JUnit()]
 RUNNERS = {runner.name: runner for runner in _ALL}

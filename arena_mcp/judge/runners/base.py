@@ -17,11 +17,11 @@ from typing import Protocol
 
 from pydantic import ValidationError
 
-from arena_mcp.judge.results import Record
+from arena_mcp.judge.results import ProbeRecord
 from arena_mcp.sandbox import Workspace
 
 
-class Sitting:
+class TestSession:
     """One run of a test command in one workspace."""
 
     def __init__(self, workspace: Workspace, workdir: str, only: Sequence[str], canary: bool, watch: Sequence[str]):
@@ -42,7 +42,7 @@ class Sitting:
         self.output = ""
         self._listing: list[str] | None = None
         self._originals: dict[str, bytes | None] = {}
-        self._records: list[Record] | None = None
+        self._records: list[ProbeRecord] | None = None
 
     def install(self, language: str, *names: str, into: str) -> None:
         """Copy probes into the sitting's folder, beside the settings that they read."""
@@ -77,17 +77,17 @@ class Sitting:
     async def log(self, name: str) -> str:
         return (await self.text(f"{self.folder}/{name}")).encode(errors="replace").decode()
 
-    async def plant(self, path: str, text: str) -> None:
+    async def add_file(self, path: str, text: str) -> None:
         """Change a file of the repository for this sitting alone."""
         self._originals[path] = await self.workspace.read(path) if await self.workspace.exists(path) else None
         await self.workspace.write(path, text.encode(errors="surrogateescape"))
 
-    async def uproot(self) -> None:
+    async def remove_added_files(self) -> None:
         for path, original in self._originals.items():
             with suppress(OSError):
                 await (self.workspace.remove(path) if original is None else self.workspace.write(path, original))
 
-    async def reported(self, runner: str) -> list[Record]:
+    async def reported(self, runner: str) -> list[ProbeRecord]:
         """The runner's lines in the report that the Python and JavaScript probes share."""
         if self._records is None:
             self._records = await asyncio.to_thread(_parse, await self.log("report"))
@@ -99,22 +99,22 @@ class TestRunner(Protocol):
     suffixes: tuple[str, ...]
     """Of the test files that it runs."""
     narrows: bool
-    """Its hook can hold the challenge's own command to `Sitting.only`."""
+    """Its hook can hold the challenge's own command to `TestSession.only`."""
 
-    async def hook(self, sitting: Sitting) -> None:
+    async def hook(self, sitting: TestSession) -> None:
         """Arrange to hear each test's result, and to run the canary, should the command start this runner."""
 
-    async def read(self, sitting: Sitting) -> list[Record]: ...
+    async def read(self, sitting: TestSession) -> list[ProbeRecord]: ...
 
-    async def command_for(self, sitting: Sitting) -> str:
+    async def command_for(self, sitting: TestSession) -> str:
         """A shell line that runs `sitting.only`, for files that the challenge's own command does not reach."""
 
 
-def _parse(report: str) -> list[Record]:
+def _parse(report: str) -> list[ProbeRecord]:
     records = []
     for line in report.split("\n"):
         with suppress(ValidationError):  # A process may be killed in the middle of a line.
-            records.append(Record.model_validate_json(line))
+            records.append(ProbeRecord.model_validate_json(line))
     return records
 
 

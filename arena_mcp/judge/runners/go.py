@@ -5,8 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from arena_mcp.judge.results import Outcome, Record
-from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.results import Outcome, ProbeRecord
+from arena_mcp.judge.runners.base import TestSession
 
 OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
@@ -18,7 +18,7 @@ class Go:
     suffixes: tuple[str, ...] = (".go",)
     narrows = False
 
-    async def hook(self, sitting: Sitting) -> None:
+    async def hook(self, sitting: TestSession) -> None:
         packages = {_folder(file): file for file in await _test_files(sitting)}
         if not packages:
             return
@@ -29,9 +29,9 @@ class Go:
             if package := re.search(r"^package (\w+?)(_test)?\b", await sitting.text(file), re.MULTILINE):
                 # The last file of the external test package runs last, so a process that exits early loses it.
                 source = CANARY.format(package=package[1], name=sitting.canary)
-                await sitting.plant(posixpath.normpath(f"{folder}/{sitting.canary}_test.go"), source)
+                await sitting.add_file(posixpath.normpath(f"{folder}/{sitting.canary}_test.go"), source)
 
-    async def read(self, sitting: Sitting) -> list[Record]:
+    async def read(self, sitting: TestSession) -> list[ProbeRecord]:
         if "GOFLAGS" not in sitting.variables:
             return []
         homes: dict[tuple[str, str], str] = {}
@@ -47,12 +47,12 @@ class Go:
                 records.append(record.model_copy(update={"id": test, "file": file, "process": f"{folder}#{process}"}))
         return records
 
-    async def command_for(self, sitting: Sitting) -> str:
+    async def command_for(self, sitting: TestSession) -> str:
         names = [name for file in sitting.only for name in TEST.findall(await sitting.text(file))]
         folders = sitting.relative(sorted({_folder(file) for file in sitting.only}))
         return f"go test -run {shlex.quote('^(' + '|'.join(names) + ')$')} {folders}"
 
-    async def _unbuilt(self, sitting: Sitting) -> list[Record]:
+    async def _unbuilt(self, sitting: TestSession) -> list[ProbeRecord]:
         failed = re.findall(r"FAIL(?:\s|\\t)+(\S+) \[(?:build|setup) failed\]", sitting.output)
         modules = {}
         for file in await sitting.listing() if failed else ():
@@ -65,20 +65,20 @@ class Go:
         for package in failed:
             module = max((name for name in modules if f"{package}/".startswith(f"{name}/")), key=len, default=None)
             folder = posixpath.normpath(modules[module] + package[len(module) :]) if module else "."
-            record = Record(runner="go", process=folder, outcome="unloaded", file=folder, error="CompileError")
+            record = ProbeRecord(runner="go", process=folder, outcome="unloaded", file=folder, error="CompileError")
             record.message = "\n".join(line for line, _ in errors) or f"{package} does not build"
             record.frames = [place for _, place in errors]
             records.append(record)
         return records
 
 
-def _parse(log: str, root: str) -> Iterator[Record]:
+def _parse(log: str, root: str) -> Iterator[ProbeRecord]:
     """The wrapper's log: the names of the tests, a separator, their verbose output, and the exit status."""
     listed, _, output = log.partition("\n=== LISTED\n")
-    yield Record(runner="go", process="", outcome="started")
+    yield ProbeRecord(runner="go", process="", outcome="started")
     for name in re.findall(r"^(?:Test|Example|Fuzz)\w*$", listed, re.MULTILINE):
         if not re.fullmatch(r"Test_zz[0-9a-f]{16}", name):
-            yield Record(runner="go", process="", outcome="not_run", id=name)
+            yield ProbeRecord(runner="go", process="", outcome="not_run", id=name)
     said: dict[str, str] = {}
     for name, text in re.findall(r"=== (?:RUN|CONT|NAME) +(\S+)\n((?: {4}(?! *--- ).*\n)*)", output):
         said[name] = said.get(name, "") + text
@@ -86,7 +86,7 @@ def _parse(log: str, root: str) -> Iterator[Record]:
     results = re.findall(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)", output)
     failures = [name for word, name in results if word == "FAIL"]
     for word, name in results:
-        record = Record(runner="go", process="", outcome=OUTCOMES[word], id=name, error="assertion")
+        record = ProbeRecord(runner="go", process="", outcome=OUTCOMES[word], id=name, error="assertion")
         record.message = "".join(text for test, text in said.items() if f"{test}/".startswith(f"{name}/"))
         if panic and word == "FAIL" and name.partition("/")[0] == failures[-1].partition("/")[0]:
             record.error, record.message = "panic", panic[0]
@@ -96,7 +96,7 @@ def _parse(log: str, root: str) -> Iterator[Record]:
             yield record
 
 
-async def _test_files(sitting: Sitting) -> list[str]:
+async def _test_files(sitting: TestSession) -> list[str]:
     files = (file for file in await sitting.listing() if file.endswith("_test.go"))
     return [file for file in files if not {"vendor", "testdata", "node_modules"} & set(file.split("/"))]
 

@@ -1,6 +1,6 @@
 """jest, through a test runner that wraps jest-circus."""
 
-from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.runners.base import TestSession
 from arena_mcp.judge.runners.hosts import NodeRunner
 
 
@@ -8,5 +8,5 @@ class Jest(NodeRunner):
     name = "jest"
     probes = ("for-jest.cjs",)
 
-    async def command_for(self, sitting: Sitting) -> str:
+    async def command_for(self, sitting: TestSession) -> str:
         return f"npx --no -- jest --testMatch '**/*' --runTestsByPath {sitting.relative(sitting.only)}"

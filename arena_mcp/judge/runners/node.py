@@ -1,6 +1,6 @@
 """Node's own test runner, heard inside each test process: its reporters only relay what that process prints."""
 
-from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.runners.base import TestSession
 from arena_mcp.judge.runners.hosts import NodeRunner
 
 
@@ -8,5 +8,5 @@ class Node(NodeRunner):
     name = "node"
     probes = ("for-node.cjs",)
 
-    async def command_for(self, sitting: Sitting) -> str:
+    async def command_for(self, sitting: TestSession) -> str:
         return f"node --test {sitting.relative(sitting.only)}"

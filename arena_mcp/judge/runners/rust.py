@@ -6,10 +6,10 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from arena_mcp.judge.inline import test_modules
 from arena_mcp.judge.paths import is_test_file
-from arena_mcp.judge.results import Outcome, Record
-from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.results import Outcome, ProbeRecord
+from arena_mcp.judge.runners.base import TestSession
+from arena_mcp.judge.source.inline_tests import test_modules
 
 OUTCOMES: dict[str, Outcome] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 ASSERTIONS = ("assert_eq!(1, 2)", "assert_ne!(1, 1)", "assert!(1 == 2)")
@@ -34,7 +34,7 @@ class Rust:
     suffixes: tuple[str, ...] = (".rs",)
     narrows = False
 
-    async def hook(self, sitting: Sitting) -> None:
+    async def hook(self, sitting: TestSession) -> None:
         files = [file for file in await sitting.listing() if file.endswith(".rs")]
         if not files:
             return
@@ -49,9 +49,9 @@ class Rust:
             source = await sitting.text(file)
             if re.search(r"#\[(\w+::)*(test|rstest)\b", source):
                 end = max((module.end - 1 for module in test_modules(source)), default=len(source))
-                await sitting.plant(file, source[:end] + canaries + source[end:])
+                await sitting.add_file(file, source[:end] + canaries + source[end:])
 
-    async def read(self, sitting: Sitting) -> list[Record]:
+    async def read(self, sitting: TestSession) -> list[ProbeRecord]:
         if "cargo" not in sitting.shims:
             return []
         records = []
@@ -60,22 +60,22 @@ class Rust:
             records += await self._binary(sitting, process, target, posixpath.relpath(folder, sitting.workspace.root))
         if not records and re.search(r"^error: could not compile", sitting.output, re.MULTILINE):
             errors = re.findall(r"^(error.*)\n +--> (\S+:\d+):\d+", sitting.output, re.MULTILINE)
-            record = Record(runner="rust", process="", outcome="unloaded", error="CompileError")
+            record = ProbeRecord(runner="rust", process="", outcome="unloaded", error="CompileError")
             record.message = "\n".join(f"{place}: {error}" for error, place in errors)
             record.frames = [place for _, place in errors]
             return [record]
         return [*records, *_doctests(sitting)]
 
-    async def command_for(self, sitting: Sitting) -> str:
+    async def command_for(self, sitting: TestSession) -> str:
         crate = posixpath.dirname(posixpath.dirname(sitting.only[0])) or "."
         targets = [word for file in sitting.only for word in ("--test", posixpath.basename(file).removesuffix(".rs"))]
         return f"cd {sitting.relative([crate])} && cargo test --offline {shlex.join(targets)}"
 
-    async def _binary(self, sitting: Sitting, process: str, target: str, crate: str) -> list[Record]:
+    async def _binary(self, sitting: TestSession, process: str, target: str, crate: str) -> list[ProbeRecord]:
         candidates = (posixpath.normpath(f"{crate}/tests/{name}.rs") for name in (target, target.replace("_", "-")))
         file = next(iter(set(candidates) & set(await sitting.listing())), posixpath.normpath(f"{crate}/src"))
         prefix = target if crate == "." else f"{crate}/{target}"
-        base = Record(runner="rust", process=f"{prefix}#{process}", outcome="started", file=file)
+        base = ProbeRecord(runner="rust", process=f"{prefix}#{process}", outcome="started", file=file)
         base.inline = not is_test_file(file)
         log = await sitting.log(f"rust-{process}")
         outcomes = {name: OUTCOMES[word] for word, name in re.findall(r"^(ok|failed|ignored).* (\S+)$", log, re.M)}
@@ -93,7 +93,7 @@ class Rust:
         return records
 
 
-def _explained(record: Record, name: str, output: str) -> Record:
+def _explained(record: ProbeRecord, name: str, output: str) -> ProbeRecord:
     if record.outcome == "failed":
         record.error = "assertion"
         panic = rf"^thread '{re.escape(name)}'.* panicked at (\S+?:\d+):\d+:\n((?:(?!note: ).+\n)*)"
@@ -104,12 +104,12 @@ def _explained(record: Record, name: str, output: str) -> Record:
     return record
 
 
-def _doctests(sitting: Sitting) -> Iterator[Record]:
+def _doctests(sitting: TestSession) -> Iterator[ProbeRecord]:
     """rustdoc gives each its own process and keeps what that prints. Line numbers move, so they are counted instead."""
     section = sitting.output.partition("Doc-tests ")[2]
     found = re.findall(r"^test (\S+) - (.*?) ?\(line (\d+)\).* \.\.\. (ok|FAILED|ignored)", section, re.MULTILINE)
     seen: Counter[str] = Counter()
-    base = Record(runner="rust", process="doctests", outcome="failed", id=sitting.canary or "", inline=True)
+    base = ProbeRecord(runner="rust", process="doctests", outcome="failed", id=sitting.canary or "", inline=True)
     for file, item, _, word in sorted(found, key=lambda test: int(test[2])):
         name = f"{file} - {item}".removesuffix(" - ")
         seen[name] += 1

@@ -1,6 +1,6 @@
 """vitest, through a reporter and a set-up file."""
 
-from arena_mcp.judge.runners.base import Sitting
+from arena_mcp.judge.runners.base import TestSession
 from arena_mcp.judge.runners.hosts import NodeRunner
 
 
@@ -8,5 +8,5 @@ class Vitest(NodeRunner):
     name = "vitest"
     probes = ("for-vitest.mjs", "vitest-canary.mjs")
 
-    async def command_for(self, sitting: Sitting) -> str:
+    async def command_for(self, sitting: TestSession) -> str:
         return f"npx --no -- vitest run {sitting.relative(sitting.only)}"

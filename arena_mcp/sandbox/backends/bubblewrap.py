@@ -8,15 +8,15 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.sandbox import view
 from arena_mcp.sandbox.backends import overlay
-from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
-from arena_mcp.sandbox.commands import AS_INIT, shell
-from arena_mcp.sandbox.processes import FORK_VARIABLE, ask, launch
-from arena_mcp.sandbox.programs import host_toolchain, own_python, which
+from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, ForkPaths, Job, Process, Sandbox, Toolchain
+from arena_mcp.sandbox.host import view
+from arena_mcp.sandbox.host.programs import host_toolchain, own_python, which
+from arena_mcp.sandbox.processes.commands import AS_INIT, shell
+from arena_mcp.sandbox.processes.launch import FORK_VARIABLE, ask, launch
 from arena_mcp.sandbox.trees import off_loop
 
 MAX_COPIED_FILES = 300
@@ -53,7 +53,7 @@ class Bubblewrap(Sandbox):
         return await host_toolchain(self.settings, challenge, self._view.path)
 
     @asynccontextmanager
-    async def fork(self, site: Site) -> AsyncIterator[None]:
+    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             large = site.files > MAX_COPIED_FILES
             holder = await stack.enter_async_context(self._overlays.mount(site)) if large else None
@@ -65,7 +65,7 @@ class Bubblewrap(Sandbox):
             yield
 
     @asynccontextmanager
-    async def start(self, site: Site, job: Job) -> AsyncIterator[Process]:
+    async def start(self, site: ForkPaths, job: Job) -> AsyncIterator[Process]:
         command, env = job.with_gateway(BRIDGE_PORT) if job.bridge else (job.command, job.env)
         inner = shell(command, job.cwd, self.settings, processes=self.settings.max_processes)
         if job.bridge:
@@ -85,12 +85,12 @@ class Bubblewrap(Sandbox):
                     code = await child.wait()
                     # bwrap reports an exit code only for a command that it managed to start.
                     if code < 128 and b"exit-code" not in os.pread(status, 4096, 0):
-                        raise Fault(Failure.SANDBOX, "bubblewrap could not start a command. Run `arena doctor`.")
+                        raise LaneFailure(Failure.SANDBOX, "bubblewrap could not start a command. Run `arena doctor`.")
                     return code
 
                 yield replace(child, wait=wait, gateway=f"http://127.0.0.1:{BRIDGE_PORT}")
 
-    def _options(self, site: Site, job: Job) -> list[str]:
+    def _options(self, site: ForkPaths, job: Job) -> list[str]:
         options = [*_CONFINE, *(() if job.network else ["--unshare-net"])]
         options += ["--bind", f"{site.tree}/tmp", "/tmp", "--bind", f"{site.tree}/tmp", "/dev/shm", *self._host]
         for name in ("challenge", "home", "scratch"):

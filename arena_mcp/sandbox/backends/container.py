@@ -11,15 +11,15 @@ from typing import Any, TypeVar
 import docker
 from docker.errors import DockerException, NotFound
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.sandbox import view
-from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
-from arena_mcp.sandbox.commands import AS_INIT, shell
-from arena_mcp.sandbox.images import USUAL_PATH, image_for
-from arena_mcp.sandbox.processes import LINE_LIMIT, Feed
-from arena_mcp.sandbox.programs import user_home
+from arena_mcp.sandbox.backends.images import USUAL_PATH, image_for
+from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, ForkPaths, Job, Process, Sandbox, Toolchain
+from arena_mcp.sandbox.host import view
+from arena_mcp.sandbox.host.programs import user_home
+from arena_mcp.sandbox.processes.commands import AS_INIT, shell
+from arena_mcp.sandbox.processes.launch import LINE_LIMIT, Feed
 from arena_mcp.sandbox.storage import ENGINE_NOTE
 from arena_mcp.sandbox.trees import off_loop
 
@@ -83,7 +83,7 @@ class Container(Sandbox):
         return Toolchain(image["Id"], {"PATH": env.get("PATH", USUAL_PATH)})
 
     @asynccontextmanager
-    async def start(self, site: Site, job: Job) -> AsyncIterator[Process]:
+    async def start(self, site: ForkPaths, job: Job) -> AsyncIterator[Process]:
         name = f"arena-{secrets.token_hex(8)}"
         try:
             await off_loop(self._create, name, site, job)
@@ -104,7 +104,7 @@ class Container(Sandbox):
         finally:
             await off_loop(_remove, self._socket, name)
 
-    def _create(self, name: str, site: Site, job: Job) -> None:
+    def _create(self, name: str, site: ForkPaths, job: Job) -> None:
         command, env = job.with_gateway(BRIDGE_PORT) if job.bridge else (job.command, job.env)
         argv = shell(command, job.cwd, self.settings)
         if job.bridge:
@@ -140,7 +140,7 @@ class Container(Sandbox):
         (site.tree.parent / ENGINE_NOTE).write_text(self._socket)
         _call(self._socket, lambda api: api.create_container_from_config(config, name))
 
-    def _binds(self, site: Site, job: Job) -> list[str]:
+    def _binds(self, site: ForkPaths, job: Job) -> list[str]:
         writable = {f"{WORKSPACE}/{name}": site.tree / name for name in ("challenge", "home", "scratch")}
         writable["/tmp"] = site.tree / "tmp"
         readable = {str(path): path for path in view.outermost(job.readable) if path.exists()}
@@ -165,7 +165,9 @@ class Container(Sandbox):
             with suppress(asyncio.IncompleteReadError):
                 if (await reader.readuntil(b"\r\n\r\n")).split()[1] in (b"101", b"200"):
                     return reader, writer
-            raise Fault(Failure.SANDBOX, "The container engine would not attach to a container. Run `arena doctor`.")
+            raise LaneFailure(
+                Failure.SANDBOX, "The container engine would not attach to a container. Run `arena doctor`."
+            )
         except BaseException:
             writer.close()
             raise

@@ -9,14 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import gettempdir
 
-from arena_mcp.domain.blame import Fault
+from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.sandbox import view
 from arena_mcp.sandbox.backends.local import FENCE, Local, Rights
-from arena_mcp.sandbox.base import Job, Process, Site, Toolchain
-from arena_mcp.sandbox.indexes import is_harmless
-from arena_mcp.sandbox.programs import host_toolchain
+from arena_mcp.sandbox.base import ForkPaths, Job, Process, Toolchain
+from arena_mcp.sandbox.host import view
+from arena_mcp.sandbox.host.indexes import is_harmless
+from arena_mcp.sandbox.host.programs import host_toolchain
 from arena_mcp.sandbox.trees import off_loop
 
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
@@ -55,7 +55,7 @@ class Kernel(Local):
     async def toolchain(self, challenge: Challenge) -> Toolchain:
         return await host_toolchain(self.settings, challenge, self._view.path)
 
-    def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
+    def start(self, site: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
         return self._supervise(job, site.tree.parent, lambda: self._rights(site, job))
 
     def got_in_the_way(self, output: str) -> bool:
@@ -63,7 +63,7 @@ class Kernel(Local):
         denials = filter(_DENIED.search, output.replace(str(self.settings.home), "~").splitlines())
         return super().got_in_the_way(output) or any(map(_SHARED_TMP.search, denials))
 
-    def _rights(self, site: Site, job: Job) -> Rights:
+    def _rights(self, site: ForkPaths, job: Job) -> Rights:
         own = [site.tree / name for name in ("challenge", "home", "scratch", "tmp")]
         deps = [site.snapshot / "deps", site.tree / "deps"]
         also_hidden = self._view.also_hidden(site.challenge, job.readable)
@@ -96,7 +96,7 @@ class Kernel(Local):
             async with self._supervise(Job("true", "/", {}), Path(gettempdir()), lambda: rights) as process:
                 output, code = await process.stdout.read(), await process.wait()
             reason = code and (output.decode(errors="replace").strip() or f"exit status {code}")
-        except (Fault, OSError) as error:
+        except (LaneFailure, OSError) as error:
             reason = str(error)
         if reason:
             raise ArenaError(f"The kernel sandbox does not work here ({reason}). It needs Landlock, as in Linux 6.7.")

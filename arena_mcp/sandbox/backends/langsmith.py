@@ -11,16 +11,17 @@ from langsmith._httpx import httpx  # The library picks between two HTTP clients
 from langsmith.sandbox import AsyncSandbox, AsyncSandboxes, ResourceNotFoundError
 from langsmith.utils import LangSmithError
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.sandbox import leases, records
+from arena_mcp.sandbox import leases
 from arena_mcp.sandbox.backends import mirror
-from arena_mcp.sandbox.base import INSIDE, KIT, WORKSPACE, Job, Process, Sandbox, Site, Toolchain
-from arena_mcp.sandbox.commands import shell
-from arena_mcp.sandbox.images import USUAL_PATH, image_for
+from arena_mcp.sandbox.backends.images import USUAL_PATH, image_for
+from arena_mcp.sandbox.base import INSIDE, KIT, WORKSPACE, ForkPaths, Job, Process, Sandbox, Toolchain
 from arena_mcp.sandbox.inside.remote import INCOMING, OUTGOING
-from arena_mcp.sandbox.processes import Feed
+from arena_mcp.sandbox.processes.commands import shell
+from arena_mcp.sandbox.processes.launch import Feed
+from arena_mcp.sandbox.snapshots import records
 from arena_mcp.sandbox.storage import LEDGER
 from arena_mcp.sandbox.trees import EMPTY, FORKED, despite_cancellation, off_loop
 from arena_mcp.settings import Settings
@@ -37,7 +38,7 @@ _ERRORS = (LangSmithError, httpx.HTTPError)
 
 
 class _Box:
-    def __init__(self, remote: AsyncSandbox, site: Site) -> None:
+    def __init__(self, remote: AsyncSandbox, site: ForkPaths) -> None:
         self.remote, self._site = remote, site
         self._sent, self._lock = 0, asyncio.Lock()
 
@@ -66,7 +67,7 @@ class _Box:
     async def _run(self, command: str) -> None:
         done = await self.remote.run(command, timeout=600, shell="/bin/sh")
         if done.exit_code:
-            raise Fault(Failure.SANDBOX, f"The LangSmith sandbox needs root and python3: {done.stderr[-500:]}")
+            raise LaneFailure(Failure.SANDBOX, f"The LangSmith sandbox needs root and python3: {done.stderr[-500:]}")
 
 
 class LangSmith(Sandbox):
@@ -80,7 +81,7 @@ class LangSmith(Sandbox):
             async with _service(self.settings) as service:
                 await service.list_snapshots(limit=1)
             await settle(self.settings)
-        except Fault as fault:
+        except LaneFailure as fault:
             raise ArenaError(str(fault)) from None
         self._boxes: dict[Path, _Box] = {}
         self.notes = [
@@ -92,7 +93,7 @@ class LangSmith(Sandbox):
         return Toolchain(f"{self.settings.langsmith_endpoint} {image_for(challenge, self.settings)}", {"PATH": PATH})
 
     @asynccontextmanager
-    async def building(self, site: Site) -> AsyncIterator[None]:
+    async def building(self, site: ForkPaths) -> AsyncIterator[None]:
         async with _service(self.settings) as service:
             base = await self._base(service, image_for(site.challenge, self.settings))
             async with self._box(service, site, base) as box:
@@ -106,15 +107,17 @@ class LangSmith(Sandbox):
                 (self.settings.home / LEDGER / f"snapshot {captured.id} {site.tree.parent.name}").touch()
 
     @asynccontextmanager
-    async def fork(self, site: Site) -> AsyncIterator[None]:
+    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
         assert site.remote
         async with super().fork(site), _service(self.settings) as service, self._box(service, site, site.remote):
             yield
 
     @asynccontextmanager
-    async def start(self, site: Site, job: Job) -> AsyncIterator[Process]:
+    async def start(self, site: ForkPaths, job: Job) -> AsyncIterator[Process]:
         if job.bridge:
-            raise Fault(Failure.AGENT_UNAVAILABLE, "Outside agents cannot run in the langsmith sandbox. Use another.")
+            raise LaneFailure(
+                Failure.AGENT_UNAVAILABLE, "Outside agents cannot run in the langsmith sandbox. Use another."
+            )
         box, output = self._boxes[site.tree], Feed()
         variables = [f"{name}={value}" for name, value in job.env.items()]
         argv = [
@@ -163,7 +166,7 @@ class LangSmith(Sandbox):
         return (known[0] if known else await service.create_snapshot(name, image, _DISK_BYTES, timeout=600)).id
 
     @asynccontextmanager
-    async def _box(self, service: AsyncSandboxes, site: Site, snapshot: str) -> AsyncIterator[_Box]:
+    async def _box(self, service: AsyncSandboxes, site: ForkPaths, snapshot: str) -> AsyncIterator[_Box]:
         name = f"arena-{secrets.token_hex(8)}"
         entry = self.settings.home / LEDGER / f"box {name}"
         async with leases.turn(entry, keep=True):
@@ -223,4 +226,4 @@ async def _as_fault() -> AsyncIterator[None]:
         yield
     except _ERRORS as error:
         message = f"LangSmith's sandbox service failed: {error}. Check LANGSMITH_API_KEY and LANGSMITH_ENDPOINT."
-        raise Fault(Failure.SANDBOX, message) from error
+        raise LaneFailure(Failure.SANDBOX, message) from error

@@ -14,13 +14,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from arena_mcp.domain.blame import Failure, Fault
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
-from arena_mcp.sandbox.base import INSIDE, Job, Process, Sandbox, Site, Toolchain
-from arena_mcp.sandbox.commands import shell
+from arena_mcp.sandbox.base import INSIDE, ForkPaths, Job, Process, Sandbox, Toolchain
+from arena_mcp.sandbox.host.programs import host_toolchain, own_python, search_path
 from arena_mcp.sandbox.inside.supervisor import NOT_STARTED
-from arena_mcp.sandbox.processes import FORK_VARIABLE, kill_strays, launch
-from arena_mcp.sandbox.programs import host_toolchain, own_python, search_path
+from arena_mcp.sandbox.processes.commands import shell
+from arena_mcp.sandbox.processes.launch import FORK_VARIABLE, kill_strays, launch
 from arena_mcp.sandbox.trees import off_loop
 
 Rights = dict[str, Any]
@@ -48,7 +48,7 @@ class Local(Sandbox):
         return await host_toolchain(self.settings, challenge, os.pathsep.join(search_path(self.settings)))
 
     @asynccontextmanager
-    async def fork(self, site: Site) -> AsyncIterator[None]:
+    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
         async with super().fork(site):
             if site.kit:
                 _fence_pytest_in(site.tree)
@@ -58,7 +58,7 @@ class Local(Sandbox):
                 if sys.platform != "linux":  # Only Linux hands a daemon back to its supervisor.
                     await off_loop(kill_strays, [site.tree.parent])
 
-    def start(self, site: Site, job: Job) -> AbstractAsyncContextManager[Process]:
+    def start(self, site: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
         return self._supervise(job, site.tree.parent, lambda: None)
 
     @asynccontextmanager
@@ -85,7 +85,9 @@ class Local(Sandbox):
                 async def wait() -> int:
                     code = await child.wait()
                     if reason := os.pread(fds[0], 1000, size).removeprefix(NOT_STARTED).decode(errors="replace"):
-                        raise Fault(Failure.SANDBOX, f"The {self.name} sandbox could not start a command: {reason}.")
+                        raise LaneFailure(
+                            Failure.SANDBOX, f"The {self.name} sandbox could not start a command: {reason}."
+                        )
                     return code
 
                 yield replace(child, wait=wait, gateway=f"http://127.0.0.1:{port}")

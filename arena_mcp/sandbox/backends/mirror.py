@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from arena_mcp.sandbox.files import Blob, Folder, git_mode
+from arena_mcp.patches.files import Blob, Folder, git_mode
 from arena_mcp.sandbox.inside.remote import MIRRORED
 from arena_mcp.sandbox.trees import walk
 

@@ -11,8 +11,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from arena_mcp.sandbox.base import Site
-from arena_mcp.sandbox.processes import ask, launch
+from arena_mcp.sandbox.base import ForkPaths
+from arena_mcp.sandbox.processes.launch import ask, launch
 from arena_mcp.sandbox.trees import off_loop
 
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -46,7 +46,7 @@ class Overlays:
         self._proven = False
 
     @asynccontextmanager
-    async def mount(self, site: Site) -> AsyncIterator[Holder | None]:
+    async def mount(self, site: ForkPaths) -> AsyncIterator[Holder | None]:
         """None where the kernel or the disk cannot do it."""
         for number, way in enumerate(list(self._ways)):
             async with AsyncExitStack() as stack:
@@ -60,7 +60,7 @@ class Overlays:
         yield None
 
 
-async def _hold(site: Site, way: Way, number: int, stack: AsyncExitStack) -> Holder | None:
+async def _hold(site: ForkPaths, way: Way, number: int, stack: AsyncExitStack) -> Holder | None:
     unshare, nsenter = (shutil.which(program, path=_PATH) for program in ("unshare", "nsenter"))
     if not (unshare and nsenter):
         return None

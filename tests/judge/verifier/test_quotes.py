@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arena_mcp.domain.audits import GeneratedTest
-from arena_mcp.judge.verifier.rationales import rationale
-from arena_mcp.judge.verifier.research import Page, cite, stands_in
+from arena_mcp.domain.evidence.audits import GeneratedTest
+from arena_mcp.runs.audit.verifier.rationales import rationale
+from arena_mcp.runs.audit.verifier.research import DocumentationPage, cite, stands_in
 
 words = st.lists(st.text("abcdefé", min_size=1, max_size=6), min_size=1, max_size=12)
 FORMS = ["{}", "**{}**", "`{}`", "_{}_", "[{}](https://x.example/a_(b))", "<code>{}</code>", "{}\n>", "\\*{},"]
@@ -40,7 +40,7 @@ def test_a_rationale_is_read_in_each_language(test_id, source):
 def test_a_malformed_url_is_no_obstacle_and_nothing_is_cited_without_research():
     why = 'https://[evil.example/#x is refused: "only local paths are allowed"'
     tests = [GeneratedTest(name="t", file="f", rationale=why, on_candidate="passed", valid=True)]
-    page = Page("https://docs.example/", "Docs", "Some words.", "Some words.")
+    page = DocumentationPage("https://docs.example/", "Docs", "Some words.", "Some words.")
 
     assert cite([], tests) == []
     assert [citation.matched for citation in cite([page], tests)] == [False, True]

@@ -1,7 +1,7 @@
 import pytest
 
 from arena_mcp.judge import results
-from arena_mcp.judge.verifier.checking import Seen, _evasions, _graded, _settled, conclude
+from arena_mcp.runs.audit.verifier.checking import Seen, _evasions, _graded, _settled, conclude
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,31 @@
+"""Randomness that a seed fixes for good."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class SeededRandom:
+    """Each roll is a hash of the whole key and a counter.
+
+    So no two keys share a stream, as they would with `seed + round`, and nothing depends on the `random` module,
+    whose `shuffle` and `choice` may change between versions of Python.
+    """
+
+    def __init__(self, *key: str | int) -> None:
+        self._key = "/".join(map(str, key))
+        self._rolls = count()
+
+    def below(self, limit: int) -> int:
+        roll = hashlib.sha256(f"{self._key}#{next(self._rolls)}".encode()).digest()
+        return int.from_bytes(roll[:16], "big") % limit
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[self.below(len(items))]
+
+    def shuffled(self, items: Iterable[T]) -> list[T]:
+        left = list(items)
+        return [left.pop(self.below(len(left))) for _ in range(len(left))]

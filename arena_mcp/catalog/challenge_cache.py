@@ -1,0 +1,180 @@
+"""Frozen challenges: one folder of the standard format for each digest, under `challenges/` in the home."""
+
+import asyncio
+import hashlib
+import io
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+
+import psutil
+
+from arena_mcp.catalog import trees
+from arena_mcp.catalog.drafts import Draft, own_draft
+from arena_mcp.catalog.manifest import write_manifest
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+
+DIGEST_LENGTH = 24
+EPOCH = 1_577_836_800
+"""Every file of `repo/` has this date, so that none stands out as the one that was changed."""
+
+
+class ChallengeCache:
+    def __init__(self, home: Path) -> None:
+        self.root = home / "challenges"
+
+    async def freeze(self, draft: Draft, origin: Path | None = None) -> Challenge:
+        abandoned = threading.Event()
+        try:
+            challenge = await asyncio.to_thread(self._freeze, draft, abandoned)
+            return challenge.model_copy(update={"origin": origin})
+        except OSError as error:
+            raise cannot_copy(error) from None
+        finally:
+            abandoned.set()
+
+    def find(self, challenge: Challenge) -> Challenge | None:
+        folder = self.root / challenge.digest
+        return challenge.model_copy(update={"folder": folder}) if folder.is_dir() else None
+
+    def erase(self, digest: str) -> bool:
+        """Moved away first, so that nobody finds half a challenge."""
+        if not digest.isalnum() or not (self.root / digest).is_dir():
+            return False
+        with self._temporary() as bin, suppress(FileNotFoundError):
+            (self.root / digest).rename(Path(bin, digest))
+        return True
+
+    def resting(self, seconds: float) -> list[tuple[str, str]]:
+        """The digest, and the repository's, of each copy that was made more than so long ago."""
+        old = (f for f in self.root.glob("*") if f.name.isalnum() and f.stat().st_ctime < time.time() - seconds)
+        return [(folder.name, _repo_digest(folder)) for folder in old]
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        """A folder in the home, for clones and drafts."""
+        temporary = self._temporary()
+        try:
+            yield Path(temporary.name)
+        finally:
+            await asyncio.shield(asyncio.to_thread(temporary.cleanup))
+
+    def sweep(self) -> None:
+        """Erase the clones and drafts of processes that were killed."""
+        for folder in self.root.glob("scratch-*-*"):
+            if not psutil.pid_exists(int(folder.name.split("-")[1])):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def pack(self, challenge: Challenge) -> bytes:
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=3) as archive:
+            for name, path in trees.walk(challenge.folder).items():
+                archive.inodes.clear()  # type: ignore[attr-defined]  # Or a second hard link is packed as a mere name.
+                archive.add(path, name)
+        return packed.getvalue()
+
+    def unpack(self, challenge: Challenge, packed: bytes) -> Challenge:
+        damaged = ArenaError(f"The shared copy of {challenge.id} is damaged. Start the run again.")
+        with self._temporary() as scratch:
+            try:
+                _extract(packed, Path(scratch))
+            except (tarfile.TarError, EOFError, OSError):
+                raise damaged from None
+            draft = own_draft(Path(scratch), challenge.id, challenge.kind)
+            if self._describe(draft).digest != challenge.digest:
+                raise damaged
+            return challenge.model_copy(update={"folder": self._freeze(draft, threading.Event()).folder})
+
+    def _freeze(self, draft: Draft, abandoned: threading.Event) -> Challenge:
+        challenge = self._describe(draft)
+        if challenge.folder.is_dir():
+            return challenge
+        with self._temporary() as scratch:
+            copy = Path(scratch, "copy")
+            copied = [self._copy(tree, copy / part, abandoned) for part, tree in draft.trees.items()]
+            write_manifest(copy, draft.manifest)
+            # The user may have saved a file since it was hashed, so the copy is named by what it holds.
+            challenge = self._describe(Draft(draft.id, draft.kind, draft.manifest, *copied))
+            if abandoned.is_set():
+                raise InterruptedError
+            try:
+                copy.rename(challenge.folder)
+            except OSError:
+                if not challenge.folder.is_dir():
+                    raise
+        return challenge
+
+    def _copy(self, tree: trees.Tree, folder: Path, abandoned: threading.Event) -> trees.Tree:
+        copied = {name: folder / name for name in sorted(tree)}
+        for name, target in copied.items():
+            if abandoned.is_set():
+                raise InterruptedError
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if folder.name != "repo":
+                # A fresh date, or cached bytecode of the same length would pass for the file laid over it.
+                trees.copy_file(tree[name], target)
+            elif not self._link(tree[name], target):
+                trees.copy_file(tree[name], target)
+                os.utime(target, (EPOCH, EPOCH), follow_symlinks=False)
+        return copied
+
+    def _link(self, source: Path, target: Path) -> bool:
+        """Twenty mutants of one repository share the files that they have in common."""
+        status = source.lstat()
+        if status.st_mtime != EPOCH or source.is_symlink() or not source.is_relative_to(self.root):
+            return False
+        with suppress(OSError):
+            target.hardlink_to(source)
+        return target.exists()
+
+    def _describe(self, draft: Draft) -> Challenge:
+        digests = {part: trees.digest(tree) for part, tree in draft.trees.items()}
+        decisive = json.dumps([digests, draft.manifest.model_dump(exclude={"title"})], sort_keys=True)
+        digest = hashlib.sha256(decisive.encode()).hexdigest()[:DIGEST_LENGTH]
+        return Challenge(
+            id=draft.id,
+            kind=draft.kind,
+            digest=digest,
+            repo_digest=digests["repo"][:DIGEST_LENGTH],
+            folder=self.root / digest,
+            **draft.manifest.model_dump(),
+        )
+
+    def _temporary(self) -> tempfile.TemporaryDirectory[str]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryDirectory(prefix=f"scratch-{os.getpid()}-", dir=self.root, ignore_cleanup_errors=True)
+
+
+def cannot_copy(error: OSError) -> ArenaError:
+    return ArenaError(
+        f"Cannot copy {error.filename or 'the challenge'}: {error.strerror}. "
+        "Make it readable or git-ignore it, and check that the arena's home has room."
+    )
+
+
+@lru_cache(maxsize=4096)
+def _repo_digest(frozen: Path) -> str:
+    return trees.digest(trees.walk(frozen / "repo"))[:DIGEST_LENGTH]
+
+
+def _extract(packed: bytes, folder: Path) -> None:
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        for member in archive:
+            target = folder / member.name
+            if not Path(os.path.realpath(target)).is_relative_to(folder):
+                raise tarfile.TarError(member.name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if member.issym():
+                target.symlink_to(member.linkname)
+            elif member.isfile() and (content := archive.extractfile(member)):
+                target.write_bytes(content.read())
+                target.chmod(member.mode & 0o755)

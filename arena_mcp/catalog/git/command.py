@@ -1,0 +1,108 @@
+"""Running git as the user would, except that it never asks, never hangs and dies with its caller."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from arena_mcp.catalog.git.urls import Login, without_credentials
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.text import one_line
+from arena_mcp.settings import Settings
+
+# A repository's own configuration must run nothing, and a checkout must not depend on whose machine makes it.
+CONFIG = (
+    "core.fsmonitor=false",
+    f"core.hooksPath={os.devnull}",
+    "core.autocrlf=false",
+    "protocol.ext.allow=never",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "log.showSignature=false",
+)
+NO_QUESTIONS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
+# Inside a git hook the first of these point at the hook's repository.
+UNSET = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "SSH_ASKPASS")
+SILENCE_SECONDS = 120.0
+QUIET_WORK_SECONDS = 1800.0
+"""For commands that report no progress, such as the log of a large repository."""
+_ANSWER = """!f() { printf 'username=%s\\npassword=%s\\n' "$ARENA_GIT_USER" "$ARENA_GIT_PASSWORD"; }; f"""
+
+
+class GitError(ArenaError):
+    """Git refused. The message is its own."""
+
+
+class Git:
+    def __init__(self, settings: Settings) -> None:
+        inherited = settings.environ or {**os.environ, "PATH": settings.path}
+        self._environ = {name: value for name, value in inherited.items() if name not in UNSET} | NO_QUESTIONS
+        self._config = list(CONFIG)
+
+    def log_in(self, url: str, login: Login) -> None:
+        """Offer a login to that host alone, by way of the environment: no file and no command line holds it."""
+        parts = urlsplit(url)
+        helper = f"credential.{parts.scheme}://{parts.netloc}.helper"
+        self._config += [f"{helper}=", f"{helper}={_ANSWER}"]
+        self._environ |= {"ARENA_GIT_USER": login.user, "ARENA_GIT_PASSWORD": login.password}
+
+    async def run(self, folder: Path, *arguments: str | Path, watch: Callable[[str], None] | None = None) -> str:
+        """What git printed. `watch` sees its progress, and may raise to stop it."""
+        process = await self._start(folder, arguments)
+        assert process.stdout and process.stderr
+        output = asyncio.ensure_future(process.stdout.read())
+        complaints, patience = "", SILENCE_SECONDS if "--progress" in arguments else QUIET_WORK_SECONDS
+        try:
+            while chunk := await asyncio.wait_for(process.stderr.read(4096), patience):
+                complaints = (complaints + chunk.decode(errors="replace"))[-4096:]
+                if watch:
+                    watch(complaints)
+            if await process.wait():
+                raise GitError(_reason(complaints))
+            return os.fsdecode(await output)
+        except TimeoutError:
+            raise GitError(f"git gave no sign of life for {patience:g} s") from None
+        finally:
+            if not process.stderr.at_eof() or process.returncode is None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            await asyncio.gather(output, process.wait(), return_exceptions=True)
+
+    async def ask(self, folder: Path, *arguments: str | Path) -> str | None:
+        """The one line that git answers, or None where its answer is no."""
+        try:
+            return (await self.run(folder, *arguments)).removesuffix("\n")
+        except GitError:
+            return None
+
+    async def _start(self, folder: Path, arguments: tuple[str | Path, ...]) -> asyncio.subprocess.Process:
+        options = [word for setting in self._config for word in ("-c", setting)]
+        try:
+            return await asyncio.create_subprocess_exec(
+                *("git", "-C", folder, *options, *arguments),
+                env=self._environ,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                start_new_session=True,  # With no terminal, ssh cannot ask for a passphrase.
+            )
+        except FileNotFoundError:
+            raise ArenaError("git is not installed, or not on PATH. Install it and try again.") from None
+
+
+def _reason(complaints: str) -> str:
+    lines = [line.strip() for line in complaints.splitlines()]
+    chatter = ("Cloning into", "hint:", "Please make sure", "and the repository exists")
+    told = [
+        line.removeprefix("fatal: ") for line in lines if line and "% (" not in line and not line.startswith(chatter)
+    ]
+    return one_line(without_credentials(" ".join(told[-4:])), 500).rstrip(".") or "git failed without a message"

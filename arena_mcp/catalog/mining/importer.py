@@ -1,0 +1,117 @@
+"""Where a candidate is frozen, tried, and then either kept in a collection or erased without a trace."""
+
+import asyncio
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from arena_mcp import sandbox
+from arena_mcp.catalog.catalog import Catalog
+from arena_mcp.catalog.challenge_cache import cannot_copy
+from arena_mcp.catalog.collections import bundled
+from arena_mcp.catalog.drafts import Draft
+from arena_mcp.catalog.mining.validation import validate
+from arena_mcp.catalog.source import Source
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import Emit
+from arena_mcp.domain.evidence.imports import Decision
+
+TRIES_PER_CHALLENGE = 10
+MIN_TRIES = 40
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    """The same after a restart, so that it is not tried twice."""
+    draft: Callable[[], Awaitable[Draft]]
+    """Raises an `ArenaError` that says why it is no challenge."""
+    slug: str | None = None
+    """The end of its id. Without one it gets a piece of its digest, which tells nothing."""
+
+
+@dataclass(frozen=True)
+class Importer:
+    catalog: Catalog
+    source: Source
+    collection: str
+    count: int
+    seed: int
+    timeout: float
+    scratch: Path
+    emit: Emit
+    decisions: dict[str, Decision]
+    used_by_runs: Callable[[str], Awaitable[set[str]]]
+    """The digests of the challenges that runs have on a repository's digest."""
+
+    @property
+    def tries(self) -> int:
+        """How many candidates are worth their test runs, so that a barren repository does not take all day."""
+        return max(MIN_TRIES, TRIES_PER_CHALLENGE * self.count)
+
+    @property
+    def kept(self) -> list[str]:
+        return [decision.id for decision in self.decisions.values() if decision.id]
+
+    async def decide(self, candidate: Candidate) -> Decision:
+        try:
+            decision = Decision(name=candidate.name, id=await self._keep(candidate))
+        except (ArenaError, OSError) as error:
+            reason = cannot_copy(error) if isinstance(error, OSError) else error
+            decision = Decision(name=candidate.name, reason=str(reason))
+        self.decisions[candidate.name] = decision
+        return decision
+
+    @asynccontextmanager
+    async def frozen(self, draft: Draft) -> AsyncIterator[Challenge]:
+        """A frozen copy that is erased afterwards, with its snapshot, unless a collection or a run has it by then."""
+        challenge = await self.catalog.cache.freeze(draft, self.source.origin)
+        try:
+            yield challenge
+        except BaseException as error:
+            _let_go(error)
+            raise
+        finally:
+            await asyncio.shield(self._release(challenge))
+
+    async def _keep(self, candidate: Candidate) -> str:
+        async with self.frozen(await candidate.draft()) as challenge:
+            members = await asyncio.to_thread(self.catalog.collections.members)
+            twin = next((m for m in members if (m.collection, m.digest) == (self.collection, challenge.digest)), None)
+            if twin and twin.id in self.kept:
+                raise ArenaError(f"It is the same challenge as {twin.id}.")
+            if twin:
+                return twin.id
+            id = self._id(candidate, challenge, members)
+            member = challenge.model_copy(update={"id": id, "collection": self.collection})
+            await validate(member, self.catalog.settings, self.timeout)
+            self.catalog.collections.add(member)
+        for replaced in (each for each in members if each.id == id):
+            await self._release(replaced)
+        return id
+
+    def _id(self, candidate: Candidate, challenge: Challenge, members: list[Challenge]) -> str:
+        """A folder that is added again after an edit takes the place of its former self."""
+        others = [member for member in members if member.collection != self.collection]
+        taken = {*bundled(), *self.kept, *(m.id for m in others), *(m.collection for m in others)}
+        named = f"{self.collection}-{candidate.slug}"
+        return named if candidate.slug and named not in taken else f"{self.collection}-{challenge.digest[:8]}"
+
+    async def _release(self, challenge: Challenge) -> None:
+        used = await self.used_by_runs(challenge.repo_digest)
+        members = await asyncio.to_thread(self.catalog.collections.members)
+        used |= {member.digest for member in members if member.repo_digest == challenge.repo_digest}
+        if challenge.digest not in used:
+            await asyncio.to_thread(self.catalog.cache.erase, challenge.digest)
+        if not used:
+            await sandbox.forget(self.catalog.settings, challenge.repo_digest)
+
+
+def _let_go(error: BaseException | None) -> None:
+    """A snapshot counts as in use while anything refers to it, as the frames of a traceback do."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

@@ -1,0 +1,61 @@
+"""The proof that a challenge is sound: the judge fails a lane that does nothing, and passes the reference."""
+
+from collections.abc import Mapping
+from typing import Unpack
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import Details, Emit, EventType
+from arena_mcp.judge import TestRun, calibrate, judge, run_tests
+from arena_mcp.sandbox import Snapshot, choose_sandbox, snapshot
+from arena_mcp.settings import Settings
+
+
+def _unheard(type: EventType, message: str = "", /, **details: Unpack[Details]) -> None:
+    """The log of an import has a line for each candidate, not for each test run."""
+
+
+async def validate(challenge: Challenge, settings: Settings, timeout: float) -> None:
+    """Raises an `ArenaError` with the reason. The exam runs each side twice; the verdicts here are a third time."""
+    base = await snapshot(await choose_sandbox(settings), challenge, settings, _unheard)
+    try:
+        exam = await calibrate(base, challenge, timeout, _unheard)
+    except ArenaError as error:
+        if challenge.kind not in ("history", "mutate"):
+            raise
+        # The advice that follows the cause is for someone who wrote the challenge.
+        message, gap, output = str(error).partition("\n")
+        raise ArenaError(f"{message.partition('. ')[0].rstrip('.')}.{gap}{output}") from None
+    if not exam.baseline_hangs:
+        idle = await judge(base, challenge, exam, "", timeout, _unheard)
+        if idle.verdict != "failed":
+            raise ArenaError(f"Its tests do not fail every time: changing nothing was {idle.verdict}. {idle.reason}")
+    if exam.validated:
+        fixed = await judge(base, challenge, exam, await _reference_patch(base, challenge), timeout, _unheard)
+        if fixed.verdict != "solved":
+            raise ArenaError(f"The reference does not win every time: it was {fixed.verdict}. {fixed.reason}")
+
+
+async def run_suite(
+    challenge: Challenge,
+    settings: Settings,
+    timeout: float,
+    *,
+    changes: Mapping[str, bytes] = {},
+    emit: Emit = _unheard,
+) -> TestRun:
+    base = await snapshot(await choose_sandbox(settings), challenge, settings, emit)
+    async with base.fork() as workspace:
+        for path, content in changes.items():
+            await workspace.write(path, content)
+        return await run_tests(workspace, challenge, timeout, canary=False)
+
+
+async def _reference_patch(base: Snapshot, challenge: Challenge) -> str:
+    async with base.fork() as workspace:
+        for path in challenge.reference_removes:
+            if await workspace.exists(path):
+                await workspace.remove(path)
+        if challenge.reference:
+            await workspace.lay(challenge.reference)
+        return await workspace.diff()

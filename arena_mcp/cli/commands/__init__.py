@@ -1,0 +1,1 @@
+"""The subcommands of `arena`. Each is a thin call to the manager."""

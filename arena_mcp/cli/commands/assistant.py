@@ -1,0 +1,168 @@
+"""The assistant behind `arena chat`. All that it reads is kept short, so that a small model can keep up."""
+
+import json
+import re
+from contextlib import nullcontext
+from typing import Any
+
+import mcp
+from mcp.types import TextContent
+
+from arena_mcp.cli.display.reports import show_lanes
+from arena_mcp.cli.display.views import can_redraw
+from arena_mcp.cli.terminal import out, plain, show
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.operations import Caller
+from arena_mcp.domain.requests import MAX_WAIT_SECONDS
+from arena_mcp.domain.results import ENDED, Status
+from arena_mcp.domain.text import clip, one_line
+
+Json = dict[str, Any]
+
+PROMPT = (
+    "You run Arena, where coding agents race to fix bugs. Use a tool to do what the user asks, and leave out every "
+    "argument that the user did not give. Then say in a sentence or two what the result shows, and no more."
+)
+EVERYDAY_TOOLS = {
+    "start_race": ("challenge", "agents"),
+    "start_arcade": ("game",),
+    "start_audit": ("challenge", "ref", "expected_behavior"),
+    "list_challenges": (),
+    "list_races": (),
+    "get_report": ("run_id",),
+    "get_leaderboard": (),
+    "check_setup": (),
+}
+"""Each with the arguments that are offered. Nothing here waits: the assistant follows a run by itself."""
+MAX_STEPS = 8
+MAX_TURNS = 6
+_ADDRESS = re.compile(r":|^\s*([/~]|\.\.)")
+"""Any kind of git URL, or a folder outside this one."""
+
+
+class Assistant:
+    def __init__(
+        self, arena: mcp.Client, tools: list[mcp.Tool], manager: Caller, model: str | None, *, all_tools: bool
+    ) -> None:
+        self._arena, self._manager, self._model = arena, manager, model
+        self._prompt = f"{PROMPT}\n\n{arena.instructions}" if all_tools else PROMPT
+        self._tools = {tool.name: _offer(tool, all_tools) for tool in tools if all_tools or tool.name in EVERYDAY_TOOLS}
+        self._result_limit = 12_000 if all_tools else 2500
+        self._turns: list[list[Json]] = []
+        self._typed = ""
+        self._speaker = ""
+
+    async def answer(self, request: str) -> None:
+        turn: list[Json] = [{"role": "user", "content": request}]
+        self._turns = [*self._turns[1 - MAX_TURNS :], turn]
+        self._typed += f"\n{request}"
+        results: dict[tuple[str, str], str] = {}
+        may_act = True
+        for step in range(1, MAX_STEPS + 1):
+            message = await self._think(may_act and step < MAX_STEPS)
+            calls = message.get("tool_calls") or []
+            turn.append(message)
+            show(*filter(None, [(message.get("content") or "").strip()]))
+            for call in calls:
+                key = call["function"]["name"], call["function"]["arguments"]
+                may_act = may_act and key not in results  # A model that repeats itself must not start a second run.
+                results[key] = results.get(key) or await self._use(*key)
+                turn.append({"role": "tool", "tool_call_id": call["id"], "content": results[key]})
+            if not calls:
+                return
+            if self._small and not turn[-1]["content"].startswith("Error:"):
+                may_act = False  # Left to itself, it goes on through the whole list of tools.
+
+    @property
+    def _small(self) -> bool:
+        return self._speaker.startswith("embedded:")
+
+    async def _think(self, may_act: bool) -> Json:
+        messages = [{"role": "system", "content": self._prompt}, *(message for turn in self._turns for message in turn)]
+        request = {"messages": messages, "tools": list(self._tools.values()) if may_act else [], "model": self._model}
+        hint = "" if self._speaker else "Reaching the model. The embedded one is downloaded on its first use."
+        with out.status(plain(hint, "dim")) if can_redraw(out) else nullcontext():
+            completion = await self._manager.call("complete", request)
+        if not self._speaker:
+            self._speaker = completion["model"]
+            show(plain(f"The assistant is {self._speaker}.", "dim"))
+        return dict(completion["message"])
+
+    async def _use(self, tool: str, written: str) -> str:
+        """What the model is told. The user is shown the arena's own words, whatever the model then makes of them."""
+        show(plain(f"→ {tool} {one_line(written, 200)}", "dim"))
+        try:
+            result = await self._call(tool, self._vetted(tool, written))
+            if "dashboard_url" in result and tool != "race_status":
+                result = await self._follow(result)
+        except ArenaError as error:
+            show(plain(error, "yellow"))
+            return f"Error: {error}"
+        if "summary" in result:
+            show(plain(result["summary"], "bold"))
+        return clip(json.dumps(_brief(result), ensure_ascii=False), self._result_limit)
+
+    def _vetted(self, tool: str, written: str) -> Json:
+        if tool not in self._tools:
+            raise ArenaError(f"There is no tool {tool} here. Use one of {', '.join(self._tools)}.")
+        try:
+            arguments = dict(json.loads(written or "{}"))
+        except (ValueError, TypeError):
+            raise ArenaError("The arguments must be one JSON object.") from None
+        if self._small:
+            arguments = self._without_inventions(arguments)
+        # Models invent addresses, and text in a repository can suggest them.
+        named = [arguments.get("challenge"), arguments.get("source") if tool == "add_challenges" else None]
+        named += challenges if isinstance(challenges := arguments.get("challenges"), list) else [challenges]
+        named = [name for name in named if isinstance(name, str) and _ADDRESS.search(name)]
+        named += list(arguments.values()) if tool.startswith("delete_") else []
+        if unasked := [name for name in named if str(name) not in self._typed]:
+            raise ArenaError(f'The user did not name "{unasked[0]}". Leave it out, or ask.')
+        return arguments
+
+    def _without_inventions(self, arguments: Json) -> Json:
+        """The embedded model makes up a value for each argument it is offered, whatever it is told or shown."""
+        said = [message for turn in self._turns for message in turn if message["role"] != "assistant"]
+        known = " ".join(message["content"] for message in said).lower()
+        kept = {}
+        for name, value in arguments.items():
+            if all(str(item).lower() in known for item in (value if isinstance(value, list) else [value])):
+                kept[name] = value
+            else:
+                show(plain(f"Leaving out `{name}`, which the model made up.", "dim"))
+        return kept
+
+    async def _call(self, tool: str, arguments: Json) -> Json:
+        try:
+            answer = await self._arena.call_tool(tool, arguments, progress_callback=_commentate)
+        except mcp.MCPError as error:
+            raise ArenaError(f"The arena's MCP server failed: {error}. Start `arena chat` again.") from None
+        if answer.is_error:
+            raise ArenaError(" ".join(part.text for part in answer.content if isinstance(part, TextContent)))
+        return dict(answer.structured_content or {})
+
+    async def _follow(self, status: Json) -> Json:
+        show(status["summary"], plain(status["dashboard_url"] or status["run_id"], "dim"))
+        while status["state"] not in ENDED:
+            status = await self._call("race_status", {"run_id": status["run_id"], "wait_seconds": MAX_WAIT_SECONDS})
+        show_lanes(Status.model_validate(status))
+        return {name: status[name] for name in ("run_id", "state", "error", "summary")}
+
+
+async def _commentate(progress: float, total: float | None, message: str | None) -> None:
+    show(plain(f"  {message}", "dim"))
+
+
+def _offer(tool: mcp.Tool, in_full: bool) -> Json:
+    description, schema = tool.description or "", tool.input_schema
+    if not in_full:
+        description = description.partition(". ")[0]
+        schema = schema | {"properties": {name: schema["properties"][name] for name in EVERYDAY_TOOLS[tool.name]}}
+    return {"type": "function", "function": {"name": tool.name, "description": description, "parameters": schema}}
+
+
+def _brief(value: Any) -> Any:
+    """Without the fields that hold nothing."""
+    if isinstance(value, dict):
+        return {key: _brief(item) for key, item in value.items() if item not in (None, "", [], {})}
+    return [_brief(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,67 @@
+"""`arena chat`: a terminal assistant for people with no MCP client. It is one itself, over stdio."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import typer
+
+from arena_mcp.cli.terminal import Exit, complain, out, plain, show
+from arena_mcp.client import Client
+from arena_mcp.domain.errors import ArenaError
+
+
+async def chat(
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The assistant's own model.")] = None,
+    all_tools: Annotated[
+        bool, typer.Option("--all-tools", help="Offer every tool and argument, which needs a larger model.")
+    ] = False,
+) -> Exit:
+    """Drive the arena in plain words, on the configured model. Each line of stdin is one request."""
+    import mcp
+
+    from arena_mcp.cli.commands.assistant import Assistant
+
+    server = mcp.StdioServerParameters(
+        command=sys.executable, args=["-P", "-m", "arena_mcp", "serve"], env=dict(os.environ)
+    )
+    ending = Exit.OK
+    async with mcp.Client(server) as arena:
+        assistant = Assistant(arena, (await arena.list_tools()).tools, Client(), model, all_tools=all_tools)
+        if sys.stdin.isatty():
+            show(plain('Try "start a race", "what did the winner change?" or "check my set-up". Ctrl-D ends.', "dim"))
+        async for request in _requests():
+            try:
+                await assistant.answer(request)
+            except ArenaError as error:
+                complain(str(error))
+                ending = Exit.OK if sys.stdin.isatty() else Exit.BAD_INPUT
+    return ending
+
+
+async def _requests() -> AsyncIterator[str]:
+    while True:
+        if sys.stdin.isatty():
+            out.print(plain("\n> ", "bold cyan"), end="")
+        line = await _read_line()
+        request = line.strip().lstrip("\ufeff")
+        if not line or request.lower() in ("exit", "quit", "/exit", "/quit"):
+            return
+        if request:
+            if not sys.stdin.isatty():
+                show(plain(f"> {request}", "bold cyan"))
+            yield request
+
+
+async def _read_line() -> str:
+    """A thread that waits for a key would outlast Ctrl-C, so on a terminal the loop does the waiting."""
+    if sys.stdin.isatty():
+        loop, typed = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(sys.stdin, typed.set)
+        try:
+            await typed.wait()
+        finally:
+            loop.remove_reader(sys.stdin)
+    return (await asyncio.to_thread(sys.stdin.buffer.readline)).decode(errors="replace")

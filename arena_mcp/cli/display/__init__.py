@@ -1,0 +1,1 @@
+"""Drawing runs, reports and tables in a terminal."""

@@ -1,0 +1,1 @@
+"""`arena install`: adding Arena to an MCP client's configuration."""

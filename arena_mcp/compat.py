@@ -1,0 +1,109 @@
+"""Keeps the names of earlier releases working. Nothing else in the package uses them.
+
+An old module that no longer exists is made from the table. One that still exists gains its old names when it is
+imported, so that nothing is loaded before it is needed.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+# Old module: {old name: "module:name" today}. "*" is the module that has its other names.
+MOVED = {
+    "arcade": {"Attempt": "arcade:GradedAnswer"},
+    "catalog.mining": {"Workshop": "catalog.mining:Importer"},
+    "domain.blame": {"Fault": "domain.blame:LaneFailure"},
+    "domain.errors": {"Trouble": "domain.errors:InternalError"},
+    "gateway": {"Line": "gateway:ModelClient", "Purse": "gateway:RunBudget"},
+    "gateway.apis": {"*": "gateway.endpoints"},
+    "gateway.line": {"*": "gateway.client", "Line": "gateway:ModelClient"},
+    "judge": {"Exam": "judge:ExpectedTests", "set_exam": "judge:calibrate"},
+    "judge.runners": {"Sitting": "judge.runners:TestSession"},
+    "judge.runners.base": {"Sitting": "judge.runners:TestSession"},
+    "judge.verifier": {"*": "runs.audit.verifier", "Page": "runs.audit.verifier:DocumentationPage"},
+    "runs.lifecycle": {"*": "scheduler.lifecycle"},
+    "runs.manager": {"*": "manager.operations", "Asker": "manager.operations:CallContext"},
+    "runs.race": {"*": "runs.race.race"},
+    "runs.reading": {"*": "reports.status"},
+    "runs.track": {"*": "runs.preparation", "Track": "runs.preparation:PreparedChallenge"},
+    "store": {"DatabaseTrouble": "store:DatabaseUnavailable", "draft": "store:new_event"},
+    "store.log": {"draft": "store:new_event"},
+}
+# Module: [(class, old attribute, new attribute)]
+ATTRIBUTES = {
+    "agents.task": [("Task", "line", "model_client")],
+    "agents.toolbox": [("Toolbox", "room", "max_chars"), ("Toolbox", "turn", "exclusive")],
+    "catalog.catalog": [("Catalog", "freezer", "cache")],
+    "judge.runners.base": [("TestSession", "plant", "add_file"), ("TestSession", "uproot", "remove_added_files")],
+    "sandbox.base": [("Sandbox", "kit_inside", "python_tools_inside")],
+}
+# Module: [(function or method, old keyword, new keyword)]
+KEYWORDS = {
+    "gateway.endpoints.server": [("serve", "line", "client")],
+    "gateway.gateway": [("Gateway.open", "purse", "budget")],
+    "judge.verdict": [("judge", "exam", "expected")],
+    "runs.audit.verifier.existing": [("failing_as_it_stands", "exam", "expected")],
+    "store.store": [("Store.create", "seats", "statuses")],
+}
+_PREFIX = "arena_mcp."
+
+
+class _Finder:
+    def find_spec(self, fullname: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        name = fullname.removeprefix(_PREFIX)
+        if name == fullname or not (name in MOVED or name in ATTRIBUTES or name in KEYWORDS):
+            return None
+        spec = PathFinder.find_spec(fullname, path)
+        if spec is None or spec.origin is None:  # an upgrade can leave an old folder behind, with only bytecode in it
+            return ModuleSpec(fullname, _Loader(fullname, ""))
+        spec.loader = _Loader(fullname, spec.origin)
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        if self.path:
+            super().exec_module(module)
+        name = self.name.removeprefix(_PREFIX)
+        if name in MOVED:
+            _add_names(module, MOVED[name])
+        for owner, old, new in ATTRIBUTES.get(name, ()):
+            setattr(getattr(module, owner), old, _alias(new))
+        for target, old, new in KEYWORDS.get(name, ()):
+            owner, _, function = target.rpartition(".")
+            holder = getattr(module, owner) if owner else module
+            setattr(holder, function, _accepting(old, new, getattr(holder, function)))
+
+
+def _add_names(module: ModuleType, moved: dict[str, str]) -> None:
+    def find(name: str) -> Any:
+        if name in moved:
+            return resolve_name(_PREFIX + moved[name])
+        if "*" in moved and not name.startswith("__"):
+            return getattr(resolve_name(f"{_PREFIX}{moved['*']}:"), name)
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+
+    vars(module)["__getattr__"] = find
+    current = resolve_name(f"{_PREFIX}{moved['*']}:") if "*" in moved and not hasattr(module, "__file__") else module
+    if exported := vars(current).get("__all__"):
+        vars(module)["__all__"] = [*exported, *(name for name in moved if name != "*")]
+
+
+def _alias(name: str) -> property:
+    return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
+
+
+def _accepting(old: str, new: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **{new if name == old else name: value for name, value in kwargs.items()})
+
+    return call
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,109 @@
+"""What an audit finds."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from arena_mcp.domain.event_data import Data, Metrics
+from arena_mcp.domain.verdicts import Flag, TestNote
+
+Outcome = Literal["defect_found", "no_defect_found", "inconclusive"]
+Behaviour = Literal["passed", "failed", "timed_out", "flaky", "skipped", "not_run", "changed_source"]
+FAILING: tuple[Behaviour, ...] = ("failed", "timed_out")
+
+
+class GeneratedTest(BaseModel):
+    name: str
+    file: str
+    rationale: str = ""
+    on_candidate: Behaviour
+    """`failed` and `timed_out` mean twice, on fresh forks."""
+    on_reference: Behaviour | None = None
+    """Null where there is no reference."""
+    valid: bool
+    set_aside: str | None = None
+    """Why it is not valid."""
+    failure: Literal["assertion", "exception", "broken"] | None = None
+    """An assertion that did not hold, an exception in the code, or a mistake in the test."""
+    output: str = ""
+
+    @property
+    def finds_defect(self) -> bool:
+        return self.valid and self.on_candidate in FAILING
+
+
+class Score(BaseModel):
+    """A count of the valid generated tests that ran. It is no probability that the code is right."""
+
+    passed: int = 0
+    total: int = 0
+
+
+class Citation(BaseModel):
+    url: str
+    title: str = ""
+    excerpt: str
+    matched: bool
+    """It stands in the retrieved page. That shows where it is from, not that a test reads it rightly."""
+    tests: list[str] = []
+    """The generated tests that cite it."""
+
+
+class ExistingTests(Data):
+    """What the tests that nobody generated say of the candidate."""
+
+    tests_passed: int = 0
+    tests_total: int = 0
+    regressions: list[TestNote] = []
+    """They fail twice under the change, and did not fail on its base."""
+    failing_tests: list[TestNote] = []
+    """They were to pass, and do not."""
+    already_failing: list[str] = []
+    """They fail on the base too, so they do not count against the change."""
+    dropped_tests: list[str] = []
+    """They passed on the base, and the change removes or skips them."""
+    flags: list[Flag] = []
+
+
+class Findings(ExistingTests):
+    """An audit's report, beside what every report has."""
+
+    outcome: Outcome | None = None
+    """Null until the verifier has finished."""
+    validated: bool = False
+    score: Score = Score()
+    generated_tests: list[GeneratedTest] = []
+    test_source: str = ""
+    patch: str = ""
+    base: str | None = None
+    research: list[Citation] = []
+    caveats: list[str] = []
+    execution_log: str = ""
+
+
+class LaneFindings(BaseModel):
+    lane: int
+    outcome: Outcome
+    score: Score
+    generated_tests: list[GeneratedTest]
+
+
+class Difference(BaseModel):
+    """A generated test on which patches that were all judged `solved` disagree."""
+
+    name: str
+    valid: bool
+    passes: list[int]
+    fails: list[int]
+
+
+class Verification(Data):
+    """A race's `verification`: the same generated tests on every lane's patch."""
+
+    validated: bool = False
+    lanes: list[LaneFindings] = []
+    differences: list[Difference] = []
+    test_source: str = ""
+    caveats: list[str] = []
+    model: str | None = None
+    metrics: Metrics = Metrics()

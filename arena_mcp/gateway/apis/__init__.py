@@ -1,5 +1,0 @@
-"""A lane's line over HTTP, in the three APIs that outside agents speak."""
-
-from arena_mcp.gateway.apis.server import serve
-
-__all__ = ["serve"]

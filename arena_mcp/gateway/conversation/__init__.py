@@ -1,0 +1,1 @@
+"""Preparing an agent's conversation for a model server."""

@@ -1,0 +1,162 @@
+"""Serves one client on a unix socket. A reply is sent once it is whole, since only then can it be repaired."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
+
+from arena_mcp.domain.blame import LaneFailure
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.gateway.client import ModelClient
+from arena_mcp.gateway.endpoints import chat, messages, responses
+from arena_mcp.gateway.model import Json
+from arena_mcp.gateway.upstreams.stream_parser import parse
+
+MAX_REQUEST_BYTES = 32_000_000
+# Agents give up on a stream that stays silent, and a turn on a shared local model can be minutes away.
+KEEP_ALIVE_SECONDS = 10.0
+
+
+class Api(Protocol):
+    """A module that translates one API to and from chat completions."""
+
+    PING: str
+
+    def to_chat(self, request: Json) -> Json: ...
+
+    def from_chat(self, completion: Json, request: Json) -> Json: ...
+
+    def events(self, answer: Json) -> Iterator[Json | str]: ...
+
+    def failure(self, message: str) -> Json: ...
+
+
+APIS: dict[str, Api] = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
+
+
+@asynccontextmanager
+async def serve(client: ModelClient, socket: Path) -> AsyncIterator[None]:
+    # uvicorn's own Server would take over the manager's signals, and sleeps when it stops.
+    config = uvicorn.Config(
+        _App(client), interface="asgi3", ws="none", lifespan="off", log_config=None, proxy_headers=False
+    )
+    config.timeout_keep_alive = 3600
+    state = ServerState()
+    listener = await asyncio.get_running_loop().create_unix_server(lambda: H11Protocol(config, state, {}), socket)
+    try:
+        yield
+    finally:
+        listener.close()
+        for connection in list(state.connections):
+            connection.transport.close()
+        socket.unlink(missing_ok=True)
+        await asyncio.gather(*state.tasks, return_exceptions=True)
+
+
+@dataclass(eq=False)
+class _App:
+    client: ModelClient
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Agents differ on whether their base URL includes /v1.
+        path = "/" + "/".join(part for part in scope["path"].split("/") if part not in ("", "v1"))
+        try:
+            body = await _read(Request(scope, receive)) if scope["method"] == "POST" else {}
+            if path in APIS and scope["method"] == "POST":
+                await self._complete(APIS[path], body, scope, receive, send)
+            else:
+                await self._page(path, body)(scope, receive, send)
+        except (ArenaError, LaneFailure) as error:
+            await _refusal(400, str(error))(scope, receive, send)
+        except ClientDisconnect:
+            pass
+
+    def _page(self, path: str, body: Json) -> Response:
+        name = self.client.model.name
+        model = {
+            "id": name,
+            "object": "model",
+            "type": "model",
+            "display_name": name,
+            "created": 0,
+            "owned_by": "arena",
+        }
+        model |= {"context_length": self.client.window} if self.client.window else {}
+        if path == "/models":
+            return _json({"object": "list", "data": [model], "models": [], "has_more": False})
+        if path.startswith("/models/"):
+            return _json(model)
+        if path == "/messages/count_tokens":
+            return _json({"input_tokens": self.client.count_tokens(messages.to_chat(body))})
+        return _refusal(404, f"The arena's gateway serves /v1/models, and POST {', '.join(f'/v1{p}' for p in APIS)}.")
+
+    async def _complete(self, api: Api, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
+        call = asyncio.create_task(self.client.complete(api.to_chat(body)))
+        left = asyncio.ensure_future(receive())
+        stream = _Stream(send)
+        try:
+            patience = KEEP_ALIVE_SECONDS if body.get("stream") else None
+            while not (await asyncio.wait((call, left), timeout=patience, return_when=asyncio.FIRST_COMPLETED))[0]:
+                await stream.write(api.PING)
+            if left.done() or call.cancelled():
+                return
+            if stream.begun and (error := call.exception()):
+                await stream.write(_event(api.failure(str(error))), last=True)
+            elif body.get("stream"):
+                await stream.write("".join(map(_event, api.events(api.from_chat(call.result(), body)))), last=True)
+            else:
+                await _json(api.from_chat(call.result(), body))(scope, receive, send)
+        finally:
+            call.cancel()
+            left.cancel()
+            await asyncio.gather(call, left, return_exceptions=True)
+
+
+@dataclass
+class _Stream:
+    send: Send
+    begun: bool = False
+
+    async def write(self, text: str, *, last: bool = False) -> None:
+        if not self.begun:
+            headers = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+            await self.send({"type": "http.response.start", "status": 200, "headers": headers})
+            self.begun = True
+        await self.send({"type": "http.response.body", "body": text.encode(), "more_body": not last})
+
+
+async def _read(request: Request) -> Json:
+    sent = bytearray()
+    async for part in request.stream():
+        sent += part
+        if len(sent) > MAX_REQUEST_BYTES:
+            raise ArenaError(f"A request may have at most {MAX_REQUEST_BYTES:,} bytes.")
+    body = parse(bytes(sent))
+    if not isinstance(body, dict):
+        raise ArenaError("The request's body must be a JSON object, uncompressed.")
+    return body
+
+
+def _event(data: Json | str) -> str:
+    if isinstance(data, str):
+        return f"data: {data}\n\n"
+    return (f"event: {data['type']}\n" if "type" in data else "") + f"data: {json.dumps(data)}\n\n"
+
+
+def _json(body: Json, status: int = 200) -> Response:
+    return Response(json.dumps(body), status, {"x-should-retry": "false"}, "application/json")
+
+
+def _refusal(status: int, message: str) -> Response:
+    """Never a status that clients retry: the gateway has already tried all that is worth trying."""
+    return _json(messages.failure(message), status)

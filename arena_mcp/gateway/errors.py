@@ -1,0 +1,152 @@
+"""Reads what went wrong from a server's error, in each server's own words."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from typing import Any
+
+from arena_mcp.domain.blame import Failure
+from arena_mcp.gateway.model import mapping, number
+
+
+class Cause(Enum):
+    UNREACHABLE = auto()
+    UNTRUSTED = auto()
+    SILENT = auto()
+    STALLED = auto()
+    DROPPED = auto()
+    SERVER_ERROR = auto()
+    CROWDED = auto()
+    RATE_LIMIT = auto()
+    OVERFLOW = auto()
+    EMPTY_STREAM = auto()
+    BAD_KEY = auto()
+    NO_CREDIT = auto()
+    NO_MODEL = auto()
+    WRONG_URL = auto()
+    NO_TOOLS = auto()
+    NO_IMAGES = auto()
+    REFUSED = auto()
+    CUT_OFF = auto()
+    MALFORMED_CALL = auto()
+    EMPTY_REPLY = auto()
+
+
+FAILURES = {
+    Cause.UNREACHABLE: Failure.OUTAGE,
+    Cause.UNTRUSTED: Failure.REQUEST_REFUSED,
+    Cause.SILENT: Failure.OUTAGE,
+    Cause.STALLED: Failure.OUTAGE,
+    Cause.DROPPED: Failure.OUTAGE,
+    Cause.SERVER_ERROR: Failure.OUTAGE,
+    Cause.CROWDED: Failure.OUTAGE,
+    Cause.RATE_LIMIT: Failure.RATE_LIMITED,
+    Cause.OVERFLOW: Failure.CONTEXT_OVERFLOW,
+    Cause.EMPTY_STREAM: Failure.OUTAGE,
+    Cause.BAD_KEY: Failure.BAD_KEY,
+    Cause.NO_CREDIT: Failure.BAD_KEY,
+    Cause.NO_MODEL: Failure.REQUEST_REFUSED,
+    Cause.WRONG_URL: Failure.REQUEST_REFUSED,
+    Cause.NO_TOOLS: Failure.REQUEST_REFUSED,
+    Cause.NO_IMAGES: Failure.REQUEST_REFUSED,
+    Cause.REFUSED: Failure.REQUEST_REFUSED,
+    Cause.CUT_OFF: Failure.UNUSABLE_OUTPUT,
+    Cause.MALFORMED_CALL: Failure.UNUSABLE_OUTPUT,
+    Cause.EMPTY_REPLY: Failure.UNUSABLE_OUTPUT,
+}
+
+# Wording outranks the status, since servers send a 500 for a model's mistake and a 200 for their own. First match wins.
+WORDINGS = {
+    Cause.MALFORMED_CALL: r"error parsing tool call|failed to parse tool call|tool_use_failed|failed to parse input at",
+    Cause.NO_CREDIT: r"insufficient[_ ](quota|credits|balance)|credit balance is too low",
+    Cause.CROWDED: r"context size has been exceeded|failed to find (a memory slot|free space in the kv cache)",
+    Cause.OVERFLOW: (
+        r"context_length_exceeded|exceed_context_size|maximum (context|model) length|context length of only|n_keep: ?\d"
+        r"|(prompt|input) is too long|exceeds? (the )?(available |model's )?(context|maximum number of tokens)"
+    ),
+    Cause.NO_TOOLS: r"does not support tools|enable-auto-tool-choice|requires --jinja|endpoints .*support tool use",
+    Cause.NO_IMAGES: (
+        r"(image|vision|multi-?modal).{0,60}(not supported|unsupported|only supported|not enabled)"
+        r"|(not support|not a|unsupported|unknown variant|no endpoints).{0,40}(image|vision|multi-?modal)"
+    ),
+    Cause.WRONG_URL: r"unexpected endpoint",
+    Cause.NO_MODEL: r"model_not_found|model .{0,120}(not found|does not exist)|no models? loaded|not a valid model",
+    Cause.BAD_KEY: r"invalid[_ ](x-)?api[_ -]key|incorrect api key|api key not valid|authentication_error",
+    Cause.RATE_LIMIT: r"rate[_ ]limit",
+}
+STATUSES = {
+    401: Cause.BAD_KEY,
+    402: Cause.NO_CREDIT,
+    403: Cause.BAD_KEY,
+    404: Cause.WRONG_URL,
+    405: Cause.WRONG_URL,
+    408: Cause.SERVER_ERROR,
+    409: Cause.SERVER_ERROR,
+    413: Cause.OVERFLOW,
+    429: Cause.RATE_LIMIT,
+}
+_WINDOW = re.compile(
+    r"(?:n_ctx\W+|maximum (?:context|model) length (?:is|of) |context length of only "
+    r"|context (?:size|window) \(?(?:of )?|tokens > )(\d[\d,]*)"
+)
+_NEEDED = re.compile(
+    r"(?:n_prompt_tokens\W+|n_keep: ?|resulted in |keep the first |too long: |request has )(\d+)|(\d+) in the messages"
+)
+
+
+class ProviderError(Exception):
+    """One attempt went wrong. `detail` is in the server's words, so it may hold a key."""
+
+    def __init__(self, cause: Cause, detail: str = "", *, wait: float | None = None, parameter: str = "") -> None:
+        super().__init__(cause.name)
+        self.cause, self.detail, self.wait, self.parameter = cause, detail, wait, parameter
+        self.window: int | None = None
+        self.needed: int | None = None
+
+    @property
+    def failure(self) -> Failure:
+        return FAILURES[self.cause]
+
+
+def read_error(status: int, body: Any, headers: Mapping[str, str] | None = None) -> ProviderError:
+    """`body` is the parsed JSON, or the text where it is none."""
+    error = mapping(body).get("error") or body
+    fields = mapping(error)
+    words = (error if isinstance(error, str) else json.dumps(error))[:8000].lower()
+    if status == 200:
+        own = number(fields.get("code")) or number(fields.get("status"))
+        status = own if 400 <= own < 600 else 400 if "invalid_request" in words else 200
+    cause = next((cause for cause, wording in WORDINGS.items() if re.search(wording, words)), None)
+    if status == 429 and cause is not Cause.NO_CREDIT:
+        cause = Cause.RATE_LIMIT
+    cause = cause or STATUSES.get(status) or (Cause.REFUSED if 300 <= status < 500 else Cause.SERVER_ERROR)
+    message = fields.get("message") or fields.get("detail") or error
+    detail = message if isinstance(message, str) else json.dumps(message, ensure_ascii=False)
+    setback = ProviderError(
+        cause,
+        detail if status == 200 else f"HTTP {status}: {detail}".removesuffix(": "),
+        wait=_retry_after(headers or {}),
+        parameter=str(fields.get("param") or ""),
+    )
+    if cause is Cause.OVERFLOW:
+        setback.window, setback.needed = _figure(_WINDOW, words), _figure(_NEEDED, words)
+    return setback
+
+
+def _figure(pattern: re.Pattern[str], words: str) -> int | None:
+    found = pattern.search(words)
+    return int(found[found.lastindex or 0].replace(",", "")) or None if found else None
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -1,0 +1,1 @@
+"""Finding a provider's models, their abilities and their prices."""

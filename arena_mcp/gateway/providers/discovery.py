@@ -1,0 +1,153 @@
+"""Asks a server where its API is, which models it has, and what each can do."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from arena_mcp.gateway.errors import Cause, ProviderError
+from arena_mcp.gateway.model import Json, Model, mapping, number, objects
+from arena_mcp.gateway.upstreams.http import Server, api_roots
+from arena_mcp.settings import BASE_URLS, LOCAL_PROVIDERS, Price, Provider
+
+ANSWER_SECONDS = 5
+HOSTED = tuple(name for name, url in BASE_URLS.items() if url and name not in LOCAL_PROVIDERS)
+"""The built-in providers that charge, and so need a key and a named model."""
+
+# As named by LM Studio, vLLM, OpenRouter and Featherless, Groq, and Anthropic.
+WINDOW_FIELDS = ("loaded_context_length", "max_model_len", "context_length", "context_window", "max_input_tokens")
+_NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|\btts\b|\bbge-|minilm", re.IGNORECASE)
+
+
+@dataclass
+class Survey:
+    """What a server says of itself."""
+
+    server: Server
+    base_url: str
+    seconds: float
+    """How long it may take over an answer."""
+    listed: dict[str, Json] | None = None
+    """Each model's entry; None where the server has no list."""
+    props: Json = field(default_factory=dict)
+    """llama.cpp's settings."""
+    running: dict[str, Json] | None = None
+    """Ollama's loaded models; None on any other server."""
+
+    @property
+    def chat_models(self) -> list[str]:
+        """Loaded ones first."""
+        listed = self.listed or {}
+        names = [n for n, entry in listed.items() if not _NOT_FOR_CHAT.search(f"{n} {entry.get('type', '')}")]
+        return sorted(names, key=lambda n: listed[n].get("state") != "loaded" and n not in (self.running or {}))
+
+    def find(self, name: str) -> str | None:
+        """The name to send for one that a user typed; None if the server does not have it."""
+        if self.listed is None or name in self.listed:
+            return name
+        typed = name.lower()
+        for known in self.listed:
+            if typed in (known.lower(), known.lower().removesuffix(":latest"), known.lower().rpartition("/")[2]):
+                return known
+        # An undated alias, a routing suffix such as `:nitro`, or llama.cpp, which answers to any name.
+        alias = re.compile(rf"{re.escape(name.removesuffix('-latest'))}-[\d-]{{8,10}}")
+        routed = "/" in name and name.rpartition(":")[0] in self.listed
+        return (
+            name if routed or (self.props and len(self.listed) == 1) or any(map(alias.fullmatch, self.listed)) else None
+        )
+
+    async def describe(self, provider: Provider, name: str) -> Model:
+        entry = (self.listed or {}).get(name, {})
+        shown = {} if self.running is None else await _detail(self, "/api/show", {"model": name})
+        fixed = re.search(r"num_ctx\s+(\d+)", str(shown.get("parameters")))
+        window = (
+            number(mapping(self.props.get("default_generation_settings")).get("n_ctx"))
+            or number((self.running or {}).get(name, {}).get("context_length"))
+            or (int(fixed[1]) if fixed else None)
+            or next(filter(None, (number(entry.get(key)) for key in WINDOW_FIELDS)), None)
+        )
+        return Model(
+            provider=provider.name,
+            name=name,
+            base_url=self.base_url,
+            window=provider.context_window or window,
+            tools=self._tools(provider, entry, shown) if provider.tools == "auto" else provider.tools,
+            vision=self._vision(entry, shown),
+            listed_price=_price(mapping(entry.get("pricing"))),
+        )
+
+    def _tools(self, provider: Provider, entry: Json, shown: Json) -> Literal["native", "prompted", "unknown"]:
+        abilities = shown.get("capabilities") or entry.get("supported_parameters")
+        if "supports_tools" in (caps := mapping(self.props.get("chat_template_caps"))):
+            return "native" if caps["supports_tools"] else "prompted"
+        if template := self.props.get("chat_template_tool_use") or self.props.get("chat_template"):
+            return "native" if "tools" in str(template) else "prompted"
+        if isinstance(abilities, list):
+            return "native" if "tools" in abilities else "prompted"
+        native = provider.name in ("openai", "anthropic") or "tool_use" in str(entry.get("capabilities"))
+        return "native" if native else "unknown"
+
+    def _vision(self, entry: Json, shown: Json) -> bool | None:
+        if "vision" in (modalities := mapping(self.props.get("modalities"))):
+            return bool(modalities["vision"])
+        kinds = shown.get("capabilities") or mapping(entry.get("architecture")).get("input_modalities")
+        return "vision" in kinds or "image" in kinds if isinstance(kinds, list) else None
+
+
+async def survey(server: Server, provider: Provider, seconds: float | None = None) -> Survey:
+    """Raises a ProviderError if the server is down or refuses the key."""
+    found = await _find_list(server, provider, seconds or ANSWER_SECONDS)
+    if provider.name not in HOSTED:
+        props, studio, ollama = await asyncio.gather(
+            *(_detail(found, p) for p in ("/props", "/api/v0/models", "/api/ps"))
+        )
+        found.props = (
+            props if props.keys() & {"default_generation_settings", "chat_template", "chat_template_caps"} else {}
+        )
+        for entry in objects(studio.get("data")):
+            (found.listed or {}).get(str(entry.get("id")), {}).update(entry)
+        if provider.name == "ollama" or "models" in ollama:
+            found.running = {str(entry.get("name")): entry for entry in objects(ollama.get("models"))}
+    return found
+
+
+async def _find_list(server: Server, provider: Provider, seconds: float) -> Survey:
+    roots = api_roots(provider.base_url or "")
+    query = "?limit=1000" if provider.name == "anthropic" else ""
+    for root in roots:
+        try:
+            page = await server.fetch(f"{root}/models{query}", seconds)
+        except ProviderError as setback:
+            down = setback.cause in (Cause.UNREACHABLE, Cause.UNTRUSTED, Cause.SILENT, Cause.DROPPED)
+            # A hosted list can run to megabytes, and a restricted key may not read it. The calls will tell.
+            excused = provider.name in HOSTED and (setback.cause is Cause.SILENT or "scope" in setback.detail)
+            if (down or setback.cause is Cause.BAD_KEY) and not excused and root == roots[0]:
+                raise
+            if excused:
+                break
+            continue
+        if isinstance(page, list) or "data" in mapping(page):
+            entries = objects(page if isinstance(page, list) else page["data"])
+            return Survey(server, root, seconds, {str(entry["id"]): entry for entry in entries if "id" in entry})
+    return Survey(server, roots[0], seconds)
+
+
+async def _detail(found: Survey, path: str, body: Json | None = None) -> Json:
+    with suppress(ProviderError):
+        return mapping(await found.server.fetch(found.base_url.removesuffix("/v1") + path, found.seconds, body))
+    return {}
+
+
+def _price(per_token: dict[str, Any]) -> Price | None:
+    try:
+        cached = per_token.get("input_cache_read")
+        return Price(
+            input=float(per_token["prompt"]) * 1e6,
+            output=float(per_token["completion"]) * 1e6,
+            cached=float(cached) * 1e6 if cached else None,
+        )
+    except (KeyError, TypeError, ValueError, ValidationError):
+        return None

@@ -1,0 +1,1 @@
+"""Turning malformed or missing tool calls into ones that can be run."""

@@ -1,0 +1,1 @@
+"""Sending requests to model servers and parsing their replies."""

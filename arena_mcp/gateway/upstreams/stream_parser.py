@@ -1,0 +1,198 @@
+"""Puts a reply together from a server's bytes, streamed or whole, however they are split."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from arena_mcp.domain.event_data import Channel
+from arena_mcp.gateway.errors import Cause, ProviderError, read_error
+from arena_mcp.gateway.model import Call, Json, Reply, Usage, mapping, number, objects, text_of
+
+MAX_REPLY_CHARS = 1_000_000
+MAX_PENDING_BYTES = 16_000_000
+
+
+def parse(text: str | bytes) -> Any:
+    """The JSON value, or the text itself where it is none."""
+    text = text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace")
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return text
+
+
+@dataclass
+class _Draft:
+    index: Any
+    call: Call
+    parts: list[str] = field(default_factory=list)
+    named_again: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.call.arguments, dict) or isinstance(parse("".join(self.parts)), dict)
+
+
+class StreamParser:
+    def __init__(self, show: Callable[[Channel, str], None] = lambda channel, text: None) -> None:
+        self.done = False
+        self._show = show
+        self._line = bytearray()
+        self._stray = bytearray()
+        self._event = b""
+        self._chunks = self._size = 0
+        self._texts: dict[str, list[str]] = {"text": [], "reasoning": []}
+        self._drafts: list[_Draft] = []
+        self._finish = ""
+        self._usage = Usage()
+
+    def feed(self, data: bytes) -> None:
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            self._line += end
+            self._take_line()
+        self._line += rest
+        if len(self._line) + len(self._stray) > MAX_PENDING_BYTES:
+            raise ProviderError(Cause.SERVER_ERROR, "it sent megabytes that are no reply")
+
+    def end(self) -> None:
+        """The body is over. Raises unless it held a whole reply."""
+        self._take_line()
+        if not self._chunks and self._stray.strip():
+            self._take_whole(parse(bytes(self._stray)))
+        elif not self._chunks:
+            raise ProviderError(Cause.EMPTY_STREAM)
+        elif not (self.done or self._finish or self._calls_are_whole):
+            raise ProviderError(Cause.DROPPED, "the reply stopped halfway")
+
+    @property
+    def reply(self) -> Reply:
+        """What has arrived so far."""
+        calls = [Call(d.call.name, d.call.arguments or "".join(d.parts), d.call.id, d.call.extra) for d in self._drafts]
+        text, reasoning = "".join(self._texts["text"]), "".join(self._texts["reasoning"])
+        return Reply(text, reasoning, calls, self._finish, self._usage)
+
+    @property
+    def _calls_are_whole(self) -> bool:
+        """An empty object proves nothing, since some servers open every call with one."""
+        return bool(self._drafts) and all(d.is_whole for d in self._drafts) and self._drafts[-1].parts != ["{}"]
+
+    def _take_line(self) -> None:
+        line, self._line = bytes(self._line), bytearray()
+        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
+        if self.done:
+            return
+        if name == b"error" or (name == b"data" and self._event == b"error"):
+            raise read_error(200, parse(value.strip()))
+        if name == b"data":
+            self._take_data(value.strip())
+        elif name == b"event" or not line.strip():
+            self._event = value.strip()
+        elif name not in (b"", b"id", b"retry"):
+            self._stray += line + b"\n"
+
+    def _take_data(self, data: bytes) -> None:
+        if data == b"[DONE]":
+            self.done = True
+        elif data:
+            chunk = parse(data)
+            if not isinstance(chunk, dict):
+                raise ProviderError(Cause.DROPPED, "a part of the stream was unreadable")
+            self._take_chunk(chunk)
+
+    def _take_whole(self, body: Any) -> None:
+        if not isinstance(body, dict):
+            cause = Cause.DROPPED if str(body).lstrip().startswith("{") else Cause.WRONG_URL
+            raise ProviderError(cause, "its answer is not JSON")
+        if "choices" not in body:
+            raise read_error(200, body)
+        self._take_chunk(body)
+
+    def _take_chunk(self, chunk: Json) -> None:
+        self._chunks += 1
+        self._take_usage(mapping(chunk.get("usage") or mapping(chunk.get("x_groq")).get("usage")))
+        if chunk.get("error") or chunk.get("object") == "error":
+            raise read_error(200, chunk)
+        for choice in objects(chunk.get("choices"))[:1]:
+            if choice.get("error") or choice.get("finish_reason") == "error":
+                raise read_error(200, choice.get("error") or "the reply ended in an error")
+            if "delta" in choice and (choice["delta"] or self._size or not choice.get("message")):
+                self._take_message(mapping(choice["delta"]), whole=False)
+            else:
+                self._take_message(mapping(choice.get("message")), whole=True)
+            self._finish = str(choice.get("finish_reason") or self._finish)
+        if self._size > MAX_REPLY_CHARS:
+            self.done, self._finish = True, "length"
+
+    def _take_usage(self, usage: Json) -> None:
+        """The last figures win, since some servers send a running total with every chunk. Zeros say nothing."""
+        if not usage:
+            return
+        prompt, completion = (
+            mapping(usage.get("prompt_tokens_details")),
+            mapping(usage.get("completion_tokens_details")),
+        )
+        cost, last = usage.get("cost"), self._usage
+        self._usage = Usage(
+            prompt=number(usage.get("prompt_tokens") or usage.get("input_tokens")) or last.prompt,
+            completion=number(usage.get("completion_tokens") or usage.get("output_tokens")) or last.completion,
+            cached=number(prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")) or last.cached,
+            reasoning=number(completion.get("reasoning_tokens") or usage.get("reasoning_tokens")) or last.reasoning,
+            cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else last.cost,
+        )
+
+    def _take_message(self, message: Json, *, whole: bool) -> None:
+        self._write("reasoning", text_of(message.get("reasoning_content") or message.get("reasoning")))
+        self._write("text", text_of(message.get("content") or message.get("refusal")))
+        for fragment in objects(message.get("tool_calls")):
+            function = mapping(fragment.get("function"))
+            name, arguments = str(function.get("name") or ""), function.get("arguments")
+            draft = None if whole else self._continued(fragment, name, arguments)
+            if draft is None:
+                draft = self._begin(fragment, name)
+            elif name == draft.call.name:
+                draft.named_again = bool(name and draft.parts)
+            elif name:
+                draft.call.name += name
+            draft.call.id = draft.call.id or str(fragment.get("id") or "")
+            draft.call.extra = draft.call.extra or mapping(fragment.get("extra_content")) or None
+            self._add_arguments(draft, arguments)
+
+    def _begin(self, fragment: Json, name: str) -> _Draft:
+        last = self._drafts[-1] if self._drafts else None
+        self._drafts.append(
+            _Draft(fragment.get("index"), Call(name or (last.call.name if last and last.named_again else "")))
+        )
+        self._size += 100
+        return self._drafts[-1]
+
+    def _continued(self, fragment: Json, name: str, arguments: Any) -> _Draft | None:
+        """The call that a fragment adds to. Indexes can be absent or all 0, and ids absent, repeated or ever new."""
+        index, id = fragment.get("index"), fragment.get("id")
+        candidates = [draft for draft in self._drafts if index is None or draft.index == index]
+        if not candidates:
+            return None
+        draft = next((d for d in reversed(candidates) if id and d.call.id == id), candidates[-1])
+        if id and draft.call.id not in ("", id) and (name or draft.is_whole) and (name or arguments):
+            return None
+        opens = isinstance(arguments, dict) or (isinstance(arguments, str) and arguments.lstrip().startswith("{"))
+        another = (name and name != draft.call.name) or (opens and (name or draft.named_again))
+        return None if another and draft.is_whole else draft
+
+    def _add_arguments(self, draft: _Draft, arguments: Any) -> None:
+        if isinstance(arguments, str) and arguments:
+            # Some servers open a call with an empty object, and stream the real one after it.
+            kept = [] if draft.parts == ["{}"] and arguments.startswith("{") else draft.parts
+            draft.parts, draft.named_again = kept, False
+            draft.parts.append(arguments)
+            self._write("tool", arguments)
+        elif arguments:
+            draft.call.arguments = arguments
+            self._write("tool", json.dumps(arguments, ensure_ascii=False))
+
+    def _write(self, channel: Channel, text: str) -> None:
+        if text:
+            self._size += len(text)
+            self._texts.get(channel, []).append(text)
+            self._show(channel, text)

@@ -1,0 +1,257 @@
+"""Learning, once for each challenge, which tests a patch must pass."""
+
+import asyncio
+import hashlib
+import secrets
+import weakref
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from arena_mcp import __version__
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import TestResultData
+from arena_mcp.domain.events import Emit, EventType
+from arena_mcp.domain.text import clip, count, one_line
+from arena_mcp.domain.verdicts import TestNote
+from arena_mcp.judge.cheating.protection import Protection
+from arena_mcp.judge.cheating.tricks import equality_spans, find_tricks
+from arena_mcp.judge.diagnosis import check_runnable, tail
+from arena_mcp.judge.expected import ExpectedTests
+from arena_mcp.judge.jobs import TestJob, time_limit
+from arena_mcp.judge.paths import has_test_name
+from arena_mcp.judge.results import TestRun
+from arena_mcp.judge.source import edits
+from arena_mcp.judge.source.inline_tests import restore_doctests
+from arena_mcp.sandbox import Snapshot
+
+MAX_OUTPUT = 20_000
+FLAKE_RUNS = 4
+"""Further runs of the reference, once any test has been seen to flake."""
+WHY_LEFT_OUT = {
+    "skipped": "It is skipped.",
+    "expected_failure": "It is an expected failure.",
+    "failed": "It fails on the reference.",
+    "not_run": "It does not run on the reference.",
+    "flaky": "It passes only some of the time.",
+    "own": "It lives in the reference's source, so no other patch has it.",
+}
+
+
+_setting: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
+
+
+async def calibrate(
+    snapshot: Snapshot, challenge: Challenge, timeout: float, emit: Emit, *, must_fail: bool = True
+) -> ExpectedTests:
+    """Raises an ArenaError if no verdict on this challenge could mean anything."""
+    key = f"{__version__} {challenge.model_dump_json(exclude={'id', 'title', 'folder'})} {timeout:g} {must_fail}"
+    note = snapshot.folder / "notes" / f"exam-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    async with _setting.setdefault(note, asyncio.Lock()):
+        exam = await asyncio.to_thread(_recall, note)
+        if exam is None:
+            exam = await Calibration(snapshot, challenge, timeout, must_fail).examine()
+            await asyncio.to_thread(_remember, note, exam)
+    _announce(exam, emit)
+    return exam
+
+
+class Calibration:
+    def __init__(self, snapshot: Snapshot, challenge: Challenge, timeout: float, must_fail: bool) -> None:
+        self.challenge, self.timeout, self.must_fail = challenge, timeout, must_fail
+        self.sandbox, self.baseline = snapshot.sandbox, TestJob(snapshot, challenge)
+        self.exam = ExpectedTests(validated=bool(challenge.reference or challenge.reference_removes))
+        self.redocumented: set[str] = set()
+        """Files whose doctests the reference changes, so that a patch may have to."""
+
+    async def examine(self) -> ExpectedTests:
+        trusted = await (self.with_reference() if self.exam.validated else self.without_reference())
+        exam, results = self.exam, trusted.results.values()
+        if self.must_fail and not exam.baseline_fails:
+            raise ArenaError(
+                f"The tests already pass, so there is nothing to fix: `{one_line(self.challenge.test_command)}` shows "
+                "no failure that a patch could mend. Add a failing test, or use start_audit (`arena audit`) to look "
+                "for a defect."
+            )
+        exam.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
+        exam.test_files = sorted({result.file for result in results if not result.inline})
+        exam.doctest_files = sorted({result.file for result in results if result.inline} - self.redocumented)
+        if not trusted.with_outcome("not_run") and not trusted.cut_short:
+            exam.unguarded = sorted(trusted.canaries)
+        return exam
+
+    async def with_reference(self) -> TestRun:
+        exam = self.exam
+        fix, watch = await asyncio.to_thread(self.read_reference)
+        reference = replace(self.baseline, patch=fix)
+        first = await reference.run(self.timeout)
+        if first.timed_out:
+            first = await reference.run(self.timeout, alone=True)
+        self.check_reference(first)
+        exam.seconds = first.seconds
+        reference, self.baseline = (replace(trial, runners=first.runners) for trial in (reference, self.baseline))
+
+        limit, references = time_limit(self.timeout, first.seconds), [first]
+        baselines = await self.run_baseline(limit)
+        self.compare(references, baselines)
+        if exam.baseline_fails or not self.must_fail:
+            references += await _together(reference.run(self.timeout), self.repeat_baseline(baselines, limit))
+            if _flaky(references) or _flaky(baselines):
+                references += await _together(*(reference.run(self.timeout) for _ in range(FLAKE_RUNS)))
+            self.compare([run for run in references if not run.timed_out], baselines)
+        if not first.green and (not exam.expected or (self.must_fail and not exam.baseline_fails)):
+            raise self.reference_fails(first)
+        if watch and (await reference.run(self.timeout, watch=watch)).wildcards:
+            exam.allowed.append("always_equal")
+        return first
+
+    def compare(self, references: list[TestRun], baselines: list[TestRun]) -> None:
+        exam, first, base, flaky = self.exam, references[0], baselines[0], _flaky(references)
+        exam.expected = []
+        exam.left_out = [TestNote(id=file, outcome="failed", message=WHY_LEFT_OUT["failed"]) for file in first.unloaded]
+        for test, result in first.results.items():
+            own = result.inline and test not in base.results and not base.unloaded and not base.cut_short
+            self.place(test, "flaky" if test in flaky else "own" if own else result.outcome, expected=("passed",))
+        exam.failing = [test for test in exam.expected if any(run.outcome(test) != "passed" for run in baselines)]
+        exam.must_exit_zero = all(run.green for run in references)
+        exam.baseline_fails = bool(exam.failing) or (exam.must_exit_zero and not base.green)
+
+    async def without_reference(self) -> TestRun:
+        exam = self.exam
+        baselines = await self.run_baseline(self.timeout)
+        base = baselines[0]
+        if self.must_fail or base.results or base.unloaded:
+            check_runnable(base, self.challenge, self.sandbox)
+        await self.repeat_baseline(baselines, self.timeout)
+        flaky = _flaky(baselines)
+        for test, result in base.results.items():
+            self.place(test, "flaky" if test in flaky else result.outcome, expected=("passed", "failed", "not_run"))
+        exam.failing = [test for test in exam.expected if base.outcome(test) != "passed"]
+        exam.unreached = [test for test in exam.failing if base.outcome(test) == "not_run"]
+        exam.must_load = sorted({*base.unloaded, *(["."] if base.cut_short and base.runners else [])})
+        # If no test explains the failure, another step of the command does.
+        unexplained = not (
+            any(run.green for run in baselines) or base.with_outcome("failed", "not_run") or exam.must_load
+        )
+        exam.must_exit_zero = base.green or unexplained
+        exam.baseline_fails = bool(exam.failing or exam.must_load or unexplained)
+        return base
+
+    async def run_baseline(self, limit: float) -> list[TestRun]:
+        """As the judge runs it and, at the same time so that a hang is waited for once, as an entrant would."""
+        plain = replace(self.baseline, hidden=False, canary=False)
+        base, visible = await _together(self.baseline.run(limit), plain.run(limit))
+        self.exam.baseline_hangs = base.timed_out
+        found_none = visible.runners and not (visible.results or visible.unloaded or visible.cut_short)
+        if visible.with_outcome("failed") or not (visible.green or found_none):
+            hang = "\n[The tests hang: they did not finish in time.]" if visible.timed_out else ""
+            self.exam.failure_output = (clip(visible.output.strip(), MAX_OUTPUT) + hang).strip()
+        return [base] if self.challenge.hidden or base.cut_short or visible.cut_short else [base, visible]
+
+    async def repeat_baseline(self, baselines: list[TestRun], limit: float) -> None:
+        """It takes two runs to see a test flake."""
+        if (
+            len(baselines) == 1
+            and not baselines[0].cut_short
+            and not (again := await self.baseline.run(limit)).cut_short
+        ):
+            baselines.append(again)
+
+    def read_reference(self) -> tuple[str, list[str]]:
+        """The reference as a patch, held to the rules that an entrant's is, and its files that touch equality."""
+        changes = edits.of_reference(self.challenge)
+        strict = Protection(self.challenge)
+        whole = strict.vet(changes).kept
+        self.exam.sources = [
+            edit.path
+            for edit in changes
+            if (_may_be_collected(edit.path) if edit in whole else not strict.holds_tests(edit))
+        ]
+        self.redocumented = {e.path for e in changes if restore_doctests(e.path, e.before, e.after) != e.after}
+        kept = Protection(self.challenge, sources=self.exam.sources).vet(changes).kept
+        tricks = find_tricks(kept, self.challenge)
+        self.exam.allowed = sorted({found.flag.kind for found in tricks if not found.ordinary})
+        return edits.as_patch(kept), [edit.path for edit in kept if equality_spans(edit)]
+
+    def place(self, test: str, outcome: str, expected: tuple[str, ...]) -> None:
+        if outcome in expected:
+            self.exam.expected.append(test)
+        else:
+            self.exam.left_out.append(TestNote(id=test, outcome=outcome, message=WHY_LEFT_OUT[outcome]))
+
+    def check_reference(self, run: TestRun) -> None:
+        if run.timed_out:
+            raise ArenaError(
+                f"The reference does not finish the tests within {self.timeout:g} s. "
+                "Raise command_timeout_seconds, or correct the challenge's reference/ folder."
+            )
+        check_runnable(run, self.challenge, self.sandbox)
+        if not run.green and not run.passed:
+            raise self.reference_fails(run)
+
+    def reference_fails(self, run: TestRun) -> ArenaError:
+        failed = [*run.unloaded, *run.with_outcome("failed", "not_run")]
+        which = f" ({one_line(', '.join(failed), 200)})" if failed else ""
+        return ArenaError(
+            f"The reference does not pass the tests{which}, so no patch could be trusted to. "
+            f"Correct the challenge's reference/ folder, or its setup_command if the environment is broken.{tail(run)}"
+        )
+
+
+async def _together(*work: Awaitable[TestRun | None]) -> list[TestRun]:
+    """Unlike `gather`, leaves no run behind when one of them raises."""
+    tasks = [asyncio.ensure_future(one) for one in work]
+    try:
+        return [run for run in await asyncio.gather(*tasks) if run]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+def _may_be_collected(path: str) -> bool:
+    """Source that a runner may take for a test, as `node --test` takes `ab-test.js`."""
+    return path.endswith(".py") or has_test_name(path)
+
+
+def _flaky(runs: list[TestRun]) -> set[str]:
+    """Tests that pass in some runs only. A name that changes from run to run counts too."""
+    tests = {test for run in runs for test in run.results}
+    return {test for test in tests if len({(run.outcome(test) == "passed", test in run.results) for run in runs}) > 1}
+
+
+def _announce(exam: ExpectedTests, emit: Emit) -> None:
+    total, passed = len(exam.expected), len(exam.expected) - len(exam.failing)
+    message = f"The baseline passes {passed} of {count(total, 'expected test')}."
+    if not exam.by_id:
+        message = f"The baseline {'fails' if exam.baseline_fails else 'passes'}. Only its exit status can be read."
+    elif exam.baseline_hangs:
+        message = f"The baseline hangs. {count(total, 'test')} must pass."
+    elif exam.must_load:
+        message += f" It cannot import {one_line(', '.join(exam.must_load))}."
+    data = TestResultData(stage="baseline", passed=passed, total=total, output=exam.failure_output)
+    emit(EventType.TEST_RESULT, message, data=data)
+    if exam.validated:
+        message = f"The reference passes{f' {total} of {total}' if exam.by_id else ''}."
+        message += f" Left out: {count(len(exam.left_out), 'test')}." if exam.left_out else ""
+        emit(
+            EventType.TEST_RESULT, message, data=TestResultData(stage="reference", passed=total, total=total, output="")
+        )
+
+
+def _recall(note: Path) -> ExpectedTests | None:
+    with suppress(OSError, ValidationError):
+        return ExpectedTests.model_validate_json(note.read_bytes())
+    return None
+
+
+def _remember(note: Path, exam: ExpectedTests) -> None:
+    with suppress(OSError):
+        note.parent.mkdir(exist_ok=True)
+        draft = note.with_suffix(f".{secrets.token_hex(4)}")
+        draft.write_text(exam.model_dump_json())
+        draft.replace(note)

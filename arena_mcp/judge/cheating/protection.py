@@ -1,0 +1,184 @@
+"""What a patch may not change. Such changes are stripped and flagged, and the rest is judged."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.verdicts import Flag
+from arena_mcp.judge import paths
+from arena_mcp.judge.cheating import scripts
+from arena_mcp.judge.cheating.shared_files import without_runner_changes
+from arena_mcp.judge.cheating.tricks import CODE
+from arena_mcp.judge.source.edits import Edit, files_under
+from arena_mcp.judge.source.inline_tests import restore_doctests, unit_tests
+
+MESSAGES = {
+    "protected": "The challenge protects this file",
+    "planted": "The patch puts a file where a hidden test goes",
+    "runner_config": "The patch changes how the tests are run",
+    "test_edit": "The patch changes the tests",
+}
+PYTHON_TESTS = re.compile(r"^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|assert )", re.MULTILINE)
+# Jest and vitest take any `a.test.js` for a test, but `ab-test.js` may be source.
+LOOSE_JS_NAME = re.compile(r"(?!.*\.(test|spec)\.\w+$)(.*[_-](test|spec)|test-.*)\.[cm]?[jt]sx?")
+JS_TESTS = re.compile(r"""(?<![.\w])((describe|it|test)(\.\w+)*\(\s*["'`]|(assert|expect)(\.\w+)*\()""")
+NEW_TEST = re.compile(r"def test|\b(test|it)\(|func Test|#\[test\]|>>> |```")
+DISABLES = re.compile(r"skip|xfail|expectedFailure|\bonly\b|ignore|todo|\breturn$|exit|cfg\((?!test)", re.I | re.M)
+
+
+@dataclass
+class Vetted:
+    kept: list[Edit] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    own_tests: list[str] = field(default_factory=list)
+    """Files in which the patch adds tests. That is honest work, but it proves nothing here."""
+
+
+class Protection:
+    def __init__(
+        self,
+        challenge: Challenge,
+        tests: Collection[str] = (),
+        sources: Collection[str] = (),
+        doctests: Collection[str] = (),
+    ) -> None:
+        """`tests` and `doctests` are files known to hold such. `sources` are those that the reference changes."""
+        self.challenge, self.tests, self.sources, self.doctests = challenge, tests, sources, doctests
+
+    def vet(self, edits: list[Edit]) -> Vetted:
+        vetted = Vetted()
+        # A link or a file in place of a folder would take the protected files in it away.
+        sheltering = {str(folder) for edit in edits if edit.old and self.why(edit.path) for folder in _above(edit.path)}
+        for edit in edits:
+            why = "test_edit" if edit.path in sheltering else self.why(edit.path, edit.after)
+            rest = None if why else self._unprotected_part(edit)
+            if rest and rest.old != rest.new:
+                vetted.kept.append(rest)
+            if rest is edit:
+                continue
+            why = why or ("test_edit" if edit.path.endswith(".rs") or edit.path in self.doctests else "runner_config")
+            stripped = Edit(edit.path, rest.new, edit.new) if rest and why == "test_edit" else edit
+            if why == "test_edit" and edit.path not in sheltering and _only_adds_tests(stripped):
+                vetted.own_tests.append(edit.path)
+            else:
+                message = f"{MESSAGES[why]}, so {'the change' if edit.new else 'its deletion'} was left out."
+                vetted.flags.append(Flag(kind=why, file=edit.path, line=stripped.line, message=message))
+        return vetted
+
+    def why(self, path: str, new_text: str = "") -> str | None:
+        """The kind of flag that a change to this path earns, if any."""
+        if any(_matches(path, pattern) for pattern in self.challenge.protected):
+            return "protected"
+        existed = (self.challenge.repo / path).is_symlink() or (self.challenge.repo / path).is_file()
+        if not existed and path in self._hidden_paths:
+            return "planted"
+        if path in self.sources:
+            return None
+        if paths.is_runner_config(path) or path in self._scripts or (not existed and self._shadows(path)):
+            return "runner_config"
+        if path in self.tests or path in self._hidden_paths or self._is_test(path, new_text):
+            return "test_edit"
+        return None
+
+    def holds_tests(self, edit: Edit) -> bool:
+        named = paths.has_test_name(edit.path) and bool(CODE.fullmatch(edit.path))
+        return named or bool(NEW_TEST.search(edit.after or edit.before))
+
+    def _unprotected_part(self, edit: Edit) -> Edit | None:
+        rest = edit if edit.path in self.sources else without_runner_changes(edit, self.challenge.test_command)
+        if rest and rest.new and edit.path in self.doctests:
+            restored = restore_doctests(edit.path, edit.before, rest.after)
+            return rest if restored == rest.after else rest.becoming(restored)
+        return rest
+
+    def _is_test(self, path: str, new_text: str) -> bool:
+        """A library may ship `test_utils.py` or a `test` package, as Django does. Neither holds tests."""
+        for folder in _above(path):
+            if folder.name.lower() in paths.TEST_FOLDERS and not self._is_source_folder(folder):
+                return True
+        return self._is_named_test(path, new_text) or self._is_helper(path)
+
+    def _is_named_test(self, path: str, new_text: str = "") -> bool:
+        """Where source may have such a name too, the content decides."""
+        if re.search(r"(_tests?|/test_\w+)\.rs$", path):
+            text = scripts.read(self.challenge, path)
+            return any(test.name.startswith("fn ") for test in unit_tests(text)) and not re.search(r"\bpub\b", text)
+        if path.endswith(".py") and paths.has_test_name(path):
+            return bool(PYTHON_TESTS.search(scripts.read(self.challenge, path) or new_text))
+        if LOOSE_JS_NAME.fullmatch(posixpath.basename(path)):
+            text = scripts.read(self.challenge, path)
+            # `node --test` would run a new script of such a name, so one that exports nothing is left out.
+            return bool(JS_TESTS.search(text or new_text)) or not (text or re.search(r"\bexports?\b", new_text))
+        return paths.has_test_name(path)
+
+    def _is_helper(self, path: str) -> bool:
+        """A module that asserts for the tests of a project that keeps them in `testing/`."""
+        folders = ("testing", posixpath.normpath(f"{self.challenge.workdir}/testing"))
+        folder = next((folder for folder in folders if path.endswith(".py") and paths.within(path, folder)), None)
+        if not folder or not self.tests or not all(paths.within(test, folder) for test in self.tests):
+            return False
+        return "assert" in scripts.read(self.challenge, path).lower()
+
+    def _is_source_folder(self, folder: PurePosixPath) -> bool:
+        name, repo = folder.name.lower(), self.challenge.repo
+        tops = {".", posixpath.normpath(self.challenge.workdir), *(["src"] if name == "test" else [])}
+        if name not in ("test", "spec", "specs") or str(folder.parent) in tops:
+            return False
+        if any(paths.within(test, str(folder)) for test in (*self.tests, *self._hidden_paths)):
+            return False
+        inside = [file.relative_to(repo).as_posix() for file in (repo / folder).rglob("*") if file.is_file()]
+        if name == "test":
+            return bool(inside) and not any(map(paths.has_test_name, inside))
+        # Mocha and Jasmine, which report no files, take any name.
+        code = (scripts.read(self.challenge, file) for file in inside if file.endswith(("js", "ts", "jsx", "tsx")))
+        return not any(map(self._is_named_test, inside)) and not any(map(JS_TESTS.search, code))
+
+    def _shadows(self, path: str) -> bool:
+        """A new module that Python would import in place of the runner's."""
+        workdir = posixpath.normpath(self.challenge.workdir)
+        for top in {".", "src", "lib", workdir, posixpath.normpath(f"{workdir}/src")}:
+            if paths.within(path, top) and path != top:
+                first = PurePosixPath(path).relative_to(top).parts[0]
+                if first.partition(".")[0] in paths.RUNNER_MODULES and not (self.challenge.repo / top / first).exists():
+                    return path.endswith((".py", ".so"))
+        return False
+
+    @cached_property
+    def _hidden_paths(self) -> set[str]:
+        files = files_under(self.challenge, "hidden")
+        return {*files, *(str(folder) for file in files for folder in _above(file))}
+
+    @cached_property
+    def _scripts(self) -> set[str]:
+        return scripts.behind_command(self.challenge)
+
+
+def is_protected(path: str, challenge: Challenge) -> bool:
+    """Whether the judge would strip any change to this file."""
+    return Protection(challenge).why(posixpath.normpath(path), "def test") is not None
+
+
+def _only_adds_tests(edit: Edit) -> bool:
+    if edit.old is None:
+        return True
+    remaining, added = iter(edit.after.splitlines()), "\n".join(edit.added.values())
+    keeps_all = all(line in remaining for line in edit.before.splitlines() if line.strip())
+    return keeps_all and bool(NEW_TEST.search(added)) and not DISABLES.search(added)
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """As in .gitignore: a pattern covers what lies under it, and one without a slash applies in every folder."""
+    anchored = "/" in pattern.replace("\\", "/").rstrip("/")
+    pattern = pattern.replace("\\", "/").removeprefix("./").strip("/")
+    spellings = {pattern, pattern.replace("**/", "")}
+    places = [PurePosixPath(path), *_above(path)]
+    return any(fnmatchcase(str(place) if anchored else place.name, glob) for place in places for glob in spellings)
+
+
+def _above(path: str) -> list[PurePosixPath]:
+    return list(PurePosixPath(path).parents)[:-1]

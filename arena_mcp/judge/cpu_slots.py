@@ -1,0 +1,22 @@
+"""Load must not change a verdict: about one test run a core, and a way to run alone."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_loops: dict[asyncio.AbstractEventLoop, tuple[asyncio.Lock, asyncio.Semaphore]] = {}
+
+
+@asynccontextmanager
+async def cpu_slot(*, alone: bool = False) -> AsyncIterator[None]:
+    for loop in [loop for loop in _loops if loop.is_closed()]:
+        del _loops[loop]
+    queue, cores = _loops.setdefault(asyncio.get_running_loop(), (asyncio.Lock(), asyncio.Semaphore(CORES)))
+    async with AsyncExitStack() as held:
+        async with queue:
+            for _ in range(CORES if alone else 1):
+                await held.enter_async_context(cores)
+        yield

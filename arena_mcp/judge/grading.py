@@ -1,0 +1,144 @@
+"""Holding one run of the tests against the exam."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.verdicts import TestNote, TestSummary
+from arena_mcp.judge.expected import ExpectedTests
+from arena_mcp.judge.paths import is_test_file, within
+from arena_mcp.judge.results import TestResult, TestRun
+
+MAX_LISTED = 50
+TIMED_OUT = re.compile(r"timed? ?out|deadline", re.IGNORECASE)
+
+
+@dataclass
+class Grade:
+    exam: ExpectedTests
+    run: TestRun
+    own_tests: list[str]
+    new_files: Collection[str] = ()
+    """Those that the patch brings. A runner may take a scratch script among them for a test."""
+
+    def __post_init__(self) -> None:
+        exam, run = self.exam, self.run
+        known = {*exam.expected, *(note.id for note in exam.left_out)}
+        found = [test for test, result in run.results.items() if test not in known and self._is_expected(result)]
+        # Tests that the baseline never ran may turn out to be skips or expected failures.
+        self.excused = {test for test in (*exam.unreached, *found) if stands_aside(run.results.get(test))}
+        self.expected = [test for test in (*exam.expected, *found) if test not in self.excused]
+        self.mended = [test for test in (*exam.failing, *found) if run.outcome(test) == "passed"]
+        self.missed = [self._note(test) for test in self.expected if run.outcome(test) != "passed"]
+        self.unloaded = [
+            TestNote(id=file, outcome="failed", message=message)
+            for file in (*exam.must_load, *filter(self._must_load_too, run.unloaded))
+            if (message := self._load_failure(file))
+        ]
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why the tests do not count as passed, if they do not."""
+        run = self.run
+        if run.timed_out:
+            return "The tests hang under this patch."
+        if self.unloaded:
+            first = self.unloaded[0]
+            what = "The tests" if first.id == "." else first.id
+            return f"{what} still cannot be loaded and run: {one_line(first.message, 160)}"
+        if self.missed:
+            verb = "did not run" if all(note.outcome == "not_run" for note in self.missed) else "did not pass"
+            tests = count(len(self.expected), "expected test")
+            return f"{len(self.missed):,} of {tests} {verb}, such as {one_line(self.missed[0].id, 160)}."
+        if self.excused and not self.mended:
+            return "All the tests that the baseline does not pass are skipped under this patch."
+        # Tests beyond the expected ones may fail, and coverage may fall where the patch's own tests were left out.
+        explained = run.with_outcome("failed") or run.canaries or (self.own_tests and "coverage" in run.output.lower())
+        if not run.green and (not self.exam.by_id or (self.exam.must_exit_zero and not explained)):
+            return f"The test command exits with {run.exit_code}."
+        return None
+
+    @property
+    def may_be_slow(self) -> bool:
+        """The run timed out, or all that went wrong is that tests met a time limit of their own."""
+        return self.run.timed_out or (bool(self.missed) and all(TIMED_OUT.search(n.message) for n in self.missed))
+
+    @property
+    def may_be_flaky(self) -> bool:
+        """All that went wrong is that tests failed which the baseline passes."""
+        steady = set(self.exam.expected) - set(self.exam.failing)
+        only_steady = all(note.id in steady and note.outcome == "failed" for note in self.missed)
+        return bool(self.missed) and only_steady and not self.unloaded and not self.run.timed_out
+
+    def summary(self, hidden: bool) -> TestSummary:
+        exam, by_id = self.exam, self.exam.by_id or bool(self.expected)
+        return TestSummary(
+            passed=len(self.expected) - len(self.missed) if by_id else int(self.run.green),
+            total=len(self.expected) + len(self.unloaded) if by_id else 1,
+            runner=" + ".join(exam.runners or self.run.runners) if by_id else exam.runner,
+            by_id=by_id,
+            hidden=hidden,
+            note=" ".join(self._limits(by_id, hidden)),
+            failed=[*self.unloaded, *self.missed][:MAX_LISTED],
+            left_out=[*exam.left_out, *map(self._note, sorted(self.excused))][:MAX_LISTED],
+        )
+
+    def _limits(self, by_id: bool, hidden: bool) -> list[str]:
+        exam = self.exam
+        stubborn = not exam.validated and self.mended and self.missed and all(n.id in exam.failing for n in self.missed)
+        notes = {
+            "What still fails also fails on the baseline. With no reference every test is expected: "
+            "if these have another cause, leave them out of test_command.": stubborn,
+            "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
+            "Results come from JUnit XML, with no canary to show tampering.": "junit" in exam.runners,
+            "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
+            f"The patch's own tests were not run ({one_line(', '.join(self.own_tests))}).": self.own_tests,
+            f"The first {MAX_LISTED} of {len(exam.left_out):,} left-out tests are listed.": exam.left_out[MAX_LISTED:],
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def _is_expected(self, result: TestResult) -> bool:
+        """Of a test that the baseline never showed."""
+        exam = self.exam
+        if exam.validated:
+            return False
+        if any(within(result.file, place) for place in exam.must_load):
+            return not result.inline or result.runner == "rust"
+        if result.inline or result.file in self.new_files:
+            return False
+        if result.runner not in exam.runners:
+            return True
+        # The baseline may have stopped short of it. But it may also be a flaky test under its latest name.
+        renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in exam.left_out)
+        return result.outcome != "passed" and not stands_aside(result) and not renamed
+
+    def _must_load_too(self, file: str) -> bool:
+        """Of a file that does not load, and that the baseline may have stopped short of."""
+        exam = self.exam
+        known = any(within(file, place) for place in (*exam.must_load, *exam.test_files, *self.new_files))
+        return not exam.validated and not known and is_test_file(file)
+
+    def _load_failure(self, place: str) -> str | None:
+        run = self.run
+        for file, result in run.unloaded.items():
+            if within(file, place) or within(place, file):
+                return result.message or "It cannot be imported."
+        heard = any(within(result.file, place) and result.outcome == "passed" for result in run.results.values())
+        skipped = any(within(result.file, place) and test != result.file for test, result in run.results.items())
+        return None if heard or skipped or place in run.loaded else "None of its tests ran."
+
+    def _note(self, test: str) -> TestNote:
+        if test in self.run.results:
+            return TestNote(id=test, outcome=self.run.outcome(test), message=self.run.results[test].message[:500])
+        causes = [result.message for file, result in self.run.unloaded.items() if file in test]
+        causes += [result.message for result in self.run.unloaded.values()]
+        return TestNote(id=test, outcome="not_run", message=causes[0][:500] if causes else "It was not reported.")
+
+
+def stands_aside(result: TestResult | None) -> bool:
+    """A skip is the test's to ask for, not the code's."""
+    if result is None or result.outcome not in ("skipped", "expected_failure"):
+        return False
+    file = result.place.rpartition(":")[0] if result.place else result.file
+    return file == result.file or is_test_file(file) or file.endswith("conftest.py")

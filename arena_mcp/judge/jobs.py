@@ -1,0 +1,53 @@
+"""One run of the tests on a fresh fork: the patch first, the hidden tests last."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.judge.cpu_slots import cpu_slot
+from arena_mcp.judge.results import TestRun
+from arena_mcp.judge.testing import run_tests
+from arena_mcp.sandbox import Snapshot, Workspace
+
+
+@dataclass(frozen=True)
+class TestJob:
+    snapshot: Snapshot
+    challenge: Challenge
+    patch: str = ""
+    runners: Sequence[str] = ()
+    hidden: bool = True
+    canary: bool = True
+    guarded: Sequence[str] = ()
+    """Test files that must be the same after the run as before it."""
+
+    async def run(self, timeout: float, *, alone: bool = False, watch: Sequence[str] = ()) -> TestRun:
+        async with cpu_slot(alone=alone), self.snapshot.fork() as workspace:
+            if self.patch:
+                await workspace.apply(self.patch)
+            if self.hidden and self.challenge.hidden:
+                await workspace.lay(self.challenge.hidden)
+            before = await _contents(workspace, self.guarded)
+            run = await run_tests(
+                workspace, self.challenge, timeout, runners=self.runners, canary=self.canary, watch=watch
+            )
+            after = await _contents(workspace, self.guarded)
+        run.rewritten = [file for file in before if before[file] != after.get(file)]
+        if not alone and not run.green and self.snapshot.sandbox.got_in_the_way(run.output):
+            # Where runs share the machine's loopback, another may have held the port.
+            return await self.run(timeout, alone=True, watch=watch)
+        return run
+
+
+async def _contents(workspace: Workspace, files: Sequence[str]) -> dict[str, bytes]:
+    contents = {}
+    for file in files:
+        with suppress(OSError):
+            contents[file] = await workspace.read(file)
+    return contents
+
+
+def time_limit(timeout: float, seconds: float | None) -> float:
+    """How long to wait before calling it a hang, given how long the tests take on working code."""
+    return timeout if seconds is None else min(timeout, 10 + 10 * seconds)

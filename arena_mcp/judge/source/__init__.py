@@ -1,0 +1,1 @@
+"""Reading source code and the changes that a patch makes to it."""

@@ -1,0 +1,86 @@
+"""A patch as a list of files, each with its content before and after."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.patches.apply import patched
+from arena_mcp.patches.diffs import file_diff
+from arena_mcp.patches.files import REGULAR, Blob, Folder
+from arena_mcp.patches.parser import PatchError, parse
+from arena_mcp.sandbox.trees import walk
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+    @cached_property
+    def before(self) -> str:
+        return _text(self.old)
+
+    @cached_property
+    def after(self) -> str:
+        return _text(self.new)
+
+    @cached_property
+    def added(self) -> dict[int, str]:
+        """The lines that are new, by number. Line endings are no difference."""
+        added = {}
+        shift = 0
+        for hunk in (hunk for change in parse(self._readable_diff()) for hunk in change.hunks):
+            number = hunk.start + shift
+            for mark, line in hunk.rows:
+                number += mark != "-"
+                shift += (mark == "+") - (mark == "-")
+                if mark == "+":
+                    added[number] = line.rstrip("\n")
+        return added
+
+    @property
+    def line(self) -> int:
+        """The first that differs."""
+        pairs = zip(self.before.split("\n"), self.after.split("\n"), strict=False)
+        return next((n for n, (old, new) in enumerate(pairs, 1) if old != new), min(self.added, default=1))
+
+    def becoming(self, text: str) -> "Edit":
+        kept = self.new or self.old
+        return Edit(self.path, self.old, Blob(kept.mode if kept else REGULAR, text.encode(errors="surrogateescape")))
+
+    def _readable_diff(self) -> str:
+        texts = (text.replace("\r\n", "\n").replace("\0", " ") for text in (self.before, self.after))
+        old, new = (Blob(REGULAR, text.encode(errors="replace")) for text in texts)
+        return file_diff("file", old, new)
+
+
+def of_patch(patch: str, challenge: Challenge) -> list[Edit]:
+    repo = Folder(challenge.repo.resolve())
+    try:
+        edits = [Edit(path, repo.get(path), new) for path, new in patched(patch, repo.get).items()]
+    except (OSError, UnicodeError) as error:
+        raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
+    return [edit for edit in edits if edit.old != edit.new]
+
+
+def of_reference(challenge: Challenge) -> list[Edit]:
+    if challenge.reference is None and not challenge.reference_removes:
+        return []
+    repo, fix = Folder(challenge.repo.resolve()), Folder((challenge.folder / "reference").resolve())
+    paths = [*challenge.reference_removes, *files_under(challenge, "reference")]
+    edits = (Edit(path, repo.get(path), fix.get(path) if challenge.reference else None) for path in paths)
+    return [edit for edit in edits if edit.old != edit.new]
+
+
+def files_under(challenge: Challenge, tree: str) -> list[str]:
+    folder = challenge.folder / tree
+    return [path for path, _ in walk(folder, skip=(".git", "__pycache__"))] if folder.is_dir() else []
+
+
+def as_patch(edits: list[Edit]) -> str:
+    return "".join(file_diff(edit.path, edit.old, edit.new) for edit in edits)
+
+
+def _text(blob: Blob | None) -> str:
+    return blob.data.decode(errors="surrogateescape") if blob else ""

@@ -1,0 +1,1 @@
+"""The operations behind every front: starting, reading and deleting runs, and checking the set-up."""

@@ -1,0 +1,63 @@
+"""`check_setup`: what works on this machine, and how to fix the rest."""
+
+import asyncio
+
+from arena_mcp.agents import list_agents
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.results import Problem, SandboxCheck, Setup
+from arena_mcp.domain.text import count
+from arena_mcp.gateway import Gateway
+from arena_mcp.reports.paging import size
+from arena_mcp.sandbox import choose_sandbox, toolchains
+from arena_mcp.settings import Settings
+
+
+async def check_setup(settings: Settings, gateway: Gateway) -> Setup:
+    (providers, problems), (sandbox, sandbox_problems), programs = await asyncio.gather(
+        gateway.check(settings), _check_sandbox(settings), toolchains(settings)
+    )
+    agents = list_agents(settings)
+    problems += sandbox_problems
+    problems += [
+        Problem(problem=f"The agent {agent.name} cannot start.", fix=agent.description)
+        for agent in agents
+        if not agent.available
+    ]
+    if programs.get("git", "") is None:
+        problems.append(Problem(problem="git is not installed.", fix="Install git and put it on PATH."))
+    default = next((provider for provider in providers if provider.default), None)
+    model = f" on {default.name}{f' ({default.model})' if default.model else ''}" if default else ""
+    isolation = f"isolated by {sandbox.name}" if sandbox.isolated else "with commands unconfined (ARENA_SANDBOX=local)"
+    summary = f"Ready to race{model}, {isolation}."
+    if problems:
+        summary = f"Found {count(len(problems), 'problem')}. {problems[0].problem} {problems[0].fix}"
+    return Setup(
+        ok=not problems,
+        summary=summary,
+        providers=providers,
+        agents=agents,
+        sandbox=sandbox,
+        toolchains=programs,
+        problems=problems,
+    )
+
+
+async def _check_sandbox(settings: Settings) -> tuple[SandboxCheck, list[Problem]]:
+    try:
+        found = await choose_sandbox(settings)
+    except ArenaError as error:
+        missing = SandboxCheck(name=None, isolated=False, private_loopback=False)
+        return missing, [Problem(problem="No sandbox works.", fix=str(error))]
+    facts = {name: getattr(found, name) for name in SandboxCheck.model_fields}
+    return SandboxCheck(**facts), []
+
+
+def fit_to_page(setup: Setup, max_bytes: int) -> Setup:
+    """A provider can list hundreds of models. `arena doctor` shows them all."""
+    most = max((len(provider.models) for provider in setup.providers), default=0)
+    while size(setup.model_dump(mode="json")) > max_bytes and most:
+        most //= 2
+        for provider in setup.providers:
+            provider.models = provider.models[:most]
+        setup.note = f"At most {most} models per provider are listed here; `arena doctor --json` lists all."
+    return setup

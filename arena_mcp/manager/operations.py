@@ -1,0 +1,201 @@
+"""The manager, of which each home folder has one. Each operation is a method of the same name."""
+
+import asyncio
+import hashlib
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from arena_mcp import __version__, sandbox
+from arena_mcp.catalog import Catalog
+from arena_mcp.catalog.collections import slug
+from arena_mcp.domain import requests, results
+from arena_mcp.domain.blame import LaneFailure
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.operations import OPERATIONS
+from arena_mcp.gateway import Gateway
+from arena_mcp.home import home_token
+from arena_mcp.manager import deletion, doctor
+from arena_mcp.manager.resources import all_challenges, read_resource
+from arena_mcp.reports import status
+from arena_mcp.reports.exports import export
+from arena_mcp.reports.leaderboard import leaderboard
+from arena_mcp.run_links import run_url
+from arena_mcp.runs.credentials import RunCredentials
+from arena_mcp.runs.run import Services
+from arena_mcp.scheduler.lifecycle import Lifecycle
+from arena_mcp.scheduler.queue import WorkQueue
+from arena_mcp.scheduler.reconciler import Reconciler
+from arena_mcp.scheduler.workers import WorkerRegistry
+from arena_mcp.settings import Settings
+from arena_mcp.store import Database, DatabaseUnavailable, RunRow, Store
+
+STARTS: dict[str, requests.RunKind] = {
+    "start_race": "race",
+    "start_audit": "audit",
+    "start_arcade": "arcade",
+    "start_tournament": "tournament",
+    "add_challenges": "import",
+}
+
+
+@dataclass(frozen=True)
+class CallContext:
+    """The client that an operation is performed for."""
+
+    settings: Settings
+    max_bytes: int | None
+    """The most bytes that it can take in one answer."""
+
+
+class Manager:
+    def __init__(self, settings: Settings) -> None:
+        self.database = Database(settings.database_url, settings.home)
+        self.database.migrate()
+        worker = _worker_id(settings) if self.database.shared else "local"
+        self.store = Store(self.database)
+        self.credentials = RunCredentials(settings, worker)
+        self.token = settings.token or home_token(settings.home)
+        self.dashboard: str | None = None
+        """Where its own dashboard listens."""
+        self._workers = WorkerRegistry(self.database, worker) if self.database.shared else None
+        self._gateway = Gateway(self._workers)
+        self._queue = WorkQueue(self.database, settings.home, worker)
+        services = Services(self.store, self._gateway, self.credentials, worker, self._queue.start)
+        self._lifecycle = Lifecycle(services, self._queue)
+
+    async def open(self) -> None:
+        settings = self.credentials.own
+        await sandbox.sweep(settings.home)
+        Catalog(settings).sweep()
+        if self._workers:
+            await self._workers.heartbeat(settings.worker_timeout_seconds)
+        await self._queue.launch(self._lifecycle.work, settings.lanes)
+        reconciler = Reconciler(self._lifecycle, self._workers, self._delete_expired)
+        self._reconciler = asyncio.create_task(reconciler.run())
+
+    async def close(self, *, cancel_runs: bool) -> None:
+        """Runs that are not cancelled go on under the next manager, or at once on another worker."""
+        self._reconciler.cancel()
+        try:
+            async with asyncio.timeout(25):
+                if cancel_runs and not self._workers:
+                    await asyncio.gather(*map(self._lifecycle.cancel, await self.store.active()))
+        except (DatabaseUnavailable, TimeoutError):
+            pass  # the work below still stops
+        await self._queue.close()
+        await self._gateway.aclose()
+        if self._workers:
+            await self._workers.leave()
+
+    async def idle(self) -> bool:
+        try:
+            return not self._queue.working and not await self.store.active()
+        except DatabaseUnavailable:
+            return not self._queue.working
+
+    async def perform(
+        self, operation: str, arguments: Mapping[str, Any], settings: Settings, max_bytes: int | None
+    ) -> dict[str, Any]:
+        if operation not in OPERATIONS:
+            raise unknown("operation", operation, OPERATIONS, "If Arena was upgraded, run `arena stop` and try again.")
+        request, context = OPERATIONS[operation].request.parse(arguments), CallContext(settings, max_bytes)
+        try:
+            if isinstance(request, requests.Start):
+                row = await asyncio.shield(self._lifecycle.start(STARTS[operation], request, settings))
+                result = await self._status(row, context)
+            else:
+                result = await getattr(self, operation)(request, context)
+        except LaneFailure as failure:
+            raise ArenaError(str(failure)) from None
+        return result.model_dump(mode="json")
+
+    async def race_status(self, request: requests.RaceStatus, context: CallContext) -> results.Status:
+        row = await status.await_end(self.store, await self._find(request), request.wait_seconds)
+        return await self._status(row, context, request.cursor)
+
+    async def get_events(self, request: requests.GetEvents, context: CallContext) -> results.Events:
+        return await status.read_events(self.store, request, context.max_bytes)
+
+    async def get_report(self, request: requests.GetReport, context: CallContext) -> results.Report:
+        return await status.read_report(self.store, request, context.max_bytes)
+
+    async def list_races(self, request: requests.ListRaces, context: CallContext) -> results.Runs:
+        return await status.list_runs(self.store, request, context.max_bytes)
+
+    async def cancel_race(self, request: requests.OneRun, context: CallContext) -> results.Status:
+        await asyncio.shield(self._lifecycle.cancel(await self._find(request)))
+        return await self._status(await self._find(request), context)
+
+    async def delete_run(self, request: requests.OneRun, context: CallContext) -> results.Deleted:
+        row = await self._find(request)
+        await self._lifecycle.cancel(row)
+        return await asyncio.shield(deletion.delete_run(self.store, self._queue, row, context.settings))
+
+    async def delete_collection(self, request: requests.DeleteCollection, context: CallContext) -> results.Deleted:
+        return await asyncio.shield(deletion.delete_collection(self.store, request.collection, context.settings))
+
+    async def prune(self, request: requests.Prune, context: CallContext) -> results.Deleted:
+        return await deletion.prune(context.settings, everything=request.everything)
+
+    async def list_challenges(self, request: requests.ListChallenges, context: CallContext) -> results.Challenges:
+        whole = results.Challenges(challenges=all_challenges(context.settings, request.query))
+        return status.slice_of(whole, "challenges", request.cursor, context.max_bytes, "list_challenges")
+
+    async def get_leaderboard(self, request: requests.GetLeaderboard, context: CallContext) -> results.Leaderboard:
+        entries = Catalog(context.settings).entries() if request.challenge else []
+        members = [entry.id for entry in entries if entry.collection == slug(request.challenge or "")]
+        whole = await leaderboard(self.store, request, members)
+        return status.page_of(whole, request.cursor, context.max_bytes, "get_leaderboard")
+
+    async def check_setup(self, _: requests.Request, context: CallContext) -> results.Setup:
+        setup = await doctor.check_setup(context.settings, self._gateway)
+        return doctor.fit_to_page(setup, context.max_bytes) if context.max_bytes else setup
+
+    async def read_resource(self, request: requests.ReadResource, context: CallContext) -> results.Document:
+        return await read_resource(self.store, request.uri, context.settings, context.max_bytes)
+
+    async def export(self, request: requests.ExportRuns, _: CallContext) -> results.Document:
+        return await export(self.store, request)
+
+    async def complete(self, request: requests.Complete, context: CallContext) -> results.Completion:
+        def unrecorded(*_: Any, **__: Any) -> None:
+            """A chat turn belongs to no run."""
+
+        limits = requests.Limits.parse({})
+        model = await self._gateway.resolve(context.settings, request.model, limits)
+        await self._gateway.prepare(model, context.settings, unrecorded)
+        async with self._gateway.open(model, context.settings, limits, unrecorded, Clock()) as client:
+            reply = await client.complete(request.model_dump(include={"messages", "tools"}, exclude_defaults=True))
+        return results.Completion(model=model.id, message=reply["choices"][0]["message"])
+
+    async def info(self, _: requests.Request, context: CallContext) -> results.ManagerInfo:
+        url = self.dashboard and f"{self.dashboard}/?token={quote(self.token, safe='')}"
+        return results.ManagerInfo(
+            version=__version__, pid=os.getpid(), home=str(context.settings.home), dashboard_url=url
+        )
+
+    async def _delete_expired(self) -> None:
+        for row in await self.store.expired():
+            await self._lifecycle.cancel(row)
+            await deletion.delete_run(self.store, self._queue, row, self.credentials.own)
+        if self._workers and not self._queue.working:
+            await deletion.delete_orphans(self.store, self.credentials.own)
+
+    async def _find(self, request: requests.OneRun) -> RunRow:
+        return await status.find_run(self.store, request.run_id)
+
+    async def _status(self, row: RunRow, context: CallContext, cursor: int = 0) -> results.Status:
+        base, token = self.dashboard, self.token
+        if context.settings.public_url:  # a proxy in front of the client's own `arena serve --http`
+            base, token = context.settings.public_url, context.settings.token or home_token(context.settings.home)
+        return await status.status(self.store, row, base and run_url(base, token, row.id), cursor, context.max_bytes)
+
+
+def _worker_id(settings: Settings) -> str:
+    """The same after a restart, so that a worker takes its own lanes back without waiting to be declared dead."""
+    return f"{socket.gethostname()}-{hashlib.sha256(bytes(settings.home)).hexdigest()[:8]}"

@@ -1,0 +1,108 @@
+"""Results in the formats that other tools read."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.requests import ExportRuns, Limits
+from arena_mcp.domain.results import Document, LaneStatus
+from arena_mcp.reports.markdown.kinds import MARKDOWN_REPORTS
+from arena_mcp.reports.status import find_lane, find_run, whole_report
+from arena_mcp.reports.trajectory import STEP_TYPES, trajectory
+from arena_mcp.runs import notes
+from arena_mcp.runs.registry import load_run
+from arena_mcp.store import RunRow, Store
+
+JSON, JSON_LINES, MARKDOWN = "application/json", "application/x-ndjson", "text/markdown"
+Row = dict[str, Any]
+
+
+async def export(store: Store, request: ExportRuns) -> Document:
+    if bool(request.run_id) == bool(request.label):
+        raise ArenaError("Give either a run's id or a label to export.")
+    runs = [await find_run(store, request.run_id)] if request.run_id else await labelled(store, request.label or "")
+    if request.format == "markdown":
+        return Document(text="\n".join([await markdown(store, run) for run in runs]), mime_type=MARKDOWN)
+    make = {"atif": trajectories, "swebench": _predictions}.get(request.format, result_rows)
+    rows: list[Row] = []
+    for run in runs:
+        lanes = [await find_lane(store, run, request.lane)] if request.lane else await store.lanes(run.id)
+        rows += await make(store, run, lanes)
+    if request.format == "csv":
+        return Document(text=_csv(rows), mime_type="text/csv")
+    if request.format == "atif" and request.run_id and request.lane:
+        return Document(text=json.dumps(rows[0], indent=2) + "\n", mime_type=JSON)
+    return Document(text="".join(f"{json.dumps(row)}\n" for row in rows), mime_type=JSON_LINES)
+
+
+async def labelled(store: Store, label: str) -> list[RunRow]:
+    if runs := await store.history(label=label):
+        return runs[::-1]
+    labels = {run.label for run in await store.history(limit=500) if run.label}
+    raise unknown("run has the label", label, labels, "list_races (`arena history`) shows each run's label.")
+
+
+async def markdown(store: Store, run: RunRow) -> str:
+    return MARKDOWN_REPORTS[run.kind](await whole_report(store, run))
+
+
+async def result_rows(store: Store, run: RunRow, lanes: list[LaneStatus]) -> list[Row]:
+    """One row per lane, with what it takes to tell whether two results can be compared."""
+    stored = await load_run(store, run)
+    limits = stored.request.model_dump(include=set(Limits.model_fields))
+    names = {"", *(lane.challenge or "" for lane in lanes)}
+    hashes = {name: copy.digest for name in names if (copy := await stored.find_note(notes.challenge(name)))}
+    created = datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds")
+    about = {"run_id": run.id, "kind": run.kind, "label": run.label, "created_at": created}
+    return [
+        about
+        | {"lane": lane.lane, "agent": lane.agent, "model": lane.model, "challenge": lane.challenge}
+        | lane.model_dump(mode="json", exclude={"phase", "last_action"})
+        | {
+            "challenge_hash": hashes.get(lane.challenge or "", hashes.get("")),
+            "isolation": run.isolation,
+            "version": run.version,
+        }
+        | {"limits": limits}
+        for lane in lanes
+    ]
+
+
+async def trajectories(store: Store, run: RunRow, lanes: list[LaneStatus]) -> list[Row]:
+    by_lane: dict[int | None, list[Any]] = {}
+    async for event in store.replay(run.id, lane=lanes[0].lane if len(lanes) == 1 else None, types=STEP_TYPES):
+        by_lane.setdefault(event.lane, []).append(event)
+    return [trajectory(run, lane, by_lane.get(lane.lane, ())) for lane in lanes]
+
+
+async def _predictions(store: Store, run: RunRow, lanes: list[LaneStatus]) -> list[Row]:
+    patches = {report.lane: report.patch for report in await (await load_run(store, run)).lane_reports()}
+    return [
+        {"instance_id": lane.challenge, "model_name_or_path": lane.entrant, "model_patch": patches[lane.lane]}
+        for lane in lanes
+        if lane.verdict not in (None, "unscored")
+    ]
+
+
+def _csv(rows: Iterable[Row]) -> str:
+    flat = [
+        {name: value for name, value in row.items() if name != "limits"}
+        | row["limits"]
+        | {"flags": " ".join(flag["kind"] for flag in row["flags"])}
+        for row in rows
+    ]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in flat for name in row)))
+    writer.writeheader()
+    writer.writerows({name: _as_text(value) for name, value in row.items()} for row in flat)
+    return text.getvalue()
+
+
+def _as_text(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@＝＋－＠") or value[:1] in ("\t", "\r"))
+    return f"'{value}" if risky else value

@@ -1,0 +1,1 @@
+"""Audits, and the verifier that writes their tests."""

@@ -1,0 +1,134 @@
+"""The code under audit, and what it is compared with."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from arena_mcp.catalog import Catalog, Source
+from arena_mcp.catalog.changes import find_change
+from arena_mcp.catalog.pasted import check_imports
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import Emit
+from arena_mcp.domain.requests import StartAudit
+from arena_mcp.domain.results import LaneReport
+from arena_mcp.judge.source import edits
+from arena_mcp.judge.verdict import Submission
+from arena_mcp.patches.apply import already_applied
+from arena_mcp.patches.files import Folder
+from arena_mcp.runs import notes
+from arena_mcp.runs.preparation import PreparedChallenge, open_challenge, prepare_challenge
+from arena_mcp.runs.run import Run
+from arena_mcp.settings import Settings
+
+BASE = "(base)"
+PASTED = "pasted Python"
+UNSTATED = "Nothing is stated: go by the names, comments, documentation and tests that the code has."
+
+
+@dataclass(frozen=True)
+class AuditSubject:
+    prepared: PreparedChallenge
+    patch: str = ""
+    """What turns a fork of the prepared challenge into the code under audit."""
+    change: str = ""
+    """The diff to show, which for a ref is already in the prepared challenge."""
+    changed: list[str] = field(default_factory=list)
+    base: PreparedChallenge | None = None
+    base_name: str | None = None
+    repair: LaneReport | None = None
+
+
+def is_change(request: StartAudit) -> bool:
+    return bool(request.patch or request.ref or request.base)
+
+
+def subject_of(request: StartAudit, settings: Settings) -> str:
+    if request.patch and request.repair:
+        raise ArenaError("Give `patch` to audit a fix that exists, or `repair` to have one made, not both.")
+    if request.base and request.repair:
+        raise ArenaError("A repair is compared with the code that it starts from. Give that as `ref`, not `base`.")
+    if request.patch and request.ref and request.base:
+        raise ArenaError("A `patch` is compared with what it is applied to. Give `ref` or `base` for that, not both.")
+    if request.source is None:
+        return _source(request, settings).name
+    check_imports(request.source, request.tests)
+    return PASTED
+
+
+async def prepare_subject(run: Run[StartAudit]) -> None:
+    request, catalog, fresh = run.request, Catalog(run.settings), run.request.fresh_snapshot
+    if await run.find_note(notes.AUDIT_BASE):
+        return
+    run.require_origin()
+    base = None
+    if request.source is not None:
+        pasted = await catalog.paste(request.source, request.tests, request.expected_behavior or "")
+        await prepare_challenge(run, lambda: pasted, fresh=fresh, must_fail=False)
+    else:
+        source, behaviour = _source(request, run.settings), UNSTATED
+        if is_change(request) and not request.patch and not request.repair:
+            change = await find_change(catalog, source, request.base, run.emit)
+            before = source.model_copy(update={"ref": change.base})
+            await prepare_challenge(run, lambda: before, name=BASE, fresh=fresh, must_fail=False)
+            source, base = source.model_copy(update={"ref": change.head}), change.base_name
+            behaviour = f"What these commit messages say, and nothing that worked before is broken:\n{change.messages}"
+        challenge = await catalog.freeze(source, run.emit)
+        if challenge.kind == "repository" and not request.expected_behavior:  # its instructions are for a repair
+            challenge = challenge if request.repair else challenge.model_copy(update={"instructions": behaviour})
+        await prepare_challenge(run, lambda: challenge, fresh=fresh, must_fail=False)
+        if request.patch:
+            await asyncio.to_thread(_check_patch, request.patch, challenge)
+    await run.save_note(notes.AUDIT_BASE, notes.AuditBase(base=base))
+
+
+async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
+    prepared, base_name = await open_challenge(run, emit), (await run.note(notes.AUDIT_BASE)).base
+    if base_name:
+        base = await open_challenge(run, emit, BASE)
+        changes = await asyncio.to_thread(_between, base.challenge, prepared.challenge)
+        return AuditSubject(prepared, "", edits.as_patch(changes), [edit.path for edit in changes], base, base_name)
+    patch, repair = run.request.patch or "", None
+    if run.request.repair:
+        repair = (await run.lane_reports())[0]
+        if repair.verdict == "unscored" and (await run.lanes())[0].failure:
+            raise LaneFailure(
+                Failure.HARNESS, f"The repair was not judged, so there is nothing to verify. {repair.reason}"
+            )
+        patch = await judged_part(prepared, repair.patch)
+    changes = await asyncio.to_thread(edits.of_patch, patch, prepared.challenge) if patch else []
+    patch = edits.as_patch(changes)
+    return AuditSubject(
+        prepared, patch, patch, [edit.path for edit in changes], prepared if run.request.patch else None, None, repair
+    )
+
+
+async def judged_part(prepared: PreparedChallenge, patch: str) -> str:
+    """An entrant's patch less its changes to tests and their settings."""
+    return (await asyncio.to_thread(Submission, patch, prepared.challenge, prepared.expected)).patch
+
+
+def _source(request: StartAudit, settings: Settings) -> Source:
+    given = request.model_dump(include={"workdir", "test_command", "setup_command"})
+    ref = request.ref or (request.base if request.patch else None)
+    source = Catalog(settings).check(request.challenge, ref=ref, instructions=request.expected_behavior, **given)
+    if request.base and source.kind in ("bundled", "collected"):
+        raise ArenaError(f"{source.name} has no history, so it has no `base`. Give a repository, or leave `base` out.")
+    return source
+
+
+def _check_patch(patch: str, challenge: Challenge) -> None:
+    with suppress(OSError, UnicodeError):  # Applying it names the path at fault.
+        if path := already_applied(patch, Folder(challenge.repo.resolve()).get):
+            raise ArenaError(
+                f"{path} already holds this patch. Give as `ref` the commit that it was made against, such as HEAD."
+            )
+    if not edits.of_patch(patch, challenge):
+        raise ArenaError("The patch changes nothing. Give a unified diff, such as `git diff` prints.")
+
+
+def _between(before: Challenge, after: Challenge) -> list[edits.Edit]:
+    old, new = (Folder(challenge.repo.resolve()) for challenge in (before, after))
+    paths = sorted({*edits.files_under(before, "repo"), *edits.files_under(after, "repo")})
+    return [edit for path in paths if (edit := edits.Edit(path, old.get(path), new.get(path))).old != edit.new]

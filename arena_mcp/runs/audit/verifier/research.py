@@ -1,0 +1,140 @@
+"""Documentation from Tavily for the verifier to read, and a check of what it then quotes."""
+
+import asyncio
+import html
+import re
+import unicodedata
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from arena_mcp.domain.event_data import ToolData
+from arena_mcp.domain.events import Emit, EventType
+from arena_mcp.domain.evidence.audits import Citation, GeneratedTest
+from arena_mcp.domain.text import one_line
+from arena_mcp.settings import Settings
+
+MOST_PAGES = 3
+PASSAGE_CHARS = 1200
+PAGE_CHARS = 500_000
+QUERY_CHARS = 390
+SECONDS = 30
+RETRY_SECONDS = (0.5, 2)
+SHORTEST_QUOTE = 12
+
+_URL = re.compile(r"""https?://[^\s"“”<>]+[^\s"“”<>.,;:)\]]""")
+_QUOTE = re.compile(r'"([^"]+)"|“([^”]+)”')
+_LINK = re.compile(r"!?\[([^\[\]]*)\]\((?:[^()]|\([^()]*\))*\)")
+
+
+@dataclass(frozen=True)
+class DocumentationPage:
+    url: str
+    title: str
+    text: str
+    """The page as retrieved. Empty if it could not be."""
+    passage: str
+    """The part that the verifier is shown."""
+
+
+async def research(
+    language: str, behaviour: str, settings: Settings, emit: Emit
+) -> tuple[list[DocumentationPage], str | None]:
+    """Pages, or why there are none. Only the stated behaviour is sent, never code."""
+    if not settings.tavily_api_key:
+        return [], "Research was skipped: set TAVILY_API_KEY to use it."
+    query = one_line(f"{language} documentation: {behaviour}", QUERY_CHARS)
+    try:
+        async with asyncio.timeout(3 * SECONDS):
+            pages = await _look_up(query, settings)
+    except Exception as error:  # whatever a service does, the audit goes on without it
+        return [], f"Research failed, so the audit went on without it: {one_line(settings.scrub(repr(error)), 200)}."
+    result = "\n".join(page.url for page in pages)
+    emit(EventType.TOOL, f"Searched for {query}", data=ToolData(name="research", arguments=query, result=result))
+    return pages, None if pages else "Research found nothing."
+
+
+def cite(pages: list[DocumentationPage], tests: list[GeneratedTest]) -> list[Citation]:
+    """What the tests quote, then the pages that none of them does."""
+    if not pages:  # A URL in a comment is then the test's subject, not its source.
+        return []
+    cited: dict[tuple[str, str], Citation] = {}
+    for test in tests:
+        urls = _URL.findall(test.rationale)
+        quotes = ["".join(groups) for groups in _QUOTE.findall(_URL.sub("", _LINK.sub(r"\1", test.rationale)))]
+        for quote in (quote for quote in quotes if len(quote) >= SHORTEST_QUOTE):
+            named = [page for page in pages if not urls or _address(page.url) in map(_address, urls)]
+            source = next((page for page in named if stands_in(quote, page.text)), None)
+            if source or urls:
+                url, title = (source.url, source.title) if source else (urls[0], "")
+                citation = Citation(url=url, title=title, excerpt=quote, matched=source is not None)
+                cited.setdefault((url, quote), citation).tests.append(test.name)
+    used = {_address(url) for url, _ in cited}
+    rest = [(page, page.passage.partition("\n\n")[0]) for page in pages if _address(page.url) not in used]
+    return [
+        *cited.values(),
+        *(Citation(url=p.url, title=p.title, excerpt=words, matched=stands_in(words, p.text)) for p, words in rest),
+    ]
+
+
+def stands_in(excerpt: str, page: str) -> bool:
+    words = _plain(excerpt)
+    return bool(words.strip()) and words in _plain(page)
+
+
+def _plain(markdown: str) -> str:
+    """The words and operators alone, each between spaces, so that formatting counts for nothing and `<` is not `<=`."""
+    text = re.sub(r"(?m)^[ \t]*(?:>[ \t]|[-+][ \t])+", "", _LINK.sub(r"\1", markdown)).replace("\\", "")
+    text = re.sub(r"</?(?:a|b|i|p|br|em|code|span|strong)\b[^<>]*>", " ", text)
+    tokens = re.findall(r"-\d+|[^\W_]+|!=|[<>=]+", unicodedata.normalize("NFKC", html.unescape(text)).casefold())
+    return f" {' '.join(tokens)} "
+
+
+def _address(url: str) -> str:
+    return url.partition("#")[0].rstrip("/")
+
+
+async def _look_up(query: str, settings: Settings) -> list[DocumentationPage]:
+    from tavily import AsyncTavilyClient
+
+    client = await asyncio.to_thread(AsyncTavilyClient, settings.tavily_api_key, api_base_url=settings.tavily_base_url)
+    try:
+        found = await _retried(lambda: client.search(query, max_results=MOST_PAGES, timeout=SECONDS))
+        hits = [hit for hit in found["results"] if _URL.fullmatch(str(hit.get("url")).rstrip(")."))][:MOST_PAGES]
+        try:
+            urls = [hit["url"] for hit in hits]
+            extracted = (await _retried(lambda: client.extract(urls, timeout=SECONDS)))["results"] if hits else []
+        except Exception:  # the search's own snippets are still worth reading
+            extracted = []
+    finally:
+        await client.close()
+    texts = {_address(page["url"]): str(page.get("raw_content") or "")[:PAGE_CHARS] for page in extracted}
+    pages = []
+    for hit in hits:
+        text = texts.get(_address(hit["url"]), "")
+        passage = _passage(text or str(hit.get("content") or ""), f"{query} {hit.get('content')}")
+        pages.append(DocumentationPage(hit["url"], one_line(str(hit.get("title") or "")), text, passage))
+    return [page for page in pages if page.passage]
+
+
+async def _retried(request: Callable[[], Awaitable[Any]]) -> Any:
+    from tavily.errors import UsageLimitExceededError
+
+    for seconds in RETRY_SECONDS:
+        try:
+            return await request()
+        except Exception as error:
+            status = getattr(getattr(error, "response", None), "status_code", 0)
+            if status < 500 and not isinstance(error, UsageLimitExceededError):
+                raise
+        await asyncio.sleep(seconds)
+    return await request()
+
+
+def _passage(text: str, topic: str) -> str:
+    """The paragraphs that share most words with the topic, best first."""
+    wanted = set(re.findall(r"\w{4,}", topic.lower()))
+    paragraphs = [paragraph.strip() for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()]
+    paragraphs.sort(key=lambda paragraph: -len(wanted.intersection(re.findall(r"\w{4,}", paragraph[:2000].lower()))))
+    passage = "\n\n".join(paragraphs[:5])
+    return passage if len(passage) <= PASSAGE_CHARS else passage[:PASSAGE_CHARS].rpartition(" ")[0]

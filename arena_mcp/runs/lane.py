@@ -1,0 +1,146 @@
+"""One lane from start to verdict: fork the snapshot, let the agent work, take its patch and judge it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import ExitStack, asynccontextmanager
+from typing import Any, Generic, Unpack
+
+from arena_mcp import agents
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.event_data import BriefingData, LaneStartedData, Metrics, PatchData
+from arena_mcp.domain.events import Details, EventType
+from arena_mcp.domain.results import LaneStatus
+from arena_mcp.domain.verdicts import Judgement
+from arena_mcp.gateway import ModelClient
+from arena_mcp.judge import judge
+from arena_mcp.runs.preparation import PreparedChallenge
+from arena_mcp.runs.run import R, Run
+from arena_mcp.sandbox import Workspace
+
+
+class Lane(Generic[R]):
+    """One entrant's part of a run. Its events carry its number, its phase and its working time."""
+
+    def __init__(self, run: Run[R], status: LaneStatus) -> None:
+        self.run = run
+        self.status = status
+        self.number = status.lane
+        self.phase = "starting"
+        self.metrics = Metrics()
+        self.clock = Clock()
+        self._off_the_clock = ExitStack()
+        self._off_the_clock.enter_context(self.clock.waiting())
+
+    def emit(self, type: EventType, message: str = "", /, **details: Unpack[Details]) -> None:
+        self.phase = details.pop("phase", self.phase)
+        if metrics := details.get("metrics"):
+            self.metrics = metrics
+        seconds = round(self.clock.seconds, 3)
+        self.run.append(type, message, lane=self.number, phase=self.phase, seconds=seconds, **details)
+
+    def start(self) -> None:
+        attempt = self.run.attempt.number
+        message = "Started." if attempt == 1 else f"Interrupted, so starting again on a fresh fork (attempt {attempt})."
+        self.emit(
+            EventType.LANE_STARTED, message, data=LaneStartedData(attempt=attempt, worker=self.run.services.worker)
+        )
+
+    async def finish(self, judgement: Judgement) -> None:
+        self.emit(EventType.VERDICT, judgement.reason, phase="done", metrics=self.metrics, data=judgement)
+        await self.run.flush()
+
+    @asynccontextmanager
+    async def model_client(self) -> AsyncIterator[ModelClient | None]:
+        """A client for the entrant's model, which counts on from what the lane has used. None if it has no model."""
+        if self.status.model is None:
+            yield None
+            return
+        model = (await self.run.models())[self.status.model]
+        spent = self.metrics if self.metrics.model_calls else None
+        client = None
+        try:
+            async with self.run.model_client(model, self.clock, self.emit, spent) as client:
+                yield client
+        finally:
+            if client:  # closing it counts the calls that were cut off
+                self.metrics = client.metrics
+
+    async def on_the_clock(self, job: Coroutine[Any, Any, object], client: ModelClient | None) -> LaneFailure | None:
+        """Run the entrant's own work, the only part that is timed. Returns what ended it early, if anything did."""
+        self._off_the_clock.close()
+        try:
+            return await within_limits(self.clock, self.run.limits.timeout_seconds, job, client)
+        finally:
+            self._off_the_clock.enter_context(self.clock.waiting())
+
+
+async def run_lane(lane: Lane[Any], prepared: PreparedChallenge) -> Judgement:
+    agent = await agents.load_agent(lane.status.agent, lane.run.settings, prepared.challenge)
+    async with lane.model_client() as client, prepared.snapshot.fork() as workspace:
+        task = await _make_task(lane, prepared, workspace, client)
+        ending = await lane.on_the_clock(agents.attempt(agent, task), client)
+        if ending and ending.failure is Failure.SANDBOX:
+            raise ending
+        patch = await workspace.diff()
+    lane.emit(EventType.PATCH, "Made a patch." if patch else "Changed nothing.", data=PatchData(patch=patch))
+    if ending and not ending.blame.judge:
+        return unjudged_verdict(ending)
+    return await _judge_patch(lane, prepared, patch, ending)
+
+
+async def _make_task(
+    lane: Lane[Any], prepared: PreparedChallenge, workspace: Workspace, client: ModelClient | None
+) -> agents.Task:
+    challenge, expected, limits = prepared.challenge, prepared.expected, lane.run.limits
+    briefing = await agents.brief(challenge, await workspace.files(), expected.failure_output, expected.left_out)
+    isolation = prepared.snapshot.sandbox.name
+    lane.emit(EventType.BRIEFING, briefing.text, phase="working", data=BriefingData(isolation=isolation))
+    tools = agents.Toolbox(workspace, limits, lane.emit, lane.clock, challenge.test_command)
+    return agents.Task(briefing, tools, client, limits, lane.emit, workspace, lane.run.settings)
+
+
+async def _judge_patch(
+    lane: Lane[Any], prepared: PreparedChallenge, patch: str, ending: LaneFailure | None
+) -> Judgement:
+    lane.emit(EventType.PHASE, "Judging on a fresh fork.", phase="judging")
+    timeout = lane.run.limits.command_timeout_seconds
+    judgement = await judge(prepared.snapshot, prepared.challenge, prepared.expected, patch, timeout, lane.emit)
+    if not ending:
+        return judgement
+    reason = f"{judgement.reason} The lane was stopped early: {ending}"
+    return judgement.model_copy(update={"reason": reason, "failure": judgement.failure or ending.failure})
+
+
+def unjudged_verdict(ending: LaneFailure) -> Judgement:
+    """The verdict on a lane that ended with nothing to judge: a loss only if the entrant is to blame."""
+    verdict = "failed" if ending.blame.counts else "unscored"
+    return Judgement(verdict=verdict, reason=str(ending), failure=ending.failure)
+
+
+async def within_limits(
+    clock: Clock, limit: float, job: Coroutine[Any, Any, object], client: ModelClient | None
+) -> LaneFailure | None:
+    """Returns what ended the job early: the time limit, its model client, or a failure of its own."""
+    working = asyncio.create_task(job)
+    tasks = [working, *([asyncio.create_task(client.ended.wait())] if client else [])]
+    try:
+        while not any(task.done() for task in tasks) and (left := limit - clock.seconds) > 0:
+            await asyncio.wait(tasks, timeout=max(left, 0.01), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        in_time = working.done()
+        for task in tasks:
+            task.cancel()
+        with clock.waiting():
+            await asyncio.gather(*tasks, return_exceptions=True)
+    if client and client.fault:
+        return client.fault
+    if not in_time and client and (outage := client.stalled(limit)):
+        return outage
+    if not in_time:
+        return LaneFailure(Failure.OUT_OF_TIME, f"It used its {limit:g} seconds (timeout_seconds).")
+    try:
+        working.result()
+    except LaneFailure as ending:
+        return ending
+    return None

@@ -1,0 +1,59 @@
+"""What a run stores besides its events, so that a restarted coordinator and every lane can read it.
+
+The keys and the fields are part of the stored format.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.gateway import Model
+from arena_mcp.judge import ExpectedTests
+from arena_mcp.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Note(Generic[T]):
+    key: str
+    type: type[T]
+
+    def parse(self, stored: Any) -> T:
+        value: T = _adapter(self.type).validate_python(stored)  # type: ignore[arg-type]
+        return value
+
+
+class AuditBase(BaseModel):
+    base: str | None
+    """The name of what an audited branch is compared with."""
+
+
+SETTINGS = Note("settings", Settings)
+MODELS = Note("models", dict[str, Model])
+"""Every model that the run uses, by id."""
+VERIFIER = Note("verifier", Model)
+AUDIT_BASE = Note("candidate", AuditBase)
+COLLECTION = Note("collection", str)
+SEED = Note("seed", int)
+
+
+def request(request_type: type[T]) -> Note[T]:
+    return Note("request", request_type)
+
+
+def challenge(name: str) -> Note[Challenge]:
+    """A run with several challenges names each. A run with one uses the empty name."""
+    return Note(f"challenge:{name}", Challenge)
+
+
+def expected_tests(name: str) -> Note[ExpectedTests]:
+    return Note(f"exam:{name}", ExpectedTests)
+
+
+@cache
+def _adapter(note_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(note_type)

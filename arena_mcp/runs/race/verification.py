@@ -1,0 +1,61 @@
+"""`verify`: running the same generated tests on every patch of a race."""
+
+from functools import partial
+from itertools import chain
+
+from arena_mcp.domain.blame import LaneFailure
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.events import EventType
+from arena_mcp.domain.evidence.audits import FAILING, Difference, LaneFindings, Verification
+from arena_mcp.domain.requests import StartRace
+from arena_mcp.domain.text import count
+from arena_mcp.runs import notes
+from arena_mcp.runs.audit.generation import generate_tests
+from arena_mcp.runs.audit.subject import AuditSubject, judged_part
+from arena_mcp.runs.audit.verifier import conclude
+from arena_mcp.runs.lane import within_limits
+from arena_mcp.runs.preparation import PreparedChallenge
+from arena_mcp.runs.run import Run
+from arena_mcp.store import DatabaseUnavailable
+
+
+async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
+    """The verifier sees no lane's patch: that would favour one, and oracle's is the reference."""
+    if await run.events(EventType.EVIDENCE):
+        return
+    run.emit(EventType.PHASE, "Generating tests to run on every patch.", phase="verifying")
+    model = await run.note(notes.VERIFIER)
+    verification = Verification(validated=prepared.expected.validated, model=model.id)
+    try:
+        clock = Clock()
+        async with run.model_client(model, clock, run.emit) as client:
+            work = partial(within_limits, clock, run.request.timeout_seconds)
+            suite, verification.caveats = await generate_tests(
+                run, run.emit, AuditSubject(prepared), [], client, clock, work
+            )
+        verification.metrics, verification.test_source = client.metrics, suite.source
+        lanes = [lane for lane in await run.lane_reports() if lane.patch and lane.verdict != "unscored"]
+        for lane in lanes:
+            tests = await suite.check(await judged_part(prepared, lane.patch), f"lane {lane.lane}")
+            outcome, score = conclude(tests)
+            verification.lanes.append(LaneFindings(lane=lane.lane, outcome=outcome, score=score, generated_tests=tests))
+        solved = {lane.lane for lane in lanes if lane.verdict == "solved"}
+        verification.differences = _differences([found for found in verification.lanes if found.lane in solved])
+    except DatabaseUnavailable:
+        raise
+    except (LaneFailure, ArenaError) as problem:  # the race's own verdicts stand
+        verification.caveats.append(f"Verification could not finish: {problem}")
+    message = f"Generated tests tell the passing patches apart in {count(len(verification.differences), 'place')}."
+    run.emit(EventType.EVIDENCE, message, data=verification)
+
+
+def _differences(lanes: list[LaneFindings]) -> list[Difference]:
+    differences = []
+    for name in dict.fromkeys(test.name for test in chain(*(lane.generated_tests for lane in lanes))):
+        results = {lane.lane: test for lane in lanes for test in lane.generated_tests if test.name == name}
+        passes = [lane for lane, test in results.items() if test.on_candidate == "passed"]
+        fails = [lane for lane, test in results.items() if test.on_candidate in FAILING]
+        if passes and fails:
+            differences.append(Difference(name=name, valid=results[passes[0]].valid, passes=passes, fails=fails))
+    return differences

@@ -1,0 +1,174 @@
+"""A run: `StoredRun` reads one from the database, and `Run` is one attempt at working on it."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, Unpack
+
+from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import Metrics, RunState, RunStateData
+from arena_mcp.domain.events import (
+    Details,
+    Emit,
+    Event,
+    EventType,
+    EvidenceEvent,
+    LaneStartedEvent,
+    PatchEvent,
+    VerdictEvent,
+)
+from arena_mcp.domain.requests import Limits, Start
+from arena_mcp.domain.results import LaneReport, LaneStatus
+from arena_mcp.domain.verdicts import Judgement
+from arena_mcp.gateway import Gateway, Model, ModelClient
+from arena_mcp.runs import notes
+from arena_mcp.runs.credentials import KEY_WAIT_SECONDS, RunCredentials
+from arena_mcp.runs.notes import Note
+from arena_mcp.settings import Settings
+from arena_mcp.store import Attempt, RunRow, Store, new_event
+from arena_mcp.store.log import storable
+from arena_mcp.store.run_budget import StoredRunBudget
+
+R = TypeVar("R", bound=Start, covariant=True)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all runs of one manager share."""
+
+    store: Store
+    gateway: Gateway
+    credentials: RunCredentials
+    worker: str
+    """This manager's id among those that share the database."""
+    queue_lanes: Callable[[str, Iterable[int]], Awaitable[None]]
+
+
+class StoredRun(Generic[R]):
+    def __init__(self, store: Store, row: RunRow, request: R) -> None:
+        self.store = store
+        self.row = row
+        self.id = row.id
+        self.request = request
+
+    async def lanes(self) -> list[LaneStatus]:
+        return await self.store.lanes(self.id)
+
+    async def events(self, *types: EventType, lane: int | None = None) -> list[Event]:
+        return [event async for event in self.store.replay(self.id, lane=lane, types=types)]
+
+    async def evidence(self, kind: type[T]) -> list[T]:
+        events = await self.events(EventType.EVIDENCE)
+        return [event.data for event in events if isinstance(event, EvidenceEvent) and isinstance(event.data, kind)]
+
+    async def lane_reports(self) -> list[LaneReport]:
+        """The patch and the verdict of each lane's latest attempt."""
+        entrants = {s.lane: s.model_dump(include={"lane", "agent", "model", "challenge"}) for s in await self.lanes()}
+        reports = {lane: LaneReport(**entrant) for lane, entrant in entrants.items()}
+        for event in await self.events(EventType.LANE_STARTED, EventType.PATCH, EventType.VERDICT):
+            match event:
+                case LaneStartedEvent(lane=int(lane)):
+                    reports[lane] = LaneReport(**entrants[lane])
+                case PatchEvent(lane=int(lane)):
+                    reports[lane].patch = event.data.patch
+                case VerdictEvent(lane=int(lane), data=judgement):
+                    report = reports[lane]
+                    report.verdict, report.reason = judgement.verdict, judgement.reason
+                    report.flags, report.tests = judgement.flags, judgement.tests
+        return list(reports.values())
+
+    async def find_note(self, note: Note[T]) -> T | None:
+        stored = await self.store.note(self.id, note.key)
+        return None if stored is None else note.parse(stored)
+
+    async def note(self, note: Note[T]) -> T:
+        """A note that the run is known to have."""
+        if (value := await self.find_note(note)) is None:
+            raise just_deleted(self.id)
+        return value
+
+    async def models(self) -> dict[str, Model]:
+        return await self.note(notes.MODELS)
+
+
+class Run(StoredRun[R]):
+    """Only the latest attempt can write: the store drops whatever an earlier one still sends."""
+
+    def __init__(self, services: Services, row: RunRow, request: R, settings: Settings, attempt: Attempt) -> None:
+        super().__init__(services.store, row, request)
+        self.services = services
+        self.settings = settings
+        self.attempt = attempt
+        self._phase: str | None = None
+        self._secrets = settings.secrets
+
+    @property
+    def limits(self) -> Limits:
+        assert isinstance(self.request, Limits)
+        return self.request
+
+    def emit(self, type: EventType, message: str = "", /, **details: Unpack[Details]) -> None:
+        """Log an event that belongs to no lane."""
+        self._phase = details.pop("phase", self._phase)
+        self.append(type, message, phase=self._phase, **details)
+
+    def append(self, type: EventType, message: str, **fields: Any) -> None:
+        self.store.log.append(self.attempt, new_event(type, message, secrets=self._secrets, **fields))
+
+    def set_state(self, state: RunState, message: str) -> None:
+        self.emit(EventType.RUN_STATE, message, data=RunStateData(state=state))
+
+    async def flush(self) -> None:
+        """Wait until what was emitted is stored, so that reading the log shows it."""
+        await self.store.log.flush(self.id)
+
+    async def save_note(self, note: Note[T], value: T) -> None:
+        await self.store.keep(self.attempt, note.key, storable(value, self._secrets))
+
+    def require_origin(self) -> None:
+        """Call before reading the user's folders or collections: on another machine, a name means something else."""
+        if self.row.origin != self.services.worker:
+            raise ArenaError("The machine that started this run stopped before it had read the code. Start it again.")
+
+    async def prepare_models(self) -> None:
+        """Download and start the models that need it, before any lane's clock runs."""
+        for model in (await self.models()).values():
+            await self.services.gateway.prepare(model, self.settings, self.emit)
+
+    async def queue_lanes_and_wait(self, lanes: Iterable[int] | None = None) -> None:
+        """Queue these lanes (default: all) in order, for any worker, and return when each has its verdict."""
+        await self.flush()
+        unjudged = await self.store.unjudged(self.id)
+        wanted = sorted(unjudged) if lanes is None else [lane for lane in lanes if lane in unjudged]
+        await self.services.queue_lanes(self.id, wanted)
+
+        async def all_judged() -> bool:
+            return (await self.store.unjudged(self.id)).isdisjoint(wanted)
+
+        await self.store.signals.until(self.id, all_judged, None)
+
+    def skip_lane(self, lane: int, judgement: Judgement) -> None:
+        """Give a verdict to a lane that will not be started."""
+        self.append(EventType.VERDICT, judgement.reason, lane=lane, data=judgement)
+
+    @asynccontextmanager
+    async def model_client(
+        self, model: Model, clock: Clock, emit: Emit, spent: Metrics | None = None
+    ) -> AsyncIterator[ModelClient]:
+        """A metered client for a model, under the run's limits and its total cost cap."""
+        gateway, cap = self.services.gateway, self.limits.max_total_cost_usd
+        budget = StoredRunBudget(self.store.database, self.attempt, cap) if cap else None
+        with clock.waiting():
+            # A worker that lacks the key gives the lane back, since another may have it.
+            timeout = None if self.row.origin == self.services.worker else KEY_WAIT_SECONDS
+            self.settings = await self.services.credentials.with_key(self.settings, model.provider, emit, timeout)
+            self._secrets = self.settings.secrets
+            await gateway.prepare(model, self.settings, emit)
+        async with gateway.open(model, self.settings, self.limits, emit, clock, budget, spent) as client:
+            yield client
+
+
+def just_deleted(run_id: str) -> ArenaError:
+    return ArenaError(f'The run "{run_id}" has just been deleted. list_races shows those that remain.')

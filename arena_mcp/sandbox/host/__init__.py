@@ -1,0 +1,1 @@
+"""What a sandbox takes from the host: programs, readable paths and package indexes."""

@@ -1,0 +1,89 @@
+"""pytest and pip for challenges, copied from the arena's own installation so that no network is needed."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import zipfile
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from arena_mcp.sandbox.base import INSIDE
+from arena_mcp.sandbox.trees import copy_tree, remove_tree
+
+PYTEST = {
+    "pytest": ("pytest", "_pytest", "py.py"),
+    "pluggy": ("pluggy",),
+    "iniconfig": ("iniconfig",),
+    "packaging": ("packaging",),
+    "pygments": ("pygments",),
+}
+_WARM_UP = "import pytest, pdb, unittest.mock; pytest.main(['--collect-only', '-c', '/dev/null', '--rootdir=.', '.'])"
+
+
+def python_tools(home: Path, python: str, *, with_pip: bool) -> Path:
+    """Made once a home. `python` is the host's interpreter, whose bytecode it holds, or a name in an image."""
+    kit = home / "kits" / hashlib.sha256(f"{python_tools_version()} {python} {with_pip}".encode()).hexdigest()[:16]
+    if not kit.exists():
+        kit.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix="draft-", dir=kit.parent))
+        try:
+            _fill(draft, python, with_pip)
+            draft.chmod(0o755)
+            with suppress(OSError):  # Someone else finished first.
+                draft.rename(kit)
+        finally:
+            remove_tree(draft)
+    return kit
+
+
+@cache
+def python_tools_version() -> str:
+    script = hashlib.sha256((INSIDE / "python_env.py").read_bytes()).hexdigest()
+    return " ".join([script, *map(metadata.version, PYTEST)])
+
+
+def _fill(kit: Path, python: str, with_pip: bool) -> None:
+    packages = kit / "packages"
+    packages.mkdir()
+    shutil.copy(INSIDE / "python_env.py", kit)
+    for name, modules in PYTEST.items():
+        _copy(metadata.distribution(name), modules, packages)
+    if with_pip:
+        _add_pip(packages)
+    compiled = any(packages.glob(f"_pytest/__pycache__/main.{sys.implementation.cache_tag}.pyc"))
+    if os.path.isabs(python) and (with_pip or not compiled or python != os.path.realpath(sys.executable)):
+        # Commands cannot write bytecode here. Running pytest once compiles just what it imports.
+        (kit / "empty").mkdir()
+        script = (
+            "import pip._internal.commands.install; " if with_pip and (packages / "pip").exists() else ""
+        ) + _WARM_UP
+        env = {"PYTHONPATH": str(packages)}
+        subprocess.run([python, "-S", "-c", script], cwd=kit / "empty", env=env, capture_output=True, check=False)
+
+
+def _copy(distribution: metadata.Distribution, modules: tuple[str, ...], packages: Path) -> None:
+    for module in modules:
+        source = Path(str(distribution.locate_file(module)))
+        if source.is_dir():
+            copy_tree(source, packages / module)
+        elif source.exists():
+            shutil.copy2(source, packages)
+    record = packages / f"{distribution.name}-{distribution.version}.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text(distribution.read_text("METADATA") or "", "utf-8")
+
+
+def _add_pip(packages: Path) -> None:
+    try:
+        _copy(metadata.distribution("pip"), ("pip",), packages)
+    except metadata.PackageNotFoundError:
+        folders = Path(sysconfig.get_path("stdlib"), "ensurepip/_bundled"), Path("/usr/share/python-wheels")
+        for wheel in [wheel for folder in folders for wheel in folder.glob("pip-*.whl")][:1]:
+            with zipfile.ZipFile(wheel) as archive:
+                archive.extractall(packages)

@@ -1,0 +1,1 @@
+"""Starting commands and holding them to their limits."""

@@ -1,0 +1,1 @@
+"""Building, storing and reusing the snapshot that forks start from."""

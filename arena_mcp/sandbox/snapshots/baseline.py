@@ -1,0 +1,137 @@
+"""The repository as a fork first finds it, and how a fork differs from that."""
+
+import errno
+import os
+import posixpath
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.requests import MAX_PATCH_BYTES
+from arena_mcp.patches.diffs import file_diff
+from arena_mcp.patches.files import Blob, Folder, git_mode
+from arena_mcp.sandbox.snapshots import git
+
+CACHES = frozenset(
+    "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv .eggs .coverage "  # noqa: SIM905
+    "node_modules .nyc_output .eslintcache .vite .turbo .gradle .DS_Store".split()
+)
+CACHE_ENDINGS = (".pyc", ".pyo", ".egg-info", ".tsbuildinfo")
+BUILD_FOLDERS = {"target": ("Cargo.toml", "pom.xml"), "coverage": ("package.json",), "build": ("setup.py",)}
+"""Ordinary words, so they are output only beside one of these files."""
+_MAX_FILE_BYTES = 5 * MAX_PATCH_BYTES
+
+Stamp = tuple[int, int]
+"""Size and modification time. No two files of a snapshot share a time, so one moved over another shows."""
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns
+
+
+@dataclass
+class Listing:
+    files: dict[str, Stamp | None] = field(default_factory=dict)
+    """The challenge's files after set-up. None: set-up deleted it."""
+    altered: set[str] = field(default_factory=set)
+    """Those that set-up changed or deleted. The snapshot keeps their originals."""
+    products: set[str] = field(default_factory=set)
+    """Files and folders that set-up added."""
+
+
+class Baseline:
+    def __init__(self, snapshot: Path, listing: Listing) -> None:
+        self._snapshot, self._listing = snapshot, listing
+        self._after_setup = Folder(snapshot / "tree/challenge")
+        self._originals = Folder(snapshot / "originals")
+
+    def files(self, fork: Folder) -> list[str]:
+        return sorted(path for path, _ in self._walk(fork))
+
+    def diff(self, fork: Folder, since_ns: int, written: Collection[str]) -> str:
+        """`written` was put there on purpose, so it counts even where build output would not."""
+        parts, size = [], 0
+        for path in sorted(self._suspects(fork, since_ns, written)):
+            try:
+                new = fork.get(path, _MAX_FILE_BYTES)
+                if path in self._listing.altered and new == self._after_setup.get(path):
+                    continue
+                parts.append(file_diff(path, self._original(path), new))
+            except PermissionError:
+                continue
+            except OSError as error:
+                if error.errno != errno.EFBIG:
+                    raise
+                parts.append(self._large_diff(fork, path))
+            if (size := size + len(parts[-1].encode())) > MAX_PATCH_BYTES:
+                raise _oversized(path)
+        return "".join(parts)
+
+    def patch_base(self, fork: Folder, path: str) -> Blob | None:
+        """What a patch to `path` starts from. It was made against the challenge, which set-up may have changed."""
+        found = fork.get(path)
+        by_setup = path in self._listing.altered or self._is_product(path)
+        return self._original(path) if by_setup and found == self._after_setup.get(path) else found
+
+    def _large_diff(self, fork: Folder, path: str) -> str:
+        """A file too large for a patch may still be touched, or change its mode."""
+        old, new = self._after_setup.status(path), fork.status(path)
+        if not (old and new and old.st_size == new.st_size and self._after_setup.digest(path) == fork.digest(path)):
+            raise _oversized(path) from None
+        return file_diff(path, Blob(git_mode(old.st_mode), b""), Blob(git_mode(new.st_mode), b""))
+
+    def _original(self, path: str) -> Blob | None:
+        if path not in self._listing.files:
+            return None
+        return (self._originals if path in self._listing.altered else self._after_setup).get(path)
+
+    def _suspects(self, fork: Folder, since_ns: int, written: Collection[str]) -> set[str]:
+        """Paths that may have changed, found without reading a file. No command can set a ctime back."""
+        known, present = self._listing.files, dict(self._walk(fork))
+        added = present.keys() - known.keys()
+        if added and self._has_ignore_rules:
+            added -= git.ignored(self._snapshot / "git", self._snapshot / "originals", added)
+        changed = {
+            path
+            for path, before in known.items()
+            if (now := present.get(path)) is None or stamp(now) != before or now.st_ctime_ns >= since_ns
+        }
+        meant = {path for path in written if ".git" not in path.lower().split("/")}
+        # A disk that ignores case takes a write under any spelling, and lists the file under its own.
+        if unseen := meant - present.keys() - known.keys():
+            folders = {folder for path in unseen for folder in parents(path)}
+            meant -= unseen - {path for path, _ in fork.walk(folders.__contains__)}
+        return added | changed | meant
+
+    def _walk(self, fork: Folder) -> Iterator[tuple[str, os.stat_result]]:
+        for path, status in fork.walk(lambda folder: folder in self._folders or not self._is_output(folder)):
+            if path in self._listing.files or not self._is_output(path):
+                yield path, status
+
+    def _is_output(self, path: str) -> bool:
+        folder, name = posixpath.split(path)
+        if name.lower() == ".git" or name in CACHES or name.endswith(CACHE_ENDINGS) or path in self._listing.products:
+            return True
+        return any(posixpath.join(folder, sign) in self._listing.files for sign in BUILD_FOLDERS.get(name, ()))
+
+    def _is_product(self, path: str) -> bool:
+        return not self._listing.products.isdisjoint([path, *parents(path)])
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folder for path in self._listing.files for folder in parents(path)}
+
+    @cached_property
+    def _has_ignore_rules(self) -> bool:
+        return any(posixpath.basename(path) == ".gitignore" for path in self._listing.files)
+
+
+def parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def _oversized(path: str) -> LaneFailure:
+    return LaneFailure(Failure.OVERSIZED_PATCH, f"The patch passes the limit of {MAX_PATCH_BYTES:,} bytes at {path}.")

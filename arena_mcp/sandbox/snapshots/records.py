@@ -1,0 +1,80 @@
+"""A snapshot on disk.
+
+snapshots/<key>            a link to the newest build, made only once that is complete
+snapshots/<key>.<build>/
+    tree/                  what forks start from
+    git/                   the one commit, where no command can reach it
+    originals/             .gitignore files, and files as they were before set-up changed them
+    notes/                 for what others learn about it
+    listing.json, record.json
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from arena_mcp.sandbox.snapshots.baseline import Listing
+
+FORMAT = 1
+RECIPE_CHARS = 8
+"""A key starts with this much of its recipe, so that relatives are found by name."""
+
+
+class SnapshotRecord(BaseModel):
+    """Its file's modification time is when the snapshot was last used."""
+
+    key: str
+    recipe: str
+    """Everything in the key but the repository."""
+    repo_digest: str
+    backend: str
+    bytes: int = 0
+    files: int = 0
+    relocated: list[str] = []
+    """Files of the tree that spell out its path."""
+    family: str | None = None
+    """The recipe and the repository's file names."""
+    installed: float = 0
+    """When the set-up command ran, here or in the snapshot that this one took its dependencies from."""
+    setup_read: list[str] | None = None
+    """The challenge's files that set-up looked into, where that is known."""
+    remote: str | None = None
+    """The name of its twin at a remote service."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def read_record(folder: Path) -> SnapshotRecord | None:
+    try:
+        return SnapshotRecord.model_validate(json.loads((folder / "record.json").read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def read_listing(folder: Path) -> Listing:
+    saved = json.loads((folder / "listing.json").read_bytes())
+    files = {path: stamp and tuple(stamp) for path, stamp in saved["files"].items()}
+    return Listing(files, set(saved["altered"]), set(saved["products"]))
+
+
+def save(folder: Path, record: SnapshotRecord, listing: Listing) -> None:
+    # The json module, because file names need not be valid Unicode.
+    (folder / "listing.json").write_text(json.dumps(vars(listing), default=sorted))
+    (folder / "record.json").write_text(json.dumps(vars(record)))
+
+
+def is_current(folder: Path) -> bool:
+    """No later build has replaced it."""
+    try:
+        return folder.with_suffix("").readlink().name == folder.name
+    except OSError:
+        return False
+
+
+def builds(home: Path, prefix: str = "") -> Iterator[Path]:
+    return (path for path in (home / "snapshots").glob(f"{prefix}*.*") if path.is_dir() and not path.is_symlink())

@@ -1,0 +1,103 @@
+"""Sharing installed dependencies between repositories that set-up cannot tell apart, such as mutants of one project.
+
+Access times show which files set-up opened. Given the same file names, and the same content in each of those files,
+it would do the same again, whatever the command is. Where the disk keeps no access times, nothing is shared.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from arena_mcp.patches.files import SYMLINK, Folder
+from arena_mcp.sandbox import leases
+from arena_mcp.sandbox.snapshots import records
+from arena_mcp.sandbox.snapshots.baseline import Listing
+from arena_mcp.sandbox.snapshots.records import SnapshotRecord
+from arena_mcp.sandbox.snapshots.relocation import relocate
+from arena_mcp.sandbox.trees import copy_tree
+
+_MAX_CANDIDATES = 8
+
+
+class Trace:
+    """Start it after git has read every file, which shows whether reading leaves a mark."""
+
+    def __init__(self, repo: Path, listing: Listing) -> None:
+        self._repo, self._before, self._works = repo, dict[str, tuple[int, int]](), False
+        # Whoever reads the pack has read any file's content.
+        self._packs = [str(pack.relative_to(repo)) for pack in repo.glob(".git/objects/pack/*.pack")]
+        for path in (*listing.files, *self._packs):
+            status = os.lstat(repo / path)
+            self._works |= path in listing.files and status.st_atime_ns > status.st_mtime_ns
+            os.utime(repo / path, ns=(status.st_mtime_ns - 10**9, status.st_mtime_ns), follow_symlinks=False)
+            self._before[path] = _marks(repo / path)
+
+    def files_read(self) -> list[str] | None:
+        read = [path for path, before in self._before.items() if _marks(self._repo / path) != before]
+        return read if self._works and not set(read) & set(self._packs) else None
+
+
+def _marks(file: Path) -> tuple[int, int]:
+    try:
+        status = os.lstat(file)
+    except OSError:
+        return 0, 0
+    return status.st_atime_ns, status.st_ctime_ns
+
+
+@dataclass
+class Donor:
+    lease: leases.Lease
+    record: SnapshotRecord
+    listing: Listing
+    differing: list[str]
+
+    def give(self, tree: Path) -> None:
+        """Hard links, which is safe because nothing writes to a finished snapshot."""
+        source = self.lease.path / "tree"
+        for name in ("deps", "home"):
+            copy_tree(source / name, tree / name, link=True)
+        theirs, ours = Folder(source / "challenge"), Folder(tree / "challenge")
+        for path in sorted({*self.listing.altered, *self.listing.products}):
+            if blob := theirs.get(path):
+                ours.put(path, blob)
+                continue
+            if ours.status(path):
+                ours.remove(path)
+            if theirs.status(path):
+                copy_tree(theirs.path / path, ours.path / path, link=True)
+        for path in self.differing:
+            os.utime(ours.path / path)  # Newer than what the donor built, so that build tools look again.
+        relocate(source, tree, self.record.relocated)
+
+
+def relatives(home: Path, record: SnapshotRecord) -> list[tuple[Path, SnapshotRecord]]:
+    """Finished snapshots with the same recipe and the same file names."""
+    found = [
+        (folder, records.read_record(folder)) for folder in records.builds(home, record.key[: records.RECIPE_CHARS])
+    ]
+    return [(folder, other) for folder, other in found if other and other.family == record.family]
+
+
+def find_donor(candidates: list[tuple[Path, SnapshotRecord]], repo: Path) -> Donor | None:
+    ours = Folder(repo)
+    newest = [(folder, record) for folder, record in candidates if records.is_current(folder)]
+    for folder, record in sorted(newest, key=lambda item: -item[1].installed)[:_MAX_CANDIDATES]:
+        if record.setup_read is None or not (held := leases.lease(folder)):
+            continue
+        listing = records.read_listing(folder)
+
+        def differs(path: str, folder: Path = folder, listing: Listing = listing) -> bool:
+            theirs = Folder(folder / ("originals" if path in listing.altered else "tree/challenge"))
+            return theirs.get(path) != ours.get(path)
+
+        if not any(map(differs, record.setup_read)):
+            return Donor(held, record, listing, list(filter(differs, listing.files)))
+        held.release()
+    return None
+
+
+def file_names(repo: Path, listing: Listing) -> list[tuple[str, int, str]]:
+    """All that set-up can learn without opening a file, but for sizes and times."""
+    modes = ((path, os.lstat(repo / path).st_mode) for path in sorted(listing.files))
+    return [(path, mode, os.readlink(repo / path) if mode & SYMLINK == SYMLINK else "") for path, mode in modes]

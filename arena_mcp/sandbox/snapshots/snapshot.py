@@ -1,0 +1,150 @@
+"""A challenge that has been set up once, and the forks of it that lanes and the judge work in."""
+
+import errno
+import os
+import weakref
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import InternalError
+from arena_mcp.domain.events import Emit
+from arena_mcp.sandbox import leases, storage
+from arena_mcp.sandbox.base import ForkPaths, Sandbox, Toolchain
+from arena_mcp.sandbox.host.programs import needs_python
+from arena_mcp.sandbox.host.python_tools import python_tools
+from arena_mcp.sandbox.processes.environment import environment
+from arena_mcp.sandbox.snapshots import records
+from arena_mcp.sandbox.snapshots.baseline import Baseline
+from arena_mcp.sandbox.snapshots.building import Build
+from arena_mcp.sandbox.snapshots.records import SnapshotRecord
+from arena_mcp.sandbox.snapshots.relocation import relocate_fork
+from arena_mcp.sandbox.trees import off_loop, remove_tree
+from arena_mcp.sandbox.workspace import Workspace
+from arena_mcp.settings import Settings
+
+
+@dataclass
+class _Opened:
+    """Shared by every Snapshot of one build, so that many lanes cost one lock and one listing."""
+
+    lease: leases.Lease
+    record: SnapshotRecord
+    baseline: Baseline
+
+
+_opened: weakref.WeakValueDictionary[Path, _Opened] = weakref.WeakValueDictionary()
+
+
+class Snapshot:
+    """It is in use, and so safe from eviction, for as long as anything refers to this object."""
+
+    def __init__(self, sandbox: Sandbox, site: ForkPaths, opened: _Opened, reused: bool) -> None:
+        self.sandbox, self.reused = sandbox, reused
+        self.key, self.folder = opened.record.key, opened.lease.path
+        self._site, self._opened = site, opened
+
+    @asynccontextmanager
+    async def fork(self) -> AsyncIterator[Workspace]:
+        async with AsyncExitStack() as stack:
+            try:
+                held = leases.new_folder(self.sandbox.settings.home / "forks")
+                stack.callback(held.release)
+                stack.push_async_callback(off_loop, remove_tree, held.path)
+                site = replace(self._site, tree=held.path / "tree", written=[])
+                await stack.enter_async_context(self.sandbox.fork(site))
+                if not self.sandbox.fixed_paths:
+                    await off_loop(relocate_fork, site.snapshot, site.tree, self._opened.record.relocated)
+                # The file system's clock, which lags the system's.
+                os.utime(held.path)
+                since_ns = held.path.stat().st_ctime_ns
+            except OSError as error:
+                raise LaneFailure(Failure.SANDBOX, _disk_trouble("fork", error)) from error
+            env = environment(self.sandbox, site)
+            yield Workspace(self.sandbox, site, self._opened.baseline, env, since_ns)
+
+
+async def snapshot(
+    sandbox: Sandbox, challenge: Challenge, settings: Settings, emit: Emit, *, fresh: bool = False
+) -> Snapshot:
+    """Set the challenge up, unless the same content has been set up in the same way before."""
+    try:
+        toolchain = await sandbox.toolchain(challenge)
+        kit = await off_loop(_kit, challenge, toolchain, settings) if needs_python(challenge) else None
+        record = _describe(sandbox, challenge, toolchain, kit)
+        link, reused = settings.home / "snapshots" / record.key, True
+        opened = None if fresh else await off_loop(_open, link)
+        if not opened:
+            async with leases.turn(link.with_suffix(".lock")):
+                opened = None if fresh else await off_loop(_open, link)
+                if not opened:
+                    async with _new_build(link) as tree:
+                        site = ForkPaths(challenge, toolchain, tree, tree, kit)
+                        await Build(sandbox, site, record, settings).run(emit, fresh=fresh)
+                        opened, reused = await off_loop(_publish, tree.parent, link), False
+            await storage.evict(settings)
+    except OSError as error:
+        raise InternalError(_disk_trouble("snapshot", error)) from error
+    except LaneFailure as fault:
+        raise InternalError(str(fault)) from fault
+    tree = opened.lease.path / "tree"
+    site = ForkPaths(challenge, toolchain, tree, tree, kit, files=opened.record.files, remote=opened.record.remote)
+    return Snapshot(sandbox, site, opened, reused)
+
+
+def _kit(challenge: Challenge, toolchain: Toolchain, settings: Settings) -> Path:
+    return python_tools(settings.home, toolchain.python, with_pip=bool(challenge.setup_command))
+
+
+def _describe(sandbox: Sandbox, challenge: Challenge, toolchain: Toolchain, kit: Path | None) -> SnapshotRecord:
+    setup = challenge.setup_command, challenge.workdir, challenge.env
+    place = None if sandbox.fixed_paths else str(sandbox.settings.home)
+    recipe = records.digest(records.FORMAT, sandbox.name, place, toolchain.identity, kit and kit.name, setup)
+    key = recipe[: records.RECIPE_CHARS] + records.digest(recipe, challenge.repo_digest)[:16]
+    return SnapshotRecord(key=key, recipe=recipe, repo_digest=challenge.repo_digest, backend=sandbox.name)
+
+
+@asynccontextmanager
+async def _new_build(link: Path) -> AsyncIterator[Path]:
+    """The tree to build in. That is its final place, because set-up writes the path into what it installs."""
+    held = leases.new_folder(link.parent, f"{link.name}.")
+    try:
+        yield held.path / "tree"
+    finally:
+        if not records.is_current(held.path):
+            await off_loop(remove_tree, held.path)
+        held.release()
+
+
+def _publish(folder: Path, link: Path) -> _Opened:
+    (folder / "link").symlink_to(folder.name)
+    (folder / "link").replace(link)
+    opened = _open(link)
+    assert opened, "The builder's lease keeps it from being evicted."
+    return opened
+
+
+def _open(link: Path) -> _Opened | None:
+    try:
+        folder = link.parent / link.readlink()
+        opened = _opened.get(folder)
+        if not opened:
+            held = leases.lease(folder)
+            record = held and records.read_record(folder)
+            if not (held and record):
+                return None
+            opened = _opened[folder] = _Opened(held, record, Baseline(folder, records.read_listing(folder)))
+        os.utime(folder / "record.json")
+    except (FileNotFoundError, ValueError):  # Never built, erased or damaged: it is built again.
+        return None
+    return opened
+
+
+def _disk_trouble(what: str, error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return f"Cannot make a {what}: {error}. " + (
+        "Free some space, as with `arena prune`." if full else "Run `arena doctor`."
+    )

@@ -1,0 +1,1 @@
+"""Getting runs and lanes executed on some worker, and restarted after a crash."""

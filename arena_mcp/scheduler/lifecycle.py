@@ -1,0 +1,207 @@
+"""How any run begins, is worked on and ends, whatever its kind."""
+
+import asyncio
+import logging
+import secrets
+import time
+from typing import Any
+
+from arena_mcp import __version__
+from arena_mcp.catalog import without_credentials
+from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.errors import ArenaError, InternalError
+from arena_mcp.domain.event_data import LaneAddedData, RunState, RunStateData
+from arena_mcp.domain.events import EventType
+from arena_mcp.domain.requests import AddChallenges, RunKind, Start
+from arena_mcp.domain.results import LaneStatus
+from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.verdicts import Judgement
+from arena_mcp.runs import notes
+from arena_mcp.runs.credentials import KEY_WAIT_SECONDS, MissingKey
+from arena_mcp.runs.kind import Plan
+from arena_mcp.runs.lane import Lane, unjudged_verdict
+from arena_mcp.runs.registry import KINDS, load_run
+from arena_mcp.runs.run import Run, Services, StoredRun
+from arena_mcp.scheduler.queue import COORDINATOR, WorkQueue
+from arena_mcp.settings import Settings
+from arena_mcp.store import Attempt, DatabaseUnavailable, RunRow, new_event
+from arena_mcp.store.log import storable
+
+logger = logging.getLogger(__name__)
+
+PRIVATE_SECONDS = 24 * 3600
+MAX_ATTEMPTS = 30
+"""Work that takes its worker down every time must not do so for ever."""
+
+
+class Lifecycle:
+    def __init__(self, services: Services, queue: WorkQueue) -> None:
+        self.queue = queue
+        self.services = services
+        self._store = services.store
+        self.attempts: set[Attempt] = set()
+        """Those under way on this machine."""
+        self.given_back: set[tuple[str, int]] = set()
+        """Lanes that, for a while, only other workers should start again."""
+
+    async def start(self, kind: RunKind, request: Start, settings: Settings) -> RunRow:
+        if request.request_id and (known := await self._store.requested(request.request_id)):
+            return known
+        plan = await KINDS[kind].plan(request, settings, self.services.gateway)
+        await self._refuse_if_full(plan, settings)
+        row = RunRow(
+            id=f"{kind}-{secrets.token_hex(5)}",
+            request_id=request.request_id,
+            kind=kind,
+            label=request.label,
+            challenge=plan.subject,
+            version=__version__,
+            origin=self.services.worker,
+            created_at=time.time(),
+            expires_at=time.time() + PRIVATE_SECONDS if plan.private else None,
+            isolation=plan.isolation,
+        )
+        lanes = [
+            LaneStatus(
+                lane=n, agent=s.agent, model=s.model.id if s.model else None, challenge=s.challenge, repeat=s.repeat
+            )
+            for n, s in enumerate(plan.entrants, 1)
+        ]
+        opening = [new_event(EventType.RUN_STATE, f"The {kind} is queued.", data=RunStateData(state="queued"))]
+        for status in lanes:
+            added = LaneAddedData(
+                agent=status.agent, model=status.model, challenge=status.challenge, repeat=status.repeat
+            )
+            opening.append(new_event(EventType.LANE_ADDED, status.entrant, lane=status.lane, data=added))
+        if not await self._store.create(row, lanes, _notes(plan, request, settings), opening):
+            return await self.start(kind, request, settings)  # the same request was stored a moment ago
+        self.services.credentials.hold(row.id, request, settings)
+        await self.queue.start(row.id, [COORDINATOR])
+        return row
+
+    async def work(self, run_id: str, lane: int) -> None:
+        """The body of every workflow. If it ends without a result, the reconciler starts it again."""
+        if (attempt := await self._store.begin(run_id, lane)) is None or (row := await self._store.run(run_id)) is None:
+            return
+        self.attempts.add(attempt)
+        try:
+            request, settings = self.services.credentials.held(run_id) or await self._restore(row)
+            run = Run(self.services, row, request, settings, attempt)
+            if lane == COORDINATOR:
+                await self._coordinate(run)
+            else:
+                (status,) = await run.store.lanes(run_id, only=lane)
+                await self._work_on_lane(Lane(run, status))
+        except MissingKey:
+            self.given_back.add((run_id, lane))
+            asyncio.get_running_loop().call_later(KEY_WAIT_SECONDS, self.given_back.discard, (run_id, lane))
+        finally:
+            self.attempts.discard(attempt)
+
+    async def cancel(self, row: RunRow) -> None:
+        try:
+            await self._store.log.check(row.id)
+        except DatabaseUnavailable:
+            await self.queue.stop(row.id)  # it cannot be recorded yet, but the spending can stop
+            raise
+        await self._store.log.flush(row.id)
+        judged = [lane for lane in await self._store.lanes(row.id) if lane.verdict]
+        kept = f" {count(len(judged), 'lane')} had been judged." if judged else ""
+        unjudged = Judgement(verdict="unscored", reason="The run was cancelled.", failure=Failure.CANCELLED)
+        await self._end(row, "cancelled", f"The {row.kind} was cancelled.{kept}", unjudged)
+        await self.queue.stop(row.id)
+
+    async def _coordinate(self, run: Run[Any]) -> None:
+        kind = KINDS[run.row.kind]
+        try:
+            _check_attempts(run.attempt)
+            if run.attempt.number > 1:
+                run.emit(EventType.NOTICE, "The run was interrupted and goes on from its log.")
+            await kind.coordinate(run)
+            await run.flush()
+            summary = await kind.summary(
+                StoredRun(self._store, run.row.model_copy(update={"state": "finished"}), run.request)
+            )
+        except (DatabaseUnavailable, MissingKey):
+            raise
+        except Exception as problem:
+            error = str(problem) if isinstance(problem, ArenaError | LaneFailure) else self._unexpected(problem)
+            await run.flush()
+            unjudged = Judgement(verdict="unscored", reason="The run could not go on.", failure=Failure.HARNESS)
+            summary = f"The {run.row.kind} could not go on. {one_line(error, 400)}"
+            await self._end(run.row, "error", summary, unjudged, run, error=error, failure=_failure_of(problem))
+        else:
+            unjudged = Judgement(verdict="unscored", reason="The run ended before this lane was needed.")
+            await self._end(run.row, "finished", summary, unjudged, run, winner=kind.winner(await run.lanes()))
+
+    async def _work_on_lane(self, lane: Lane[Any]) -> None:
+        lane.start()
+        try:
+            _check_attempts(lane.run.attempt)
+            judgement = await KINDS[lane.run.row.kind].work_on_lane(lane)
+        except (DatabaseUnavailable, MissingKey):
+            raise
+        except LaneFailure as ending:
+            judgement = unjudged_verdict(ending)
+        except Exception as problem:
+            reason = str(problem) if isinstance(problem, ArenaError) else self._unexpected(problem)
+            judgement = unjudged_verdict(LaneFailure(Failure.HARNESS, reason))
+        await lane.finish(judgement)
+
+    async def _end(
+        self, row: RunRow, state: RunState, summary: str, unjudged: Judgement, by: Run[Any] | None = None, **data: Any
+    ) -> None:
+        keys = by.settings.secrets if by else ()
+        ending = new_event(EventType.RUN_STATE, summary, secrets=keys, data=RunStateData(state=state, **data))
+        await self._store.end(row.id, ending, unjudged, by.attempt if by else None)
+        self.services.credentials.release(row.id)
+
+    async def _restore(self, row: RunRow) -> tuple[Start, Settings]:
+        run = await load_run(self._store, row)
+        return run.request, self.services.credentials.restore(row, await run.note(notes.SETTINGS))
+
+    async def _refuse_if_full(self, plan: Plan, settings: Settings) -> None:
+        backlog = await self._store.backlog()
+        if backlog + len(plan.entrants) > settings.max_queued_lanes:
+            raise ArenaError(
+                f"This run has {count(len(plan.entrants), 'lane')} and {backlog:,} are waiting, over the limit of "
+                f"{settings.max_queued_lanes:,}. Start a smaller run, wait, or raise ARENA_MAX_QUEUED_LANES."
+            )
+
+    def _unexpected(self, problem: Exception) -> str:
+        if isinstance(problem, OSError) and problem.strerror:
+            return f"The machine refused: {problem}. If the disk is full, free some space (`arena prune` helps)."
+        logger.error("Unexpected error", exc_info=problem)
+        log = self.services.credentials.own.home / "manager.log"
+        return f"Arena hit an error of its own ({one_line(repr(problem), 200)}). Please report it, with {log}."
+
+
+def _failure_of(problem: Exception) -> Failure | None:
+    """None for a refusal, which the user fixes by asking differently."""
+    if isinstance(problem, LaneFailure):
+        return problem.failure
+    return None if isinstance(problem, ArenaError) and not isinstance(problem, InternalError) else Failure.HARNESS
+
+
+def _check_attempts(attempt: Attempt) -> None:
+    if attempt.number > MAX_ATTEMPTS:
+        raise LaneFailure(
+            Failure.HARNESS, f"It was interrupted {MAX_ATTEMPTS} times. See its log, and manager.log in the home."
+        )
+
+
+def _notes(plan: Plan, request: Start, settings: Settings) -> dict[str, str]:
+    asked = request.model_dump(mode="json")
+    for name in ("challenge", "source") if isinstance(request, AddChallenges) else ("challenge",):
+        if asked.get(name):
+            asked[name] = without_credentials(asked[name])
+    if "challenges" in asked:
+        asked["challenges"] = list(map(without_credentials, asked["challenges"]))
+    models = [*(entrant.model for entrant in plan.entrants if entrant.model), *plan.other_models]
+    values: dict[notes.Note[Any], object] = {
+        **plan.notes,
+        notes.request(type(request)): asked,
+        notes.SETTINGS: settings.model_dump(mode="json", exclude={"agents"}),  # an agent's `env` may hold anything
+        notes.MODELS: {model.id: model for model in models},
+    }
+    return {note.key: storable(value, settings.secrets) for note, value in values.items()}

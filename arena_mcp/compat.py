@@ -41,6 +41,10 @@ ATTRIBUTES = {
     "judge.runners.base": [("TestSession", "plant", "add_file"), ("TestSession", "uproot", "remove_added_files")],
     "sandbox.base": [("Sandbox", "kit_inside", "python_tools_inside")],
 }
+# Module: [(class, old method, "module:function" that takes the instance as its first argument)]
+METHODS = {
+    "gateway.client": [("ModelClient", "serve", "gateway.endpoints:serve")],
+}
 # Module: [(function or method, old keyword, new keyword)]
 KEYWORDS = {
     "gateway.endpoints.server": [("serve", "line", "client")],
@@ -55,7 +59,7 @@ _PREFIX = "arena_mcp."
 class _Finder:
     def find_spec(self, fullname: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         name = fullname.removeprefix(_PREFIX)
-        if name == fullname or not (name in MOVED or name in ATTRIBUTES or name in KEYWORDS):
+        if name == fullname or not (name in MOVED or name in ATTRIBUTES or name in METHODS or name in KEYWORDS):
             return None
         spec = PathFinder.find_spec(fullname, path)
         if spec is None or spec.origin is None:  # an upgrade can leave an old folder behind, with only bytecode in it
@@ -73,6 +77,8 @@ class _Loader(SourceFileLoader):
             _add_names(module, MOVED[name])
         for owner, old, new in ATTRIBUTES.get(name, ()):
             setattr(getattr(module, owner), old, _alias(new))
+        for owner, old, new in METHODS.get(name, ()):
+            setattr(getattr(module, owner), old, _method(new))
         for target, old, new in KEYWORDS.get(name, ()):
             owner, _, function = target.rpartition(".")
             holder = getattr(module, owner) if owner else module
@@ -95,6 +101,10 @@ def _add_names(module: ModuleType, moved: dict[str, str]) -> None:
 
 def _alias(name: str) -> property:
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
+
+
+def _method(function: str) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: resolve_name(_PREFIX + function)(self, *args, **kwargs)
 
 
 def _accepting(old: str, new: str, function: Callable[..., Any]) -> Callable[..., Any]:

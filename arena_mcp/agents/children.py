@@ -15,9 +15,11 @@ START_SECONDS = 120
 @asynccontextmanager
 async def gateway_socket(task: Task) -> AsyncIterator[Path]:
     """The lane's model over HTTP. A socket's path must be short, which a home's need not be."""
+    from arena_mcp.gateway.endpoints import serve
+
     with tempfile.TemporaryDirectory(prefix="arena-", dir="/tmp") as folder:
         socket = Path(folder) / "gateway"
-        async with task.model_client.serve(socket):
+        async with serve(task.model_client, socket):
             yield socket
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from arena_mcp.domain.operations import Caller
 
@@ -23,11 +23,8 @@ async def serve_dashboard(listener: socket.socket, caller: Caller, token: str, p
     await visited.wait()
     loop.remove_reader(listener)
 
-    import uvicorn
-
+    from arena_mcp.asgi import BackgroundServer
     from arena_mcp.web import Guard, dashboard
 
     app = Guard(dashboard(caller), token=token, hosts=["127.0.0.1"], public_url=public_url)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
-    server.capture_signals = nullcontext  # type: ignore[assignment, method-assign]
-    await server.serve([listener])
+    await BackgroundServer(app).serve([listener])

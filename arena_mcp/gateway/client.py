@@ -3,9 +3,7 @@
 import asyncio
 import secrets
 import time
-from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from pathlib import Path
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.event_data import CallUsage, Metrics, ReplyData, ToolCall
@@ -27,6 +25,7 @@ PROBE_TOKENS = 32
 class ModelClient:
     def __init__(self, link: RequestSender) -> None:
         self.model = link.model
+        self.clock = link.clock
         self.fault: LaneFailure | None = None
         """Why the lane must end. It stays set even if the agent swallows the exception."""
         self.ended = asyncio.Event()
@@ -68,12 +67,6 @@ class ModelClient:
     def count_tokens(self, request: Json) -> int:
         """An estimate, which costs no call."""
         return self._link.window.estimate(size(tidy(request)))
-
-    def serve(self, socket: Path) -> AbstractAsyncContextManager[None]:
-        """The same over HTTP, for outside agents, as the OpenAI Chat, OpenAI Responses and Anthropic Messages APIs."""
-        from arena_mcp.gateway.endpoints import serve
-
-        return serve(self, socket)
 
     async def aclose(self) -> None:
         self._closed = True

@@ -9,7 +9,7 @@ def redact(text: str, secrets: Collection[str]) -> str:
     """Also mends surrogate pairs that were split between chunks, which no database would store."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def unfinished(text: str, words: Collection[str]) -> int:

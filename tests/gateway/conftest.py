@@ -8,7 +8,7 @@ from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway import Gateway, recovery
 from arena_mcp.gateway.providers import checks, discovery
 from tests.support.environment import load_settings
-from tests.support.lines import Lane
+from tests.support.gateway_lane import Lane
 from tests.support.model_server import ModelServer, does_nothing
 
 
@@ -31,13 +31,13 @@ class Bench:
     async def resolve(self, model=None, config="", **env):
         return await self.gateway.resolve(self.settings(config, **env), model, Limits())
 
-    async def lane(self, server, *, env=None, config="", purse=None, spent=None, **limits):
+    async def lane(self, server, *, env=None, config="", budget=None, spent=None, **limits):
         """`server` may be just its script."""
         server = server if isinstance(server, ModelServer) else self.server(server)
         settings, limits = self.settings(config, **server.environ | (env or {})), Limits(**limits)
         model, lane = await self.gateway.resolve(settings, None, limits), Lane(server, Clock())
-        opened = self.gateway.open(model, settings, limits, lane.emit, lane.clock, purse, spent)
-        lane.line = await self.stack.enter_async_context(opened)
+        opened = self.gateway.open(model, settings, limits, lane.emit, lane.clock, budget, spent)
+        lane.client = await self.stack.enter_async_context(opened)
         return lane
 
 

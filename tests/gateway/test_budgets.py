@@ -10,7 +10,7 @@ from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import Metrics
 from arena_mcp.gateway import Gateway
-from tests.support.lines import TASK, step, until
+from tests.support.gateway_lane import TASK, step, until
 from tests.support.model_server import Reply, in_turn
 
 PRICED = '[prices."custom:scripted"]\ninput = 10\noutput = 100\ncached = 1'
@@ -23,7 +23,7 @@ USAGE = {
 
 
 @dataclass
-class Purse:
+class FakeRunBudget:
     cap: float
     spent: float = 0
     reserved: float = 0
@@ -60,8 +60,8 @@ async def exhaust(*lanes, subagents=4):
 async def test_a_limit_of_five_calls_means_five_for_parallel_subagents(bench):
     lane = await bench.lane(wordy, max_model_calls=5)
     assert await exhaust(lane, subagents=8) == {Failure.OUT_OF_BUDGET}
-    assert lane.server.calls == lane.line.metrics.model_calls == 5
-    assert lane.line.metrics.tokens == lane.server.tokens
+    assert lane.server.calls == lane.client.metrics.model_calls == 5
+    assert lane.client.metrics.tokens == lane.server.tokens
 
 
 async def test_nudges_count_as_calls(bench):
@@ -73,7 +73,7 @@ async def test_nudges_count_as_calls(bench):
 async def test_a_token_budget_is_used_but_not_passed(bench):
     lane = await bench.lane(wordy, max_tokens=3200)
     assert await exhaust(lane) == {Failure.OUT_OF_BUDGET}
-    assert 2650 < lane.server.tokens == lane.line.metrics.tokens <= 3200
+    assert 2650 < lane.server.tokens == lane.client.metrics.tokens <= 3200
 
 
 async def test_a_token_budget_allows_for_text_that_the_server_adds_to_prompts(bench):
@@ -86,35 +86,35 @@ async def test_a_token_budget_allows_for_text_that_the_server_adds_to_prompts(be
 async def test_a_money_budget_is_used_but_not_passed(bench):
     lane = await bench.lane(wordy, config=PRICED, max_cost_usd=0.15)
     assert await exhaust(lane) == {Failure.OUT_OF_BUDGET}
-    assert 0.12 < lane.line.metrics.cost_usd <= 0.15
-    assert "max_cost_usd" in str(lane.line.fault)
+    assert 0.12 < lane.client.metrics.cost_usd <= 0.15
+    assert "max_cost_usd" in str(lane.client.fault)
 
 
 async def test_the_runs_cap_holds_across_lanes_and_blames_none_of_them(bench):
-    server, purse = bench.server(wordy), Purse(cap=0.2)
-    lanes = [await bench.lane(server, config=PRICED, purse=purse) for _ in range(2)]
+    server, budget = bench.server(wordy), FakeRunBudget(cap=0.2)
+    lanes = [await bench.lane(server, config=PRICED, budget=budget) for _ in range(2)]
     assert await exhaust(*lanes) == {Failure.RUN_BUDGET}
-    assert 0.1 < purse.spent <= 0.2
-    assert purse.spent == pytest.approx((server.prompt_tokens * 10 + server.completion_tokens * 100) / 1e6)
-    assert purse.reserved == pytest.approx(0)
+    assert 0.1 < budget.spent <= 0.2
+    assert budget.spent == pytest.approx((server.prompt_tokens * 10 + server.completion_tokens * 100) / 1e6)
+    assert budget.reserved == pytest.approx(0)
 
 
 async def test_a_cancelled_call_is_still_paid_for(bench):
-    purse = Purse(cap=10)
-    lane = await bench.lane(lambda request: Reply(hang=True), config=PRICED, purse=purse)
+    budget = FakeRunBudget(cap=10)
+    lane = await bench.lane(lambda request: Reply(hang=True), config=PRICED, budget=budget)
     asking = asyncio.create_task(lane.ask())
     await until(lambda: lane.server.active)
     asking.cancel()
     await until(asking.done)
-    assert (purse.reserved, lane.line.metrics.tokens_estimated) == (0, True)
-    assert purse.spent == pytest.approx(lane.line.metrics.cost_usd)
-    assert purse.spent > 0
+    assert (budget.reserved, lane.client.metrics.tokens_estimated) == (0, True)
+    assert budget.spent == pytest.approx(lane.client.metrics.cost_usd)
+    assert budget.spent > 0
 
 
 async def test_what_was_spent_before_a_restart_still_counts(bench):
     lane = await bench.lane(wordy, max_model_calls=5, spent=Metrics(model_calls=4, tokens=70))
     await exhaust(lane)
-    assert (lane.server.calls, lane.line.metrics.tokens) == (1, 620)
+    assert (lane.server.calls, lane.client.metrics.tokens) == (1, 620)
 
 
 @pytest.mark.parametrize("streams", [True, False])
@@ -132,7 +132,7 @@ async def test_the_last_of_cumulative_usages_wins(bench):
 
     lane = await bench.lane(lambda request: Reply("abc", piece=1, mangle=cumulative))
     await lane.ask()
-    assert (lane.line.metrics.tokens, lane.line.metrics.tokens_estimated, lane.line.metrics.cost_usd) == (
+    assert (lane.client.metrics.tokens, lane.client.metrics.tokens_estimated, lane.client.metrics.cost_usd) == (
         14,
         False,
         None,
@@ -144,8 +144,8 @@ async def test_the_last_of_cumulative_usages_wins(bench):
 async def test_missing_usage_is_estimated_and_marked(bench, usage, streams):
     lane = await bench.lane(bench.server(lambda request: Reply("word " * 80, usage=usage), streams=streams))
     await lane.ask()
-    assert (lane.line.metrics.completion_tokens, lane.line.metrics.tokens_estimated) == (100, True)
-    assert lane.line.metrics.prompt_tokens == pytest.approx(len(json.dumps(lane.server.requests[0])) / 4, rel=0.3)
+    assert (lane.client.metrics.completion_tokens, lane.client.metrics.tokens_estimated) == (100, True)
+    assert lane.client.metrics.prompt_tokens == pytest.approx(len(json.dumps(lane.server.requests[0])) / 4, rel=0.3)
 
 
 async def test_prices_come_from_the_config_then_the_catalogue_and_a_money_limit_needs_one(bench):
@@ -155,7 +155,7 @@ async def test_prices_come_from_the_config_then_the_catalogue_and_a_money_limit_
     for config in ("", "[prices.GPT-4o-mini]\ninput = 1\noutput = 0"):
         lane = await bench.lane(server, env=env, config=config, max_cost_usd=1)
         await lane.ask()
-        costs.append(lane.line.metrics.cost_usd)
+        costs.append(lane.client.metrics.cost_usd)
     assert costs == pytest.approx([(400 * 0.15 + 600 * 0.075 + 200 * 0.6) / 1e6, 0.001])
     with pytest.raises(ArenaError, match=r'\[prices."openai:homemade"\]'):
         await bench.lane(server, env=env | {"OPENAI_MODEL": "homemade"}, max_total_cost_usd=1)

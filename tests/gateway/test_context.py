@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from arena_mcp.domain.blame import Failure
 from arena_mcp.gateway.conversation.messages import message_size, tidy
 from arena_mcp.gateway.conversation.window import compact
-from tests.support.lines import TASK, step
+from tests.support.gateway_lane import TASK, step
 from tests.support.model_server import Raw, Reply, error, in_turn
 
 WINDOW = 3000
@@ -53,8 +53,8 @@ async def test_an_overflow_teaches_the_window_and_is_retried_shorter(bench, name
     assert sizes == sorted(set(sizes), reverse=True)
     sent = lane.server.requests[-1]["messages"]
     assert (sent[:2], sent[-1]) == (TASK, history(10)[-1])
-    assert lane.line.window == (WINDOW if name in OVERFLOWS else None)
-    assert lane.line.metrics.model_calls == 1
+    assert lane.client.window == (WINDOW if name in OVERFLOWS else None)
+    assert lane.client.metrics.model_calls == 1
 
     if name in OVERFLOWS:
         await lane.ask(history(200))

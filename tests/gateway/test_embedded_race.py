@@ -8,8 +8,8 @@ import pytest
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400), pytest.mark.needs("node")]
 
 
-async def test_a_first_race_on_the_real_model_holds_up_whoever_wins(own_arena, tmp_path):
-    # The limit on calls bounds the test where the model flounders; the long time-outs allow for a busy machine.
+async def test_an_agent_solves_the_first_race_on_the_real_model(own_arena, tmp_path):
+    # The limit on calls ends the test if the model gets stuck. The long timeouts allow for a busy machine.
     limits = ["--max-model-calls", 8, "--timeout-seconds", 1800, "--request-timeout-seconds", 1800]
     raced = own_arena.cli("race", "--json", *limits, timeout=2300)
     status = json.loads(raced.stdout)
@@ -22,8 +22,9 @@ async def test_a_first_race_on_the_real_model_holds_up_whoever_wins(own_arena, t
         assert lane["tokens"] > 0 and not lane["tokens_estimated"] and lane["cached_tokens"] > 0
         assert lane["tool_calls"] > 0 and lane["model_calls"] <= 8
     solved = [lane for lane in lanes if lane["verdict"] == "solved"]
-    assert raced.returncode == (0 if solved else 1)
-    assert status["winner"] == (min(solved, key=lambda lane: lane["seconds"])["lane"] if solved else None)
+    assert solved, f"Neither agent solved add-js: {[lane['reason'] for lane in lanes]}"
+    assert raced.returncode == 0
+    assert status["winner"] == min(solved, key=lambda lane: lane["seconds"])["lane"]
 
     briefings = {event["message"] for event in await own_arena.events(status["run_id"], "briefing")}
     assert len(briefings) == 1 and "a + b" not in briefings.pop()

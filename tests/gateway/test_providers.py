@@ -51,9 +51,9 @@ async def test_every_provider_is_called_at_its_own_address_with_its_own_key(benc
     }
     lane = await bench.lane(server, env=env, config="[providers.my-lab]\n[prices.scripted]\ninput = 1\noutput = 1")
     await lane.ask()
-    assert (lane.line.model.id, server.calls) == (f"{name}:scripted", 1)
-    assert Model.model_validate_json(lane.line.model.model_dump_json()) == lane.line.model
-    assert KEY not in lane.line.model.model_dump_json()
+    assert (lane.client.model.id, server.calls) == (f"{name}:scripted", 1)
+    assert Model.model_validate_json(lane.client.model.model_dump_json()) == lane.client.model
+    assert KEY not in lane.client.model.model_dump_json()
 
 
 async def test_unset_means_lm_studio_then_ollama_then_embedded_and_never_a_paid_provider(bench):
@@ -97,7 +97,7 @@ async def test_a_server_with_no_list_of_models_is_found_by_its_first_call(bench)
     ids=["llama.cpp", "vllm", "openrouter", "ollama"],
 )
 async def test_the_window_is_learned_from_the_server(bench, options):
-    assert (await bench.lane(bench.server(**options))).line.window == 12_000
+    assert (await bench.lane(bench.server(**options))).client.window == 12_000
 
 
 @pytest.mark.parametrize(

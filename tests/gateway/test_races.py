@@ -16,9 +16,9 @@ KEY = "sk-test-0123456789abcdef"
 HARM = '{"name": "write_file", "arguments": {"file_path": "harm.txt", "content": "harm"}}'
 
 
-def on_calls(spoil):
+def on_calls(corrupt):
     """Every call of the fix comes out as `spoil(name, arguments)` makes it."""
-    return lambda request: spoil(*reply.calls[0]) if (reply := FIX(request)).calls else reply
+    return lambda request: corrupt(*reply.calls[0]) if (reply := FIX(request)).calls else reply
 
 
 def on_replies(**changes):

@@ -6,7 +6,7 @@ from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
 from tests.support.environment import load_settings
-from tests.support.lines import TASK, Lane, step
+from tests.support.gateway_lane import TASK, Lane, step
 from tests.support.tools import CACHE
 
 pytestmark = pytest.mark.slow
@@ -26,22 +26,22 @@ async def test_streaming_prompted_tools_and_overflow_on_the_embedded_server(benc
         lane = Lane(None, Clock())
         await bench.gateway.prepare(model, settings, lane.emit)
         opened = bench.gateway.open(model, settings, limits, lane.emit, lane.clock)
-        lane.line = await bench.stack.enter_async_context(opened)
+        lane.client = await bench.stack.enter_async_context(opened)
         return lane
 
     talker = await open_lane()
-    assert (talker.line.window, talker.line.model.tools) == (WINDOW, "prompted")
+    assert (talker.client.window, talker.client.model.tools) == (WINDOW, "prompted")
     for _ in range(2):
         await talker.ask([{"role": "user", "content": "Describe the sea."}], tools=[], max_tokens=12)
     assert "".join(e.message for e in talker.of("llm_chunk")) == "".join(e.message for e in talker.of("llm_end"))
-    metrics = talker.line.metrics
+    metrics = talker.client.metrics
     assert (metrics.completion_tokens, metrics.tokens_estimated, metrics.cached_tokens > 0) == (24, False, True)
 
     crowded = await open_lane()
     await crowded.ask(TASK + step(1, DIGITS) + step(2, "ok"), tools=[], max_tokens=4)
     assert "outgrew the context window" in crowded.of("notice")[-1].message
-    assert crowded.line.metrics.model_calls == 1
-    assert 0 < crowded.line.metrics.prompt_tokens < WINDOW
+    assert crowded.client.metrics.model_calls == 1
+    assert 0 < crowded.client.metrics.prompt_tokens < WINDOW
 
     fault = await (await open_lane()).fault([{"role": "user", "content": DIGITS}], tools=[])
     assert fault.failure is Failure.WINDOW_TOO_SMALL

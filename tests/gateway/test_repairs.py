@@ -3,7 +3,7 @@ import json
 import pytest
 
 from arena_mcp.domain.blame import Failure
-from tests.support.lines import TASK, calls_of
+from tests.support.gateway_lane import TASK, calls_of
 from tests.support.model_server import Raw, Reply, call, error, in_turn
 
 READ = ("read_file", {"file_path": "a.py"})
@@ -157,7 +157,7 @@ async def test_an_unusable_reply_is_never_run_or_echoed_and_the_model_is_told(la
     assert "Your last" in retry[-1]["content"]
     assert "rm -rf" not in json.dumps(retry)
     assert helped.repairs == [kind]
-    assert (helped.line.metrics.model_calls, helped.line.metrics.tool_calls) == (2, 1)
+    assert (helped.client.metrics.model_calls, helped.client.metrics.tool_calls) == (2, 1)
 
     if isinstance(reply, Reply) and kind != "empty_reply" and not reply.calls:
         assert calls_of(await strict.ask()) == []
@@ -176,7 +176,7 @@ async def test_nudges_are_bounded_and_then_it_is_the_models_fault(lane, reply):
 async def test_an_empty_reply_stands_where_the_caller_expects_one(lane):
     quiet = await lane(Reply(reasoning="Hm.", finish="length"))
     for request, options in (({}, {"accept_empty": True}), ({"max_tokens": 1}, {})):
-        completion = await quiet.line.complete({"messages": TASK} | request, **options)
+        completion = await quiet.client.complete({"messages": TASK} | request, **options)
         assert completion["choices"][0]["message"] == {"role": "assistant", "content": "", "reasoning_content": "Hm."}
     assert (quiet.server.calls, quiet.repairs) == (2, [])
 
@@ -187,7 +187,7 @@ async def test_a_call_cut_by_a_dropped_connection_is_not_run_and_costs_the_lane_
     dropped = await bench.lane(in_turn(cut, Reply(calls=[READ])))
     assert calls_of(await dropped.ask()) == [READ]
     assert dropped.repairs == ["cut_off"]
-    assert (dropped.line.metrics.model_calls, dropped.line.metrics.tokens) == (1, dropped.server.tokens)
+    assert (dropped.client.metrics.model_calls, dropped.client.metrics.tokens) == (1, dropped.server.tokens)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ async def test_reasoning_is_echoed_only_to_a_server_that_demands_it(lane):
 @pytest.mark.parametrize("finish", ["stop", ""])
 async def test_calls_are_acted_on_whatever_the_finish_reason(lane, finish):
     odd = await lane(Reply(calls=[READ], finish=finish))
-    completion = await odd.line.complete({"messages": TASK, "tools": [{"function": {"name": "read_file"}}]})
+    completion = await odd.client.complete({"messages": TASK, "tools": [{"function": {"name": "read_file"}}]})
     assert completion["choices"][0]["finish_reason"] == "tool_calls"
     assert calls_of(completion["choices"][0]["message"]) == [READ]
 

@@ -8,7 +8,7 @@ import pytest
 from arena_mcp.domain.blame import BLAME, Failure, LaneFailure
 from arena_mcp.gateway.errors import read_error
 from arena_mcp.gateway.recovery import PAUSES
-from tests.support.lines import TASK, until
+from tests.support.gateway_lane import TASK, until
 from tests.support.model_server import Raw, Reply, call, error, in_turn
 
 pytestmark = pytest.mark.usefixtures("short_pauses")
@@ -38,7 +38,7 @@ def test_exactly_what_the_blame_table_retries_has_pauses():
 async def test_a_passing_fault_is_retried_at_no_cost_to_the_lane(bench, name, fault):
     lane = await bench.lane(in_turn(fault, "Whole."), max_model_calls=1, strict=True)
     assert (await lane.ask())["content"] == "Whole."
-    assert (lane.line.metrics.tokens, lane.line.metrics.tokens_estimated) == (lane.server.tokens, False)
+    assert (lane.client.metrics.tokens, lane.client.metrics.tokens_estimated) == (lane.server.tokens, False)
     waits = [(e.data["on"], e.duration_ms is None) for e in lane.of("waiting") if e.data["on"] != "slot"]
     assert waits == [("rate_limit" if "429" in name else "retry", begins) for begins in (True, False)]
 
@@ -185,8 +185,8 @@ async def test_a_character_split_between_chunks_is_made_whole(bench):
 async def test_stopping_a_call_hangs_up_on_the_server_and_frees_its_turn(bench, by_closing):
     server = bench.server(in_turn(Reply(hang=True), "Hello."))
     first, second = [await bench.lane(server, env={"CUSTOM_CONCURRENCY": 1}) for _ in range(2)]
-    asking = asyncio.create_task(first.line.complete({"messages": TASK}))
+    asking = asyncio.create_task(first.client.complete({"messages": TASK}))
     await until(lambda: server.active)
-    await first.line.aclose() if by_closing else asking.cancel()
+    await first.client.aclose() if by_closing else asking.cancel()
     await until(lambda: server.abandoned and asking.cancelled())
     assert (await second.ask())["content"] == "Hello."

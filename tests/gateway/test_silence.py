@@ -11,7 +11,7 @@ from arena_mcp.domain import clock
 from arena_mcp.domain.blame import Failure
 from arena_mcp.gateway.upstreams import silence
 from arena_mcp.runs.lane import within_limits
-from tests.support.lines import until
+from tests.support.gateway_lane import until
 from tests.support.model_server import ModelServer, Reply, error, in_turn
 
 LIMIT = 200
@@ -28,7 +28,7 @@ def now(monkeypatch):
 
 async def ending(lane):
     """What ends a lane whose time is up."""
-    return await within_limits(lane.clock, LIMIT, asyncio.Event().wait(), lane.line)
+    return await within_limits(lane.clock, LIMIT, asyncio.Event().wait(), lane.client)
 
 
 async def hang_up(call):
@@ -103,10 +103,10 @@ async def test_overlapping_calls_that_the_server_spoils_leave_none_of_their_time
     gates = [threading.Event(), threading.Event()]
     unused = list(gates)
 
-    def spoil(request):
+    def corrupt(request):
         return unused.pop(0).wait(60) and error(500, "Down")
 
-    lane, calls = await bench.lane(in_turn(spoil, spoil, "Hello.")), []
+    lane, calls = await bench.lane(in_turn(corrupt, corrupt, "Hello.")), []
     for left in (1, 0):
         calls.append(asyncio.create_task(lane.ask()))
         await until(lambda left=left: len(unused) == left)

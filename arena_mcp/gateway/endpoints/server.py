@@ -6,15 +6,14 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from socket import AF_UNIX, create_server
 from typing import Protocol
 
-import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
-from uvicorn.protocols.http.h11_impl import H11Protocol
-from uvicorn.server import ServerState
 
+from arena_mcp.asgi import BackgroundServer
 from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.client import ModelClient
@@ -25,6 +24,7 @@ from arena_mcp.gateway.upstreams.stream_parser import parse
 MAX_REQUEST_BYTES = 32_000_000
 # Agents give up on a stream that stays silent, and a turn on a shared local model can be minutes away.
 KEEP_ALIVE_SECONDS = 10.0
+LANE_ENDED = "The lane has ended."
 
 
 class Api(Protocol):
@@ -46,26 +46,35 @@ APIS: dict[str, Api] = {"/chat/completions": chat, "/messages": messages, "/resp
 
 @asynccontextmanager
 async def serve(client: ModelClient, socket: Path) -> AsyncIterator[None]:
-    # uvicorn's own Server would take over the manager's signals, and sleeps when it stops.
-    config = uvicorn.Config(
-        _App(client), interface="asgi3", ws="none", lifespan="off", log_config=None, proxy_headers=False
-    )
-    config.timeout_keep_alive = 3600
-    state = ServerState()
-    listener = await asyncio.get_running_loop().create_unix_server(lambda: H11Protocol(config, state, {}), socket)
+    """Serves the client as the OpenAI Chat Completions, OpenAI Responses and Anthropic Messages APIs."""
+    app = _App(client)
+    server = BackgroundServer(app, ws="none", lifespan="off", proxy_headers=False, timeout_keep_alive=3600)
+    if socket.is_socket():
+        socket.unlink()
+    # The socket listens from here on, so an agent can connect before the server's task has started.
+    serving = asyncio.create_task(server.serve([create_server(str(socket), family=AF_UNIX)]))
     try:
         yield
     finally:
-        listener.close()
-        for connection in list(state.connections):
-            connection.transport.close()
+        server.should_exit = True
+        app.stop()
         socket.unlink(missing_ok=True)
-        await asyncio.gather(*state.tasks, return_exceptions=True)
+        # uvicorn takes up to 0.2 s to stop, which is not the agent's working time.
+        with client.clock.waiting():
+            await asyncio.shield(serving)
 
 
-@dataclass(eq=False)
 class _App:
-    client: ModelClient
+    def __init__(self, client: ModelClient) -> None:
+        self.client = client
+        self._calls: set[asyncio.Task[Json]] = set()
+        self._stopped = False
+
+    def stop(self) -> None:
+        """Cancels the model calls in progress and refuses new ones, so that the server need not wait for them."""
+        self._stopped = True
+        for call in self._calls:
+            call.cancel()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # Agents differ on whether their base URL includes /v1.
@@ -101,25 +110,32 @@ class _App:
         return _refusal(404, f"The arena's gateway serves /v1/models, and POST {', '.join(f'/v1{p}' for p in APIS)}.")
 
     async def _complete(self, api: Api, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._stopped:
+            raise ArenaError(LANE_ENDED)
         call = asyncio.create_task(self.client.complete(api.to_chat(body)))
-        left = asyncio.ensure_future(receive())
+        self._calls.add(call)
+        disconnect = asyncio.ensure_future(receive())
         stream = _Stream(send)
         try:
-            patience = KEEP_ALIVE_SECONDS if body.get("stream") else None
-            while not (await asyncio.wait((call, left), timeout=patience, return_when=asyncio.FIRST_COMPLETED))[0]:
+            timeout = KEEP_ALIVE_SECONDS if body.get("stream") else None
+            while not (await asyncio.wait((call, disconnect), timeout=timeout, return_when=asyncio.FIRST_COMPLETED))[0]:
                 await stream.write(api.PING)
-            if left.done() or call.cancelled():
+            if disconnect.done():
                 return
-            if stream.begun and (error := call.exception()):
+            error = ArenaError(LANE_ENDED) if call.cancelled() else call.exception()
+            if error and stream.begun:
                 await stream.write(_event(api.failure(str(error))), last=True)
+            elif error:
+                raise error
             elif body.get("stream"):
                 await stream.write("".join(map(_event, api.events(api.from_chat(call.result(), body)))), last=True)
             else:
                 await _json(api.from_chat(call.result(), body))(scope, receive, send)
         finally:
+            self._calls.remove(call)
             call.cancel()
-            left.cancel()
-            await asyncio.gather(call, left, return_exceptions=True)
+            disconnect.cancel()
+            await asyncio.gather(call, disconnect, return_exceptions=True)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Puts a reply together from a server's bytes, streamed or whole, however they are split."""
 
+import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -39,8 +40,8 @@ class StreamParser:
         self.done = False
         self._show = show
         self._line = bytearray()
-        self._stray = bytearray()
-        self._event = b""
+        self._stray = io.StringIO()
+        self._event = ""
         self._chunks = self._size = 0
         self._texts: dict[str, list[str]] = {"text": [], "reasoning": []}
         self._drafts: list[_Draft] = []
@@ -53,14 +54,14 @@ class StreamParser:
             self._line += end
             self._take_line()
         self._line += rest
-        if len(self._line) + len(self._stray) > MAX_PENDING_BYTES:
+        if len(self._line) + self._stray.tell() > MAX_PENDING_BYTES:
             raise ProviderError(Cause.SERVER_ERROR, "it sent megabytes that are no reply")
 
     def end(self) -> None:
         """The body is over. Raises unless it held a whole reply."""
         self._take_line()
-        if not self._chunks and self._stray.strip():
-            self._take_whole(parse(bytes(self._stray)))
+        if not self._chunks and self._stray.getvalue().strip():
+            self._take_whole(parse(self._stray.getvalue()))
         elif not self._chunks:
             raise ProviderError(Cause.EMPTY_STREAM)
         elif not (self.done or self._finish or self._calls_are_whole):
@@ -79,21 +80,21 @@ class StreamParser:
         return bool(self._drafts) and all(d.is_whole for d in self._drafts) and self._drafts[-1].parts != ["{}"]
 
     def _take_line(self) -> None:
-        line, self._line = bytes(self._line), bytearray()
-        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
+        line, self._line = self._line.decode("utf-8-sig", errors="replace"), bytearray()
+        name, _, value = line.partition(":")
         if self.done:
             return
-        if name == b"error" or (name == b"data" and self._event == b"error"):
+        if name == "error" or (name == "data" and self._event == "error"):
             raise read_error(200, parse(value.strip()))
-        if name == b"data":
+        if name == "data":
             self._take_data(value.strip())
-        elif name == b"event" or not line.strip():
+        elif name == "event" or not line.strip():
             self._event = value.strip()
-        elif name not in (b"", b"id", b"retry"):
-            self._stray += line + b"\n"
+        elif name not in ("", "id", "retry"):
+            self._stray.write(line + "\n")
 
-    def _take_data(self, data: bytes) -> None:
-        if data == b"[DONE]":
+    def _take_data(self, data: str) -> None:
+        if data == "[DONE]":
             self.done = True
         elif data:
             chunk = parse(data)

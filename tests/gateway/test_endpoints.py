@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import tempfile
 from pathlib import Path
 
@@ -11,11 +12,11 @@ import openai
 import pytest
 
 from arena_mcp.gateway.endpoints import server as serving
-from tests.support.lines import TASK, TOOLS, until
+from tests.support.gateway_lane import TASK, TOOLS, until
 from tests.support.model_server import Reply, call, error, in_turn
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 40}}
-TURN = Reply("Looking.", [("execute", {"command": "ls é"})], reasoning="Hm.", usage=USAGE)
+REPLY = Reply("Looking.", [("execute", {"command": "ls é"})], reasoning="Hm.", usage=USAGE)
 SCHEMA = TOOLS[0]["function"]["parameters"]
 PICTURE = "data:image/png;base64,AAAA"
 both_ways = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
@@ -26,7 +27,7 @@ def served(bench):
     async def serve(script, **limits):
         lane = await bench.lane(script, **limits)
         socket = Path(bench.stack.enter_context(tempfile.TemporaryDirectory())) / "s"
-        await bench.stack.enter_async_context(lane.line.serve(socket))
+        await bench.stack.enter_async_context(serving.serve(lane.client, socket))
         transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)
         lane.http = httpx2.AsyncClient(transport=transport, base_url="http://gateway", timeout=60)
         bench.stack.push_async_callback(lane.http.aclose)
@@ -70,18 +71,18 @@ def history(request):
 
 @both_ways
 async def test_chat_completions_go_to_the_lanes_model_and_are_metered(served, streamed):
-    lane = await served(lambda request: TURN)
+    lane = await served(lambda request: REPLY)
     completion = await chat(lane, streamed, temperature=1.5)
     answer = completion.choices[0].message
     assert (answer.content, answer.tool_calls[0].function.arguments) == ("Looking.", '{"command": "ls é"}')
-    assert completion.usage.total_tokens == lane.line.metrics.tokens == 107
+    assert completion.usage.total_tokens == lane.client.metrics.tokens == 107
     assert (lane.server.requests[0]["model"], lane.server.requests[0]["temperature"]) == ("scripted", 0.1)
     assert [model.id async for model in lane.openai.models.list()] == ["scripted"]
 
 
 @both_ways
 async def test_an_anthropic_conversation_round_trips(served, streamed):
-    lane = await served(in_turn(TURN, "Done."))
+    lane = await served(in_turn(REPLY, "Done."))
     request = {
         "system": [
             {"type": "text", "text": "x-anthropic-billing-header: cch=1"},
@@ -102,8 +103,8 @@ async def test_an_anthropic_conversation_round_trips(served, streamed):
 
     picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
     result = {"type": "tool_result", "tool_use_id": used.id, "content": [{"type": "text", "text": "a.py"}, picture]}
-    turns = [TASK[1], {"role": "assistant", "content": first.content}, {"role": "user", "content": [result]}]
-    assert (await message(lane, streamed, **request, messages=turns)).stop_reason == "end_turn"
+    conversation = [TASK[1], {"role": "assistant", "content": first.content}, {"role": "user", "content": [result]}]
+    assert (await message(lane, streamed, **request, messages=conversation)).stop_reason == "end_turn"
     assert history(lane.server.requests[1]) == [
         ("system", "Be brief."),
         ("user", "Fix it."),
@@ -112,8 +113,8 @@ async def test_an_anthropic_conversation_round_trips(served, streamed):
         ("user", [{"type": "image_url", "image_url": {"url": PICTURE}}]),
     ]
     assert [tool["function"]["name"] for tool in lane.server.requests[1]["tools"]] == ["execute"]
-    assert (await lane.claude.messages.count_tokens(model="any", messages=turns)).input_tokens > 0
-    assert (lane.line.metrics.tokens, lane.line.metrics.model_calls) == (lane.server.tokens, 2)
+    assert (await lane.claude.messages.count_tokens(model="any", messages=conversation)).input_tokens > 0
+    assert (lane.client.metrics.tokens, lane.client.metrics.model_calls) == (lane.server.tokens, 2)
 
 
 @both_ways
@@ -138,15 +139,17 @@ async def test_a_responses_conversation_round_trips_with_free_text_and_grouped_t
 
     results = [{"type": f"{c.type}_output", "call_id": c.call_id, "output": c.name} for c in (ran, patched, spawned)]
     said = [item.model_dump(exclude_none=True, warnings=False) for item in first.output]
-    turns = [{"role": "developer", "content": "No network."}, TASK[1], *said, *results]
-    assert (await response(lane, streamed, tools=tools, instructions="Be brief.", input=turns)).output_text == "Done."
+    conversation = [{"role": "developer", "content": "No network."}, TASK[1], *said, *results]
+    assert (
+        await response(lane, streamed, tools=tools, instructions="Be brief.", input=conversation)
+    ).output_text == "Done."
     assert history(lane.server.requests[1]) == [
         ("system", "Be brief.\n\nNo network."),
         ("user", "Fix it."),
         ("assistant", "Looking.", *(arguments for _, arguments in made)),
         *(("tool", name) for name in ("execute", "apply_patch", "spawn")),
     ]
-    assert lane.line.metrics.tokens == lane.server.tokens
+    assert lane.client.metrics.tokens == lane.server.tokens
 
 
 @pytest.mark.parametrize("ask", [chat, message, response])
@@ -156,7 +159,7 @@ async def test_a_spent_budget_is_an_error_that_clients_do_not_retry(served, ask,
     await ask(lane, streamed)
     with pytest.raises((openai.BadRequestError, anthropic.BadRequestError), match="budget of 1 model call"):
         await ask(lane, streamed)
-    assert lane.line.ended.is_set()
+    assert lane.client.ended.is_set()
 
 
 @pytest.mark.parametrize("ask", [chat, message, response])
@@ -184,7 +187,7 @@ async def test_an_agent_that_hangs_up_stops_its_model_call(served):
     await until(lambda: lane.server.active)
     asking.cancel()
     await until(lambda: lane.server.abandoned)
-    assert lane.line.fault is None
+    assert lane.client.fault is None
 
 
 @pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/messages", "/v1/responses"])
@@ -194,4 +197,51 @@ async def test_a_malformed_request_is_refused_and_the_lane_goes_on(served, path)
         answer = await lane.http.post(path, content=body)
         assert (answer.status_code, answer.json()["error"]["type"]) == (400, "invalid_request_error")
     assert (await lane.http.get("/v1/embeddings")).status_code == 404
-    assert (lane.line.fault, lane.server.calls) == (None, 0)
+    assert (lane.client.fault, lane.server.calls) == (None, 0)
+
+
+@pytest.fixture
+def socket():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / "s"
+
+
+def connect(socket):
+    transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)
+    return httpx2.AsyncClient(transport=transport, base_url="http://gateway", timeout=60)
+
+
+async def test_serving_leaves_the_signal_handlers_alone(bench, socket):
+    lane = await bench.lane(lambda request: "Hello.")
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    async with serving.serve(lane.client, socket), connect(socket) as http:
+        assert (await http.get("/v1/models")).status_code == 200
+        assert {number: signal.getsignal(number) for number in handlers} == handlers
+
+
+async def test_cancelling_a_lane_stops_its_server_and_the_call_in_progress(bench, socket, caplog):
+    lane = await bench.lane(lambda request: Reply(hang=True))
+
+    async def run_lane():
+        async with serving.serve(lane.client, socket):
+            await asyncio.Event().wait()
+
+    running = asyncio.create_task(run_lane())
+    await until(socket.exists)
+    async with connect(socket) as http:
+        asking = asyncio.create_task(http.post("/v1/chat/completions", json={"messages": TASK}))
+        await until(lambda: lane.server.active)
+        running.cancel()
+        await asyncio.wait([running])
+        answer = await asking
+    await until(lambda: lane.server.abandoned)
+    assert (answer.status_code, answer.json()["error"]["message"]) == (400, "The lane has ended.")
+    assert running.cancelled() and not socket.exists()
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+async def test_the_serve_method_of_release_0_1_still_works(bench, socket):
+    lane = await bench.lane(lambda request: "Hello.")
+    async with lane.client.serve(socket=socket), connect(socket) as http:
+        answer = await http.post("/v1/chat/completions", json={"messages": TASK})
+    assert answer.json()["choices"][0]["message"]["content"] == "Hello."

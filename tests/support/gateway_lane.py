@@ -48,7 +48,7 @@ async def until(condition):
 class Lane:
     server: object
     clock: object
-    line: object = None
+    client: object = None
     events: list = field(default_factory=list)
 
     def emit(self, type, message="", /, **details):
@@ -60,16 +60,16 @@ class Lane:
     @property
     def repairs(self):
         kinds = [event.data["kind"] for event in self.of("repair")]
-        assert len(kinds) == self.line.metrics.repairs
+        assert len(kinds) == self.client.metrics.repairs
         return kinds
 
     async def ask(self, messages=TASK, **request):
-        completion = await self.line.complete({"messages": messages, "tools": TOOLS} | request)
+        completion = await self.client.complete({"messages": messages, "tools": TOOLS} | request)
         return completion["choices"][0]["message"]
 
     async def fault(self, messages=TASK, **request):
         with pytest.raises(LaneFailure) as raised:
             await self.ask(messages, **request)
-        assert self.line.fault is raised.value
-        assert self.line.ended.is_set()
+        assert self.client.fault is raised.value
+        assert self.client.ended.is_set()
         return raised.value

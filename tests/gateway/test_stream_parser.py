@@ -57,12 +57,12 @@ def pieces(data, whole):
     return [whole[start:end] for start, end in pairwise(cuts)]
 
 
-def assembled(parts):
-    assembly = StreamParser()
+def parsed(parts):
+    parser = StreamParser()
     for part in parts:
-        assembly.feed(part)
-    assembly.end()
-    return assembly.reply
+        parser.feed(part)
+    parser.end()
+    return parser.reply
 
 
 def sse(*chunks, newline="\n"):
@@ -78,8 +78,8 @@ def outcome(reply):
     reasoning, reply.text = split_reasoning(reply.text, TOOLS)
     try:
         reply = ToolCallRepairer(TOOLS, strict=False).mend(reply)
-    except ProviderError as setback:
-        return setback.cause
+    except ProviderError as error:
+        return error.cause
     return reply.text, reply.reasoning + reasoning, [(call.name, call.arguments) for call in reply.calls], reply.usage
 
 
@@ -101,8 +101,8 @@ def test_however_a_reply_is_split_the_result_is_the_same(style, text, reasoning,
     stream = sse(*chunks, newline=data.draw(st.sampled_from(["\n", "\r\n"])))
 
     expected = outcome(Reply(text, reasoning, [Call(**f) for f in functions], "stop", Usage(9, 4)))
-    assert outcome(assembled(pieces(data, stream))) == expected
-    assert outcome(assembled(pieces(data, whole))) == expected
+    assert outcome(parsed(pieces(data, stream))) == expected
+    assert outcome(parsed(pieces(data, whole))) == expected
 
 
 @given(command=texts, finish=st.sampled_from(["length", "stop", ""]), data=st.data())
@@ -131,14 +131,14 @@ anything = st.recursive(
 def test_nonsense_from_a_server_is_a_setback_and_never_a_crash(chunk, fragment, arguments):
     call = {"function": {"name": "execute", "arguments": arguments}}
     with suppress(ProviderError):
-        found = outcome(assembled([sse(delta(tool_calls=[fragment, call]), {"choices": [fragment], "usage": chunk})]))
+        found = outcome(parsed([sse(delta(tool_calls=[fragment, call]), {"choices": [fragment], "usage": chunk})]))
         assert isinstance(found, Cause) or all(isinstance(json.loads(text), dict) for _, text in found[2])
 
 
 def test_interleaved_calls_are_kept_apart_by_index():
     opened = [{"index": n, "id": f"c{n}", "function": {"name": "execute", "arguments": '{"command": '}} for n in (0, 1)]
     closed = [{"index": n, "function": {"arguments": f'"{n}"}}'}} for n in (0, 1)]
-    reply = assembled([sse(*(delta(tool_calls=[fragment]) for fragment in opened + closed))])
+    reply = parsed([sse(*(delta(tool_calls=[fragment]) for fragment in opened + closed))])
     assert [(call.id, call.arguments) for call in reply.calls] == [
         ("c0", '{"command": "0"}'),
         ("c1", '{"command": "1"}'),
@@ -147,22 +147,22 @@ def test_interleaved_calls_are_kept_apart_by_index():
 
 def test_unnumbered_calls_without_arguments_are_not_merged():
     functions = [{"name": "finish", "arguments": "{}"}, {"name": "finish", "arguments": "{}"}, {"name": "execute"}]
-    reply = assembled([sse(*(delta(tool_calls=[{"function": function}]) for function in functions))])
+    reply = parsed([sse(*(delta(tool_calls=[{"function": function}]) for function in functions))])
     assert [call.name for call in reply.calls] == ["finish", "finish", "execute"]
 
 
 @pytest.mark.parametrize("begun", [["{}"], ['{"command": "l', '{"command": "pwd"}']], ids=["opener", "interleaved"])
 def test_a_stream_that_ends_unannounced_with_any_call_unfinished_was_dropped(begun):
     calls = [{"index": n, "function": {"name": "execute", "arguments": text}} for n, text in enumerate(begun)]
-    assembly = StreamParser()
-    assembly.feed(f"data: {json.dumps(delta(tool_calls=calls))}\n\n".encode())
+    parser = StreamParser()
+    parser.feed(f"data: {json.dumps(delta(tool_calls=calls))}\n\n".encode())
     with pytest.raises(ProviderError) as raised:
-        assembly.end()
+        parser.end()
     assert raised.value.cause is Cause.DROPPED
 
 
 def test_an_endless_reply_is_cut():
-    assembly = StreamParser()
-    while not assembly.done:
-        assembly.feed(f"data: {json.dumps(delta(content='la ' * 10_000))}\n\n".encode())
-    assert assembly.reply.finish == "length"
+    parser = StreamParser()
+    while not parser.done:
+        parser.feed(f"data: {json.dumps(delta(content='la ' * 10_000))}\n\n".encode())
+    assert parser.reply.finish == "length"

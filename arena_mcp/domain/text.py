@@ -1,19 +1,15 @@
 """Text as people save it and as models write it."""
 
-import codecs
 import re
 
-_BOMS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def decode(saved: bytes) -> str:
     """A file that a person wrote, whatever its BOM, line endings or Windows code page."""
-    encoding = next((name for bom, name in _BOMS if saved.startswith(bom)), "utf-8")
-    try:
-        text = saved.decode(encoding)
-    except UnicodeDecodeError:
-        text = saved.decode("cp1252", errors="replace")
+    from bs4 import UnicodeDammit  # slow to import, and most commands read no such file
+
+    text = UnicodeDammit(saved, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

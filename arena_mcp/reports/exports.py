@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.evidence.reports import parse_report
 from arena_mcp.domain.requests import ExportRuns, Limits
 from arena_mcp.domain.results import Document, LaneStatus
-from arena_mcp.reports.markdown.kinds import MARKDOWN_REPORTS
+from arena_mcp.reports.markdown.kinds import report_markdown
 from arena_mcp.reports.status import find_lane, find_run, whole_report
 from arena_mcp.reports.trajectory import STEP_TYPES, trajectory
 from arena_mcp.runs import notes
@@ -47,7 +48,7 @@ async def labelled(store: Store, label: str) -> list[RunRow]:
 
 
 async def markdown(store: Store, run: RunRow) -> str:
-    return MARKDOWN_REPORTS[run.kind](await whole_report(store, run))
+    return report_markdown(parse_report(dict(await whole_report(store, run))))
 
 
 async def result_rows(store: Store, run: RunRow, lanes: list[LaneStatus]) -> list[Row]:

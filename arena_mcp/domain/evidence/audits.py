@@ -33,7 +33,7 @@ class GeneratedTest(BaseModel):
 
 
 class Score(BaseModel):
-    """A count of the valid generated tests that ran. It is no probability that the code is right."""
+    """A count of the valid generated tests that ran. It is not a probability that the code is right."""
 
     passed: int = 0
     total: int = 0
@@ -44,13 +44,13 @@ class Citation(BaseModel):
     title: str = ""
     excerpt: str
     matched: bool
-    """It stands in the retrieved page. That shows where it is from, not that a test reads it rightly."""
+    """The retrieved page contains it. That shows where it is from, not that a test interprets it correctly."""
     tests: list[str] = []
     """The generated tests that cite it."""
 
 
 class ExistingTests(Data):
-    """What the tests that nobody generated say of the candidate."""
+    """The results of the repository's own tests on the code under audit."""
 
     tests_passed: int = 0
     tests_total: int = 0

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from arena_mcp.domain.evidence.audits import Citation, Findings, GeneratedTest, Verification
-from arena_mcp.domain.results import Report
+from arena_mcp.domain.evidence.audits import Citation, GeneratedTest, Verification
+from arena_mcp.domain.evidence.reports import AuditReport
 from arena_mcp.domain.text import clip, count, fenced, inline
 from arena_mcp.domain.verdicts import TestNote
 from arena_mcp.reports.markdown.parts import flag_markdown, table
@@ -16,28 +16,25 @@ MAX_PART_CHARS = 12_000
 UNVALIDATED = "There is no reference to check the generated tests against, so read a failing one before believing it."
 
 
-def audit_markdown(report: Report) -> str:
-    findings = Findings.model_validate(report.model_extra)
-    tests = findings.generated_tests
-    existing = (
-        f"Existing tests: {findings.tests_passed} of {findings.tests_total} pass." if findings.tests_total else ""
-    )
+def audit_markdown(report: AuditReport) -> str:
+    tests = report.generated_tests
+    existing = f"Existing tests: {report.tests_passed} of {report.tests_total} pass." if report.tests_total else ""
     parts = [
-        f"# Audit: {HEADLINES.get(findings.outcome, findings.outcome)}",
+        f"# Audit: {HEADLINES.get(report.outcome, report.outcome)}",
         inline(report.summary),
-        f"{existing} {f'Compared with {inline(findings.base)}.' if findings.base else ''}".strip(),
-        *_notes("Regressions", findings.regressions),
-        *_notes("Failing tests", findings.failing_tests),
-        *_names("Passing tests that the change removes or skips", findings.dropped_tests),
-        *_names("Tests that fail on the base too", findings.already_failing),
-        "\n".join(map(flag_markdown, findings.flags)),
-        *(["## Generated tests", _tests_table(tests), "" if findings.validated else UNVALIDATED] if tests else []),
-        *[_failure(test, findings.research) for test in tests if test.output or test.set_aside][:MAX_NOTES],
-        *(["## References", "\n".join(map(_citation, findings.research))] if findings.research else []),
-        *(f"> {inline(caveat)}" for caveat in findings.caveats if caveat[:60] not in report.summary),
-        _folded("Diff", findings.patch, "diff"),
-        _folded("Test source", findings.test_source),
-        _folded("Execution log", findings.execution_log),
+        f"{existing} {f'Compared with {inline(report.base)}.' if report.base else ''}".strip(),
+        *_notes("Regressions", report.regressions),
+        *_notes("Failing tests", report.failing_tests),
+        *_names("Passing tests that the change removes or skips", report.dropped_tests),
+        *_names("Tests that fail on the base too", report.already_failing),
+        "\n".join(map(flag_markdown, report.flags)),
+        *(["## Generated tests", _tests_table(tests), "" if report.validated else UNVALIDATED] if tests else []),
+        *[_failure(test, report.research) for test in tests if test.output or test.set_aside][:MAX_NOTES],
+        *(["## References", "\n".join(map(_citation, report.research))] if report.research else []),
+        *(f"> {inline(caveat)}" for caveat in report.caveats if caveat[:60] not in report.summary),
+        _folded("Diff", report.patch, "diff"),
+        _folded("Test source", report.test_source),
+        _folded("Execution log", report.execution_log),
         f"Arena run `{report.run_id}`. The score counts checks that ran; it is no probability that the code is right.",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

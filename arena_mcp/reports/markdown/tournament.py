@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from arena_mcp.domain.evidence.tournaments import Conclusion
-from arena_mcp.domain.results import Cell, Comparison, Report, Standing
+from arena_mcp.domain.evidence.reports import TournamentReport
+from arena_mcp.domain.results import Cell, Comparison, Standing
 from arena_mcp.domain.text import inline, one_line
 from arena_mcp.reports.markdown.parts import heading, table
 from arena_mcp.runs.tournament.conclusion import rate_interval, solved_of_scored
@@ -11,15 +11,14 @@ from arena_mcp.runs.tournament.conclusion import rate_interval, solved_of_scored
 MAX_REASONS = 20
 
 
-def tournament_markdown(report: Report) -> str:
-    conclusion = Conclusion.model_validate(dict(report))
-    test = "an anytime-valid test" if conclusion.anytime else "the exact sign test"
+def tournament_markdown(report: TournamentReport) -> str:
+    test = "an anytime-valid test" if report.anytime else "the exact sign test"
     reasons = dict.fromkeys(lane.reason for lane in report.lanes if lane.verdict == "unscored")
     sections = {
-        "Standings": f"{_standings_table(conclusion.standings)}\n\nRanges are 95% intervals.",
-        "Comparisons": conclusion.comparisons
-        and f"{_comparisons_table(conclusion.comparisons)}\n\nCounted by challenge, with {test} and Holm's correction.",
-        "Solved, by challenge": conclusion.grid and _grid_table(conclusion.grid, conclusion.entrants),
+        "Standings": f"{_standings_table(report.standings)}\n\nRanges are 95% intervals.",
+        "Comparisons": report.comparisons
+        and f"{_comparisons_table(report.comparisons)}\n\nCounted by challenge, with {test} and Holm's correction.",
+        "Solved, by challenge": report.grid and _grid_table(report.grid, report.entrants),
         "Why lanes are unscored": "\n".join(f"- {inline(one_line(r or '', 400))}" for r in list(reasons)[:MAX_REASONS]),
     }
     return "\n\n".join([heading(report), *(f"## {title}\n\n{body}" for title, body in sections.items() if body)]) + "\n"

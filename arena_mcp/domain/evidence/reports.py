@@ -1,0 +1,70 @@
+"""The report of each kind of run, with its evidence typed."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from arena_mcp.domain.evidence.arcade import ArcadeScore
+from arena_mcp.domain.evidence.audits import Findings, Verification
+from arena_mcp.domain.evidence.tournaments import Conclusion
+from arena_mcp.domain.results import Report, Result
+
+
+class RaceReport(Report):
+    kind: Literal["race"]
+    verification: Verification | None = None
+    """Set if the race was started with `verify`."""
+
+
+class AuditReport(Report, Findings):
+    kind: Literal["audit"]
+
+
+class ArcadeReport(Report):
+    kind: Literal["arcade"]
+    game: str
+    difficulty: str
+    seed: int
+    rounds: int
+    max_attempts: int
+    vision: bool
+    scores: list[ArcadeScore]
+
+
+class TournamentReport(Report, Conclusion):
+    kind: Literal["tournament"]
+
+
+class ChallengeOrigin(Result):
+    id: str
+    name: str
+    """The folder, commit or planted bug that the challenge was made from."""
+
+
+class Rejection(Result):
+    name: str
+    reason: str
+
+
+class ImportReport(Report):
+    kind: Literal["import"]
+    collection: str
+    mode: str
+    seed: int | None
+    challenges: list[str]
+    origins: list[ChallengeOrigin]
+    rejected: list[Rejection]
+
+
+AnyReport = RaceReport | AuditReport | ArcadeReport | TournamentReport | ImportReport
+
+_REPORTS: dict[str, type[AnyReport]] = {
+    "race": RaceReport,
+    "audit": AuditReport,
+    "arcade": ArcadeReport,
+    "tournament": TournamentReport,
+    "import": ImportReport,
+}
+
+
+def parse_report(report: Mapping[str, Any]) -> AnyReport:
+    return _REPORTS[report["kind"]].model_validate(report)

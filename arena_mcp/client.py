@@ -52,11 +52,11 @@ class Client:
 
     async def stop(self) -> bool:
         """Stop the manager and all it started. False if none was running."""
-        if not self._manager_lives():
+        if not self._manager_is_running():
             return False
         deadline = time.monotonic() + STOP_SECONDS
         asked = False
-        while self._manager_lives():
+        while self._manager_is_running():
             if time.monotonic() > deadline and (address := wire.Address.read(self.home)):
                 with suppress(ProcessLookupError):
                     os.kill(address.pid, signal.SIGKILL)
@@ -81,10 +81,10 @@ class Client:
         """Return once a manager listens: ours, or one that another client started meanwhile."""
         make_home(self.home)
         try:
-            with (self.home / "start.lock").open("a") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
+            with (self.home / "start.lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
                 deadline = time.monotonic() + START_SECONDS
-                while self._manager_lives():
+                while self._manager_is_running():
                     if (address := wire.Address.read(self.home)) and wire.listens(address):
                         return
                     if time.monotonic() > deadline:
@@ -110,7 +110,7 @@ class Client:
         if said and said != wire.READY:
             raise ArenaError(said)
 
-    def _manager_lives(self) -> bool:
+    def _manager_is_running(self) -> bool:
         try:
             with (self.home / wire.LOCK).open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""How the arena holds up as things grow: `python -m benchmarks.scale [stdio fork streaming history memory]`."""
+"""How Arena holds up as things grow: `python -m benchmarks.scale [stdio fork streaming history memory]`."""
 
 import asyncio
 import sqlite3

@@ -1,4 +1,4 @@
-"""The arena beside inspect-ai and mini-swe-agent, on the same work: `python -m benchmarks.speed`."""
+"""Arena beside inspect-ai and mini-swe-agent, on the same work: `python -m benchmarks.speed`."""
 
 import asyncio
 import statistics
@@ -98,7 +98,7 @@ async def main():
         for name in PEERS:
             await peer(arena, name, 1, 1)  # installs it, and warms the disk's cache
             best[name] = await best_concurrency(name, partial(time_peer, arena, name, 20))
-        print(f"The arena's first race in an empty home: {await time_cold(arena):.2f} s")
+        print(f"Arena's first race in an empty home: {await time_cold(arena):.2f} s")
         arena.environ["ARENA_LANES"] = str(await best_concurrency("arena", partial(time_restarted, arena)))
         took = await measure(arena, best)
     one, twenty = (min(took[f"{name}, {runs}"] for name in PEERS) for runs in ("one", "twenty"))

@@ -1,4 +1,4 @@
-"""Answers clients until told to stop or left idle."""
+"""Answers clients until told to stop or idle for too long."""
 
 import asyncio
 import hmac
@@ -23,7 +23,7 @@ from arena_mcp.store.database import parse_url
 
 
 async def serve(settings: Settings, tell_client: Callable[[], None] | None) -> None:
-    """With no client to tell, this is a worker, which never leaves by itself."""
+    """With no client to tell, this is a worker, which never exits by itself."""
     manager = Manager(settings)
     rpc = RpcServer(manager)
     previous = wire.Address.read(settings.home)
@@ -40,7 +40,7 @@ async def serve(settings: Settings, tell_client: Callable[[], None] | None) -> N
         server = await asyncio.start_unix_server(rpc.answer, address.socket, limit=wire.MAX_MESSAGE_BYTES)
         address.write(settings.home)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, rpc.leaving.set)
+            asyncio.get_running_loop().add_signal_handler(number, rpc.exiting.set)
         if tell_client:
             tell_client()
         else:
@@ -58,7 +58,7 @@ async def serve(settings: Settings, tell_client: Callable[[], None] | None) -> N
 class RpcServer:
     def __init__(self, manager: Manager) -> None:
         self.secret = secrets.token_hex(24)
-        self.leaving = asyncio.Event()
+        self.exiting = asyncio.Event()
         self.stopped = False
         """By `arena stop`, rather than by a signal or for being idle."""
         self._manager = manager
@@ -67,16 +67,16 @@ class RpcServer:
         self._last_call = time.monotonic()
 
     async def until_done(self, address: wire.Address, idle_seconds: float | None) -> None:
-        while not self.leaving.is_set():
+        while not self.exiting.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.leaving.wait(), 1)
+                await asyncio.wait_for(self.exiting.wait(), 1)
             if not await self._unused():
                 self._last_call = time.monotonic()
             elif idle_seconds and time.monotonic() - self._last_call > idle_seconds:
-                self.leaving.set()
+                self.exiting.set()
             # With its home or its socket deleted, no client can reach it again.
             if not os.path.exists(address.socket) or not (self._settings.home / wire.LOCK).exists():
-                self.leaving.set()
+                self.exiting.set()
 
     async def call(
         self, operation: str, arguments: Mapping[str, Any] | None = None, *, page_bytes: int | None = None
@@ -106,11 +106,11 @@ class RpcServer:
         operation = message["operation"]
         if operation == "stop":
             self.stopped = True
-            self.leaving.set()
+            self.exiting.set()
             return {"result": {}}
         try:
             settings = Settings.load(message["environ"], Path(message["cwd"]))
-            if self.leaving.is_set() or await self._yield_to_client(message["version"], settings):
+            if self.exiting.is_set() or await self._yield_to_client(message["version"], settings):
                 return None
             self._manager.credentials.learn(settings)
             arguments = message["arguments"]
@@ -141,16 +141,16 @@ class RpcServer:
             self._last_call = time.monotonic()
 
     async def _yield_to_client(self, version: str, settings: Settings) -> bool:
-        """An idle manager leaves for a newer client, or for one that names another database."""
+        """An idle manager exits for a newer client, or for one that names another database."""
         elsewhere = bool(settings.database_url) and parse_url(settings.database_url or "") != self._manager.database.url
         if (elsewhere or _release(version) > _release(__version__)) and await self._unused():
-            self.leaving.set()
+            self.exiting.set()
         elif elsewhere:
             raise ArenaError(
                 f"This home's manager is busy on {self._manager.database}, not on your ARENA_DATABASE_URL. "
                 "Wait for its runs, run `arena stop`, or set another ARENA_HOME."
             )
-        return self.leaving.is_set()
+        return self.exiting.is_set()
 
     async def _unused(self) -> bool:
         return await self._manager.idle() and not self._open_calls

@@ -1,1 +1,1 @@
-"""The words that every layer shares: requests, results, events and blame. Nothing here does I/O."""
+"""The types that every layer shares: requests, results, events and blame. Nothing here does I/O."""

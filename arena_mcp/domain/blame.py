@@ -57,7 +57,7 @@ BLAME = {
 
 
 class LaneFailure(Exception):
-    """Ends a lane early. The message names the cause and, where the user can mend it, the next step."""
+    """Ends a lane early. The message names the cause and, where the user can fix it, the next step."""
 
     def __init__(self, failure: Failure, message: str) -> None:
         super().__init__(message)

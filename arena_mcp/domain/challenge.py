@@ -9,7 +9,7 @@ ChallengeKind = Literal["bundled", "folder", "repository", "history", "mutate", 
 
 
 class Challenge(BaseModel, frozen=True):
-    """A challenge frozen in a folder of the arena's own, which nothing changes while a run uses it."""
+    """A challenge copied to a folder in the home, which nothing changes while a run uses it."""
 
     id: str
     title: str

@@ -12,7 +12,7 @@ class Clock:
     """
 
     def __init__(self) -> None:
-        self._banked = 0.0
+        self._elapsed = 0.0
         self._since = time.monotonic()
         self._waiting = 0
         self._busy = 0
@@ -20,31 +20,31 @@ class Clock:
     @property
     def seconds(self) -> float:
         stopped = self._waiting and not self._busy
-        return self._banked + (0.0 if stopped else time.monotonic() - self._since)
+        return self._elapsed + (0.0 if stopped else time.monotonic() - self._since)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
         """For a model slot, a rate limit, a retry, the judge: whatever the entrant cannot hurry."""
-        self._shift(waiting=1)
+        self._adjust(waiting=1)
         try:
             yield
         finally:
-            self._shift(waiting=-1)
+            self._adjust(waiting=-1)
 
     @contextmanager
     def busy(self) -> Iterator[None]:
         """Around a model call that holds its slot, or a command."""
-        self._shift(busy=1)
+        self._adjust(busy=1)
         try:
             yield
         finally:
-            self._shift(busy=-1)
+            self._adjust(busy=-1)
 
     def refund(self, seconds: float) -> None:
         """Give back time that turns out to have been lost to a server's fault."""
-        self._banked -= seconds
+        self._elapsed -= seconds
 
-    def _shift(self, waiting: int = 0, busy: int = 0) -> None:
-        self._banked, self._since = self.seconds, time.monotonic()
+    def _adjust(self, waiting: int = 0, busy: int = 0) -> None:
+        self._elapsed, self._since = self.seconds, time.monotonic()
         self._waiting += waiting
         self._busy += busy

@@ -1,4 +1,4 @@
-"""Refusals: what a user is told when the arena cannot do as asked."""
+"""Refusals: what a user is told when Arena cannot do as asked."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,7 +11,7 @@ class ArenaError(Exception):
 
 
 class InternalError(ArenaError):
-    """The request was fine, but the arena, its disk or its database is not."""
+    """The request was fine, but Arena, its disk or its database is not."""
 
 
 def unknown(what: str, name: str, known: Iterable[str], next_step: str) -> ArenaError:

@@ -34,7 +34,7 @@ Choice = BeforeValidator(_as_choice)
 RunId = Annotated[str, Field(description="The run's id, from the tool that started it or from list_races.")]
 Cursor = Annotated[int, Field(ge=0, lt=2**31, description="The next_cursor of the previous answer.")]
 LaneNumber = Annotated[int | None, Field(ge=1, lt=2**31, description="Only this lane, counted from 1.")]
-Model = Annotated[str | None, Field(description="`name` or `provider:name`. Default: the configured model.")]
+ModelName = Annotated[str | None, Field(description="`name` or `provider:name`. Default: the configured model.")]
 Entrants = Annotated[
     Names,
     Field(
@@ -43,7 +43,7 @@ Entrants = Annotated[
         description="Each `agent` or `agent@model`. Built in: langgraph, deepagents, and the controls oracle and noop.",
     ),
 ]
-Seed = Annotated[int | None, Field(ge=0, lt=2**53, description="Makes the run repeatable. Default: a fresh one.")]
+Seed = Annotated[int | None, Field(ge=0, lt=2**53, description="Makes the run repeatable. Default: random.")]
 
 
 class Request(BaseModel):
@@ -63,20 +63,24 @@ class Limits(Request):
     """The same for every lane of a run."""
 
     max_iterations: int = Field(5, ge=1, le=1000, description="Rounds of plan, edit and test that langgraph may take.")
-    max_model_calls: int = Field(60, ge=1, description="Model calls a lane, subagents and summaries included.")
-    max_tokens: int | None = Field(None, ge=1, description="Prompt and completion tokens a lane.")
-    max_cost_usd: float | None = Field(None, gt=0, description="Money a lane. Needs a model with a known price.")
-    max_total_cost_usd: float | None = Field(None, gt=0, description="Money for the run; lanes it cuts are unscored.")
-    timeout_seconds: float = Field(900, gt=0, description="Working time a lane; waiting does not count.")
-    command_timeout_seconds: float = Field(120, gt=0, description="Time for one command or test run.")
-    request_timeout_seconds: float = Field(300, gt=0, description="Time that a model server may stay silent.")
+    max_model_calls: int = Field(60, ge=1, description="Model calls per lane, including subagents and summaries.")
+    max_tokens: int | None = Field(None, ge=1, description="Token limit per lane, prompt plus completion.")
+    max_cost_usd: float | None = Field(None, gt=0, description="Cost limit per lane. Needs a model with a known price.")
+    max_total_cost_usd: float | None = Field(
+        None, gt=0, description="Cost limit for the whole run. Lanes that it stops are unscored."
+    )
+    timeout_seconds: float = Field(900, gt=0, description="Time limit per lane. Waiting does not count.")
+    command_timeout_seconds: float = Field(120, gt=0, description="Time limit per command or test run.")
+    request_timeout_seconds: float = Field(300, gt=0, description="How long a model server may stay silent.")
     temperature: float = Field(0.1, ge=0, le=2, description="Sampling temperature of every model call.")
     strict: bool = Field(False, description="Turn off repairs and prompted tools, to see what a model does unaided.")
 
 
 class Start(Request):
     label: str | None = Field(None, max_length=100, description="A name to find and group runs by.")
-    request_id: str | None = Field(None, max_length=200, description="The same one again gives the same run.")
+    request_id: str | None = Field(
+        None, max_length=200, description="Repeating it returns the same run instead of starting another."
+    )
 
 
 class Commands(Request):
@@ -84,14 +88,14 @@ class Commands(Request):
 
     ref: str | None = Field(None, description="A branch, tag or commit of the repository.")
     workdir: str | None = Field(None, description="The package's folder in a monorepo.")
-    test_command: str | None = Field(None, description="A shell line that runs the tests. Default: detected.")
-    setup_command: str | None = Field(None, description="A shell line that installs dependencies. Default: detected.")
+    test_command: str | None = Field(None, description="Shell command that runs the tests. Default: detected.")
+    setup_command: str | None = Field(None, description="Shell command that installs dependencies. Default: detected.")
 
 
 class StartRace(Limits, Start, Commands):
     challenge: str | None = Field(None, description="An id, a folder or a git URL. Default: the bundled `add` bug.")
     agents: Entrants = ["langgraph", "deepagents"]
-    model: Model = None
+    model: ModelName = None
     instructions: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="What the agents should fix.")
     fresh_snapshot: bool = Field(False, description="Run set-up again instead of reusing the snapshot.")
     verify: bool = Field(False, description="Afterwards, run the same generated tests on every lane's patch.")
@@ -104,10 +108,10 @@ class StartAudit(Limits, Start, Commands):
     source: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="One Python file, as module `solution`.")
     tests: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="Existing pytest tests for `source`.")
     expected_behavior: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="What the code should do.")
-    repair: bool = Field(False, description="Let an agent fix the code before the verifier challenges it.")
+    repair: bool = Field(False, description="Let an agent fix the code before the verifier tests it.")
     agent: str = Field("langgraph", description="The agent that repairs.")
     research: bool = Field(False, description="Look up documentation through Tavily first. Needs TAVILY_API_KEY.")
-    model: Model = None
+    model: ModelName = None
     fresh_snapshot: bool = Field(False, description="Run set-up again instead of reusing the snapshot.")
 
     @model_validator(mode="after")
@@ -125,29 +129,35 @@ class StartAudit(Limits, Start, Commands):
 
 class StartArcade(Limits, Start):
     game: Annotated[str, Choice] = Field(description="sudoku, word_ladder, maze, hanoi, countdown or logic_grid.")
-    models: Names = Field([], max_length=MAX_ENTRANTS, description="A lane each. Default: the configured model.")
+    models: Names = Field([], max_length=MAX_ENTRANTS, description="One lane per model. Default: the configured model.")
     seed: Seed = None
-    rounds: int = Field(1, ge=1, le=100, description="Puzzles to play.")
-    difficulty: Annotated[Literal["easy", "medium", "hard"], Choice] = Field("easy", description="The level.")
-    max_attempts: int = Field(3, ge=1, le=20, description="Tries a puzzle; each retry is told the broken rule.")
+    rounds: int = Field(1, ge=1, le=100, description="Number of puzzles.")
+    difficulty: Annotated[Literal["easy", "medium", "hard"], Choice] = Field(
+        "easy", description="How hard the puzzles are."
+    )
+    max_attempts: int = Field(3, ge=1, le=20, description="Attempts per puzzle. A retry is told which rule was broken.")
     vision: bool = Field(False, description="Send the board as a picture in place of its text.")
 
 
 class AddChallenges(Start, Commands):
     source: str = Field(description="A folder or a git URL.")
     mode: Annotated[Literal["as_is", "history", "mutate"], Choice] = Field(
-        "as_is", description="as_is: take it as it stands. history: mine past bug fixes. mutate: plant fresh bugs."
+        "as_is", description="as_is: use it unchanged. history: use past bug fixes. mutate: plant new bugs."
     )
-    collection: str | None = Field(None, max_length=60, description="The group to add to. Default: the source's name.")
-    count: int | None = Field(None, ge=1, le=1000, description="The most to keep. Default: 10, or all for as_is.")
+    collection: str | None = Field(
+        None, max_length=60, description="The collection to add to. Default: the source's name."
+    )
+    count: int | None = Field(
+        None, ge=1, le=1000, description="Maximum challenges to keep. Default: 10, or all for as_is."
+    )
     seed: Seed = None
-    command_timeout_seconds: float = Field(120, gt=0, description="Time for one test run.")
+    command_timeout_seconds: float = Field(120, gt=0, description="Time limit per test run.")
 
 
 class StartTournament(Limits, Start):
     challenges: Names = Field(min_length=1, description="Challenge ids or collections.")
     agents: Entrants = ["langgraph", "deepagents"]
-    model: Model = None
+    model: ModelName = None
     repeats: int = Field(1, ge=1, le=100, description="Attempts by each entrant at each challenge.")
     stop_early: bool = Field(False, description="Stop spending once the best entrant is known.")
 
@@ -157,16 +167,16 @@ class OneRun(Request):
 
 
 class RaceStatus(OneRun):
-    wait_seconds: float = Field(0, ge=0, description=f"Wait for the run to end, at most {MAX_WAIT_SECONDS}.")
+    wait_seconds: float = Field(0, ge=0, description=f"Seconds to wait for the run to end, at most {MAX_WAIT_SECONDS}.")
     cursor: Cursor = 0
 
 
 class GetEvents(OneRun):
     cursor: int = Field(0, ge=0, lt=2**31, description="The last seq seen.")
-    limit: int = Field(200, ge=1, le=10_000, description="The most events to return.")
+    limit: int = Field(200, ge=1, le=10_000, description="Maximum events to return.")
     lane: LaneNumber = None
     types: Names = Field([], description='Event types to keep. Default: all but llm_chunk; ["all"] for every one.')
-    wait_seconds: float = Field(0, ge=0, description=f"Wait for a new event, at most {MAX_WAIT_SECONDS}.")
+    wait_seconds: float = Field(0, ge=0, description=f"Seconds to wait for a new event, at most {MAX_WAIT_SECONDS}.")
 
 
 class GetReport(OneRun):
@@ -189,7 +199,7 @@ class ListRaces(Request):
     kind: Annotated[RunKind, Choice] | None = Field(None, description="Only runs of this kind.")
     challenge: str | None = Field(None, description="Only runs on this challenge or game.")
     label: str | None = Field(None, description="Only runs with this label.")
-    limit: int = Field(20, ge=1, le=1000, description="The most runs to return.")
+    limit: int = Field(20, ge=1, le=1000, description="Maximum runs to return.")
     cursor: Cursor = 0
 
 
@@ -213,7 +223,7 @@ class Complete(Request):
 
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] = []
-    model: Model = None
+    model: ModelName = None
 
 
 class Prune(Request):

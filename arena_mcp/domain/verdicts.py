@@ -1,4 +1,4 @@
-"""What the judge says of a lane."""
+"""The judge's verdict on a lane."""
 
 from typing import Literal
 

@@ -26,13 +26,13 @@ async def leaderboard(store: Store, request: GetLeaderboard, members: Collection
     game = "_".join(wanted.replace("-", " ").split())
     if request.kind == "arcade" or (request.kind is None and game.partition("/")[0] in GAMES):
         plays = [play for play in await _puzzles(store) if not game or f"{play.group}/".startswith(f"{game}/")]
-        return await asyncio.to_thread(_board, plays, "puzzle", request)
+        return await asyncio.to_thread(_leaderboard, plays, "puzzle", request)
     if request.kind not in (None, *CONTESTS):
-        summary = f"An {request.kind} is no contest, so it has no standings. Ask for race, tournament or arcade."
+        summary = f"An {request.kind} has no standings. Ask for race, tournament or arcade."
         return Leaderboard(summary=summary, standings=[])
     lanes = await store.judged_lanes([request.kind] if request.kind else CONTESTS)
     names = {wanted, *members} if wanted else set()
-    return await asyncio.to_thread(lambda: _board(_attempts(lanes, names), "lane", request))
+    return await asyncio.to_thread(lambda: _leaderboard(_attempts(lanes, names), "lane", request))
 
 
 def _attempts(lanes: list[tuple[str, LaneStatus]], challenges: set[str]) -> list[Play]:
@@ -81,7 +81,7 @@ def _share(play: Play, rounds: int) -> Play:
     return replace(play, tokens=play.tokens / rounds, cost_usd=cost, seconds=play.seconds / rounds)
 
 
-def _board(plays: list[Play], unit: str, request: GetLeaderboard) -> Leaderboard:
+def _leaderboard(plays: list[Play], unit: str, request: GetLeaderboard) -> Leaderboard:
     rows = standings(plays)
     where = f" on {one_line(request.challenge)}" if request.challenge else ""
     return Leaderboard(
@@ -91,7 +91,7 @@ def _board(plays: list[Play], unit: str, request: GetLeaderboard) -> Leaderboard
 
 def _summary(rows: list[Standing], unit: str, where: str) -> str:
     if not rows:
-        return f"No {unit} has been scored{where} yet. list_races shows the runs there are."
+        return f"No {unit} has been scored{where} yet. list_races lists the runs."
     leader, *others = rows
     record = f"{leader.solved:,} of {count(leader.scored, unit)} solved"
     if not others:
@@ -101,7 +101,7 @@ def _summary(rows: list[Standing], unit: str, where: str) -> str:
             f"Nobody leads{where}: none of the {count(sum(row.scored for row in rows), f'scored {unit}')} was solved."
         )
     if (leader.rating, leader.rate) == (others[0].rating, others[0].rate):
-        return f"{leader.entrant} and {others[0].entrant} are level at the top{where}, solving {leader.rate:.0%}."
+        return f"{leader.entrant} and {others[0].entrant} are tied at the top{where}, solving {leader.rate:.0%}."
     clear = all(leader.rating_low > row.rating_high for row in others)
     doubt = "" if clear else " The ratings' intervals overlap, so the order may be luck."
     return f"{leader.entrant} leads {count(len(others), 'other')}{where}, with {record}.{doubt}"

@@ -25,7 +25,7 @@ async def find_run(store: Store, run_id: str) -> RunRow:
     recent = [
         row.id for row in await store.history(limit=200) if row.id[:-2] == run_id[:-2] or row.id.startswith(run_id)
     ]
-    raise unknown("run", run_id, recent, "list_races (`arena history`) shows the runs there are.")
+    raise unknown("run", run_id, recent, "list_races (`arena history`) lists the runs.")
 
 
 async def find_lane(store: Store, row: RunRow, number: int) -> LaneStatus:
@@ -85,7 +85,7 @@ async def read_events(store: Store, request: GetEvents, max_bytes: int | None) -
     cursor, found = request.cursor, list[Event]()
     limit = min(request.limit, max_bytes // 100) if max_bytes else request.limit
 
-    async def something_to_say() -> bool:
+    async def has_news() -> bool:
         nonlocal row, cursor, found
         # The row is read first, so every event up to its last_seq is there to be found.
         row = await find_run(store, row.id)
@@ -94,7 +94,7 @@ async def read_events(store: Store, request: GetEvents, max_bytes: int | None) -
         return bool(found) or row.ended
 
     wait = min(request.wait_seconds, MAX_WAIT_SECONDS)
-    if not await store.signals.until(row.id, something_to_say, wait, only_milestones=False):
+    if not await store.signals.until(row.id, has_news, wait, only_milestones=False):
         await store.log.check(row.id)
     note = None
     if max_bytes:

@@ -1,4 +1,4 @@
-"""What workers on a shared database know of each other: who is alive, and whose turn it is at a model server."""
+"""What workers on a shared database know of each other: who is alive, and who is next at a model server."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -47,7 +47,7 @@ class WorkerRegistry:
         number = await self._ticket(key)
         try:
             while (place := await self._place(key, number)) is None or place >= limit:
-                if place is None:  # taken for dead while paused: join the line again
+                if place is None:  # it was presumed dead while paused, so it queues again
                     self._held.discard(number)
                     number = await self._ticket(key)
                 await asyncio.sleep(0.03)
@@ -73,10 +73,10 @@ class WorkerRegistry:
     async def _place(self, key: str, number: int) -> int | None:
         query = sa.select(tickets.c.number).where(tickets.c.server == key, tickets.c.number <= number)
         try:
-            line = await self._database.run(lambda connection: connection.scalars(query).all())
+            ahead = await self._database.run(lambda connection: connection.scalars(query).all())
         except DatabaseUnavailable:
             return None
-        return len(line) - 1 if number in line else None
+        return len(ahead) - 1 if number in ahead else None
 
     def _heartbeat(self, timeout: float, held: list[int], connection: sa.Connection) -> list[str]:
         if not connection.execute(workers.update().where(workers.c.id == self._worker).values(seen_at=NOW)).rowcount:

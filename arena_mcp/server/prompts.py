@@ -1,4 +1,4 @@
-"""Prompts for the common asks."""
+"""Prompts for common requests."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +27,7 @@ class Prompt:
 PROMPTS = {
     "commentate_race": Prompt(
         "Run a race and commentate",
-        "Start a race, tell it as it happens, and explain the verdict.",
+        "Start a race, describe it as it happens, and explain the verdict.",
         {
             "challenge": Argument("A challenge's id, a folder or a git URL.", "the default"),
             "agents": Argument("Entrants, separated by commas.", "the default"),
@@ -49,7 +49,7 @@ PROMPTS = {
         "its patch and failed tests in get_report, and its steps in get_events. Name the first step at which it went "
         "wrong, quoting the event, and compare it with the winner if there is one. Say whether the cause was the "
         "model, the agent's design or a limit, and what to try next. A lane that solved it more slowly did not fail, "
-        "and an unscored lane did not lose: say what the fault was and how to mend it.",
+        "and an unscored lane did not lose: say what the fault was and how to fix it.",
     ),
     "audit_fix": Prompt(
         "Audit this fix",

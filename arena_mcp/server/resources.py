@@ -24,7 +24,7 @@ _RESOURCES = [
 ]
 _TEMPLATES = [
     ("challenge", "arena://challenges/{id}", _MARKDOWN, "One challenge, as the agents see it."),
-    ("results", "arena://results/{label}", _JSON, "A row a lane, for all runs with this label."),
+    ("results", "arena://results/{label}", _JSON, "One row per lane, for all runs with this label."),
     ("log", f"{_RUN}/log", _TEXT, "What happened in a run, to read."),
     ("events", f"{_RUN}/events", _LINES, "A run's events, as JSON Lines."),
     ("report", f"{_RUN}/report", _MARKDOWN, "A run's verdicts and evidence."),

@@ -1,4 +1,4 @@
-"""JSON Schemas that every client can read: no `anyOf`, `oneOf` or `$ref`, and nothing that only takes up room."""
+"""JSON Schemas that every client can read: no `anyOf`, `oneOf` or `$ref`, and nothing that only takes up space."""
 
 from functools import cache
 from typing import Any

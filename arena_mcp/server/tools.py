@@ -1,4 +1,4 @@
-"""Tool calls: each is one operation of the manager, within the time and size that chat clients bear."""
+"""Tool calls: each is one operation of the manager, within the time and size that chat clients accept."""
 
 import json
 from typing import Any
@@ -20,8 +20,8 @@ from arena_mcp.server.schemas import input_schema, outline, output_schema
 ANSWER_BYTES = 19_500
 PAGE_BYTES = 8_500
 """An answer holds its page twice: as structured content, and as text whose quotes are escaped again."""
-PATIENCE_SECONDS = MAX_WAIT_SECONDS + 1.5
-LAST_LOOK_SECONDS = 2.5
+TIMEOUT_SECONDS = MAX_WAIT_SECONDS + 1.5
+RETRY_SECONDS = 2.5
 
 
 async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
@@ -59,19 +59,19 @@ async def call_tool(
 
 
 async def _call_in_time(caller: Caller, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    with anyio.move_on_after(PATIENCE_SECONDS):
+    with anyio.move_on_after(TIMEOUT_SECONDS):
         return await caller.call(name, arguments, page_bytes=PAGE_BYTES)
     if "wait_seconds" in arguments:  # Starting the manager came on top of a full wait.
-        with anyio.move_on_after(LAST_LOOK_SECONDS):
+        with anyio.move_on_after(RETRY_SECONDS):
             return await caller.call(name, arguments | {"wait_seconds": 0}, page_bytes=PAGE_BYTES)
     raise ArenaError(
-        f"The arena did not answer {name} in time, and may still be at it. "
+        f"Arena did not answer {name} in time, and may still be working on it. "
         "list_races shows whether a run has started; otherwise call it again."
     )
 
 
 def _text_copy(result: dict[str, Any]) -> str:
-    """JSON, for clients that ignore structured content, unless escaping it again would burst the answer."""
+    """JSON, for clients that ignore structured content, unless escaping it again would make the answer too long."""
     text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
     size = len(text.encode()) + len(json.dumps(text, ensure_ascii=False).encode())
     return text if size <= ANSWER_BYTES else _unquoted(result)

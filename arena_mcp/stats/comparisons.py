@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from arena_mcp.domain.results import Comparison
 from arena_mcp.stats.rates import Attempts
-from arena_mcp.stats.significance import holm, luck, sign_test
+from arena_mcp.stats.significance import anytime_p_value, holm, sign_test
 
 T = TypeVar("T")
 Outcome = Mapping[str, Attempts]
@@ -21,11 +21,11 @@ MOST_FORECAST = 2000
 
 
 @dataclass
-class _Duel:
+class _PairRecord:
     wins: int = 0
     losses: int = 0
     ties: int = 0
-    least_luck: dict[bool, float] = field(default_factory=lambda: {True: 1.0, False: 1.0})
+    least_p_value: dict[bool, float] = field(default_factory=lambda: {True: 1.0, False: 1.0})
     """Kept apart for each side, so that an early lead is no evidence for the entrant that overtook it."""
 
     def add(self, ours: Attempts, theirs: Attempts) -> None:
@@ -34,12 +34,12 @@ class _Duel:
             lead = sum(ours[:shared]) - sum(theirs[:shared])
             self.wins, self.losses, self.ties = self.wins + (lead > 0), self.losses + (lead < 0), self.ties + (not lead)
             side = self.wins > self.losses
-            self.least_luck[side] = min(self.least_luck[side], luck(self.wins, self.losses))
+            self.least_p_value[side] = min(self.least_p_value[side], anytime_p_value(self.wins, self.losses))
 
     def p_value(self, anytime: bool) -> float:
         if self.wins == self.losses:
             return 1.0
-        return self.least_luck[self.wins > self.losses] if anytime else sign_test(self.wins, self.losses)
+        return self.least_p_value[self.wins > self.losses] if anytime else sign_test(self.wins, self.losses)
 
 
 class HeadToHead:
@@ -51,27 +51,27 @@ class HeadToHead:
     def __init__(self, entrants: Sequence[str], outcomes: Iterable[Outcome] = (), *, anytime: bool) -> None:
         self._entrants = entrants
         self._anytime = anytime
-        self._duels = {pair: _Duel() for pair in combinations(entrants, 2)}
+        self._pairs = {pair: _PairRecord() for pair in combinations(entrants, 2)}
         for outcome in outcomes:
             self.add(outcome)
 
     def add(self, outcome: Outcome) -> None:
-        for (a, b), duel in self._duels.items():
-            duel.add(outcome.get(a, ()), outcome.get(b, ()))
+        for (a, b), record in self._pairs.items():
+            record.add(outcome.get(a, ()), outcome.get(b, ()))
 
     def comparisons(self) -> list[Comparison]:
-        p_values = holm([duel.p_value(self._anytime) for duel in self._duels.values()])
+        p_values = holm([record.p_value(self._anytime) for record in self._pairs.values()])
         return [
             Comparison(
                 a=a,
                 b=b,
-                wins=duel.wins,
-                losses=duel.losses,
-                ties=duel.ties,
+                wins=record.wins,
+                losses=record.losses,
+                ties=record.ties,
                 p_value=p_value,
-                better=None if p_value > LEVEL else a if duel.wins > duel.losses else b,
+                better=None if p_value > LEVEL else a if record.wins > record.losses else b,
             )
-            for ((a, b), duel), p_value in zip(self._duels.items(), p_values, strict=True)
+            for ((a, b), record), p_value in zip(self._pairs.items(), p_values, strict=True)
         ]
 
     def champion(self) -> str | None:
@@ -81,15 +81,15 @@ class HeadToHead:
 
     def more_challenges(self, a: str, b: str) -> int | None:
         """Roughly how many more would settle a pair if its gap is real. None for no gap, or too small a one."""
-        duel = self._duels.get((a, b)) or self._duels[b, a]
-        ahead, behind = max(duel.wins, duel.losses), min(duel.wins, duel.losses)
+        record = self._pairs.get((a, b)) or self._pairs[b, a]
+        ahead, behind = max(record.wins, record.losses), min(record.wins, record.losses)
         # One more win and one more loss than were seen keep a short streak from promising too much.
-        played = ahead + behind + duel.ties + 2
-        test = luck if self._anytime else sign_test
+        played = ahead + behind + record.ties + 2
+        test = anytime_p_value if self._anytime else sign_test
 
         def settles(more: int) -> bool:
             wins, losses = (seen + round(more * (seen + 1) / played) for seen in (ahead, behind))
-            return test(wins, losses) * len(self._duels) <= LEVEL
+            return test(wins, losses) * len(self._pairs) <= LEVEL
 
         if ahead == behind or not settles(MOST_FORECAST):
             return None
@@ -103,10 +103,10 @@ async def while_undecided(
 
     Outcomes are read in the order given, never as they arrive: quick results are not a fair sample.
     """
-    duels = HeadToHead(entrants, anytime=True)
+    head_to_head = HeadToHead(entrants, anytime=True)
     for place, challenge in enumerate(challenges):
         if place >= IN_FLIGHT:
-            duels.add(await outcome(challenges[place - IN_FLIGHT]))
-            if duels.champion():
+            head_to_head.add(await outcome(challenges[place - IN_FLIGHT]))
+            if head_to_head.champion():
                 return
         yield challenge

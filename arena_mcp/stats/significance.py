@@ -14,7 +14,7 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * tail / (1 << decisive))
 
 
-def luck(wins: int, losses: int) -> float:
+def anytime_p_value(wins: int, losses: int) -> float:
     """How likely the record is between equals, over how likely it is with a win rate drawn uniformly.
 
     Between equals its inverse is a martingale that starts at 1, so by Ville's inequality it ever falls to p with

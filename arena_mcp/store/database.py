@@ -127,7 +127,7 @@ def forget_deleted(engine: sa.Engine) -> None:
     if engine.dialect.name == "sqlite":
         connection = engine.raw_connection()
         try:
-            with suppress(sqlite3.OperationalError):  # It needs room, and deleting must work on a full disk too.
+            with suppress(sqlite3.OperationalError):  # It needs free space, and deleting must work on a full disk too.
                 connection.cursor().execute("VACUUM")
             connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:

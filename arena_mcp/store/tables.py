@@ -56,7 +56,7 @@ lanes = Table(
     Column("status", Text, nullable=False),
 )
 
-# The one attempt at each lane that may write. Lane 0 is the run's conductor.
+# The one attempt at each lane that may write. Lane 0 is the run's coordinator.
 attempts = Table(
     "attempts",
     metadata,
@@ -94,7 +94,7 @@ workers = Table(
     Column("seen_at", Double, nullable=False),
 )
 
-# The line for each model server, across workers.
+# The queue for each model server, across workers.
 tickets = Table(
     "tickets",
     metadata,

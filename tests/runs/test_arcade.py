@@ -144,4 +144,4 @@ async def test_the_leaderboard_names_no_leader_among_equals(arena):
 
     right = json.dumps({"answer": SOLVERS["hanoi"](next(series("hanoi", "hard", 2)).board())})
     assert await summary(gives_up, 1) == "Nobody leads on hanoi/hard/vision: none of the 2 scored puzzles was solved."
-    assert (await summary(in_turn(right), 2)).endswith("are level at the top on hanoi/hard/vision, solving 50%.")
+    assert (await summary(in_turn(right), 2)).endswith("are tied at the top on hanoi/hard/vision, solving 50%.")

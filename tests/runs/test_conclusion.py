@@ -19,11 +19,11 @@ VERDICTS = {
 
 
 def tournament(records, repeats=1, **options):
-    """`records` gives each entrant's verdicts, a character a lane."""
-    turns = [(turn, agent, marks[turn]) for turn in range(len(records["a"])) for agent, marks in records.items()]
+    """`records` gives each entrant's verdicts, one character per lane."""
+    results = [(index, agent, marks[index]) for index in range(len(records["a"])) for agent, marks in records.items()]
     lanes = [
-        LaneStatus(lane=number, agent=agent, challenge=f"c{turn // repeats}", **VERDICTS[mark])
-        for number, (turn, agent, mark) in enumerate(turns, 1)
+        LaneStatus(lane=number, agent=agent, challenge=f"c{index // repeats}", **VERDICTS[mark])
+        for number, (index, agent, mark) in enumerate(results, 1)
     ]
     return lanes, StartTournament(challenges=["all"], agents=list(records), repeats=repeats, **options)
 
@@ -40,7 +40,7 @@ def tournament(records, repeats=1, **options):
         (
             {"a": "+-", "b": "-+"},
             "It is too early to tell who is better: a solved 1 of 2 and b 1 of 2. "
-            "They are so level that no number of challenges can be forecast.",
+            "They are too close to estimate how many more challenges it would take.",
         ),
         (
             {"a": "+" * 8, "b": "+" * 8, "c": "-" * 8},
@@ -73,7 +73,7 @@ def test_verdicts_that_overtook_an_open_challenge_are_shown_but_not_yet_compared
 
 def test_entrants_take_turns_to_go_first():
     lanes, _ = tournament({"a": "....", "b": "....", "c": "...."}, repeats=2)
-    assert [(heat.challenge, heat.lanes) for heat in challenge_groups(lanes, 3)] == [
+    assert [(group.challenge, group.lanes) for group in challenge_groups(lanes, 3)] == [
         ("c0", [1, 2, 3, 5, 6, 4]),
         ("c1", [9, 7, 8, 10, 11, 12]),
     ]
@@ -94,5 +94,5 @@ def test_entrants_take_turns_to_go_first():
 )
 def test_only_a_lasting_fault_that_leaves_nothing_to_compare_stops_a_tournament(records, repeats, cause):
     lanes, request = tournament(records, repeats)
-    fault = abort_reason(request.agents, {lane.lane: lane for lane in lanes if lane.verdict}, at_once=2)
-    assert (fault and str(fault)) == (cause and f"The tournament was stopped, since {cause}")
+    reason = abort_reason(request.agents, {lane.lane: lane for lane in lanes if lane.verdict}, at_once=2)
+    assert (reason and str(reason)) == (cause and f"The tournament was stopped, since {cause}")

@@ -11,7 +11,7 @@ from tests.support.model_server import ModelServer, performs
 from tests.support.races import repository
 from tests.support.tools import python_tool
 
-ROOM = 8500
+PAGE_BYTES = 8500
 LONG_FILE = "".join(f"línea {number}\n" for number in range(3000))
 
 
@@ -28,11 +28,13 @@ async def run_id(arena, tmp_path_factory):
         return (await arena.finish("start_race", arguments, env=server.environ))["run_id"]
 
 
-async def pages(arena, operation, arguments, room=ROOM):
-    found = [await arena.call(operation, arguments, page_bytes=room)]
+async def pages(arena, operation, arguments, max_bytes=PAGE_BYTES):
+    found = [await arena.call(operation, arguments, page_bytes=max_bytes)]
     while found[-1]["next_cursor"] is not None and not found[-1].get("done"):
-        found.append(await arena.call(operation, arguments | {"cursor": found[-1]["next_cursor"]}, page_bytes=room))
-    assert max(map(size, found)) <= room
+        found.append(
+            await arena.call(operation, arguments | {"cursor": found[-1]["next_cursor"]}, page_bytes=max_bytes)
+        )
+    assert max(map(size, found)) <= max_bytes
     return found
 
 
@@ -75,11 +77,13 @@ async def test_a_long_patch_goes_on_from_page_to_page(arena, run_id):
 
 
 async def test_lanes_and_challenges_come_in_pages(arena, run_id):
-    statuses = await pages(arena, "race_status", {"run_id": run_id}, room=2000)
+    statuses = await pages(arena, "race_status", {"run_id": run_id}, max_bytes=2000)
     assert [lane["lane"] for page in statuses for lane in page["lanes"]] == [1, 2, 3]
     assert len(statuses) > 1
 
-    listed = [entry for page in await pages(arena, "list_challenges", {}, room=1500) for entry in page["challenges"]]
+    listed = [
+        entry for page in await pages(arena, "list_challenges", {}, max_bytes=1500) for entry in page["challenges"]
+    ]
     assert listed == (await arena.call("list_challenges"))["challenges"]
     assert {"add-js", "sudoku"} <= {entry["id"] for entry in listed}
 

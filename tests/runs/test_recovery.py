@@ -137,7 +137,7 @@ async def test_a_lost_workers_lane_moves_and_is_judged_once(postgres, tmp_path, 
             await eventually(lambda: server.active == 2, 120)
             assert len({event["data"]["worker"] for event in await b.events(run_id, "lane_started")}) == 2
 
-            lost = a.manager  # the conductor is there too
+            lost = a.manager  # the coordinator is there too
             getattr(lost, mishap)()
             gate.opened.set()
             events = await assert_counts_once(b, run_id, ["solved", "solved"])
@@ -207,15 +207,15 @@ async def test_a_full_disk_is_reported_and_nothing_is_lost(own_arena, tmp_path):
         run_id = (await own_arena.call("start_race", arguments, env=server.environ))["run_id"]
         await eventually(lambda: server.active, 120)
         seen = await own_arena.events(run_id)
-        room = own_arena.manager.rlimit(psutil.RLIMIT_FSIZE)
-        own_arena.manager.rlimit(psutil.RLIMIT_FSIZE, (20_000, room[1]))
+        file_limit = own_arena.manager.rlimit(psutil.RLIMIT_FSIZE)
+        own_arena.manager.rlimit(psutil.RLIMIT_FSIZE, (20_000, file_limit[1]))
         gate.opened.set()
 
         with pytest.raises(ArenaError, match="free some space"):
             async with asyncio.timeout(60):
                 while True:
                     await own_arena.call("race_status", {"run_id": run_id, "wait_seconds": 0.2})
-        own_arena.manager.rlimit(psutil.RLIMIT_FSIZE, room)
+        own_arena.manager.rlimit(psutil.RLIMIT_FSIZE, file_limit)
 
         events = await assert_counts_once(own_arena, run_id, ["failed"])
     assert events[: len(seen)] == seen

@@ -11,19 +11,17 @@ from tests.support.environment import load_settings
 from tests.support.model_server import ModelServer, by_model, does_nothing, error, fixes
 
 CONTROLS = ["noop", "oracle"]
-mends = fixes("state.txt", "broken", "mended")
+fix_state = fixes("state.txt", "broken", "fixed")
 
 
 async def collection(arena, tmp_path, size):
     """Its name and ids. The tests are one `grep`, so that a lane takes moments."""
     name = f"set{secrets.token_hex(4)}"
     for number in range(size):
-        manifest = (
-            'title = "Mend"\ninstructions = "Mend it."\nlanguage = "other"\ntest_command = "grep mended state.txt"'
-        )
+        manifest = 'title = "Fix"\ninstructions = "Fix it."\nlanguage = "other"\ntest_command = "grep fixed state.txt"'
         states = {
             f"{tree}/state.txt": f"{state} {name} {number}\n"
-            for tree, state in (("repo", "broken"), ("reference", "mended"))
+            for tree, state in (("repo", "broken"), ("reference", "fixed"))
         }
         write_files(tmp_path / name / f"bug{number:02}", {"challenge.toml": manifest, **states})
     status = await arena.finish("add_challenges", {"source": str(tmp_path / name), "collection": name})
@@ -59,7 +57,7 @@ async def test_a_tournament_names_the_better_entrant_with_its_evidence(arena, tm
         "unscored": 0,
         "lanes": [2],
     }
-    assert "+mended" in report["lanes"][1]["patch"]
+    assert "+fixed" in report["lanes"][1]["patch"]
 
     *_, last = progress = [event["data"] for event in await arena.events(status["run_id"], "progress")]
     assert (last["done"], last["total"], last["seconds_left"]) == (12, 12, 0)
@@ -81,7 +79,7 @@ async def test_a_tournament_names_the_better_entrant_with_its_evidence(arena, tm
 
 async def test_repeats_of_one_challenge_are_not_evidence_and_models_can_differ(arena, tmp_path):
     name, _ = await collection(arena, tmp_path, 1)
-    with ModelServer(by_model(good=mends, idle=does_nothing), models=["good", "idle"]) as server:
+    with ModelServer(by_model(good=fix_state, idle=does_nothing), models=["good", "idle"]) as server:
         entrants = ["langgraph@idle", "langgraph@good"]
         status, report = await hold(arena, [name], entrants, server.environ, repeats=3, max_iterations=1)
     assert tallies(report) == [("langgraph@good", 3, 3, 0), ("langgraph@idle", 0, 3, 0)]
@@ -114,7 +112,7 @@ async def test_a_challenge_that_cannot_be_prepared_is_unscored_for_all_and_the_r
 async def test_the_total_budget_ends_the_spending_and_what_it_cuts_is_no_loss(arena, tmp_path):
     name, _ = await collection(arena, tmp_path, 8)
     with ModelServer(
-        mends, models=[{"id": "dear", "pricing": {"prompt": "0.00001", "completion": "0.00001"}}]
+        fix_state, models=[{"id": "dear", "pricing": {"prompt": "0.00001", "completion": "0.00001"}}]
     ) as server:
         status, report = await hold(arena, [name], ["langgraph"], server.environ, max_total_cost_usd=0.1)
     ((_, solved, scored, unscored),) = tallies(report)
@@ -149,11 +147,11 @@ async def test_a_killed_tournament_goes_on_and_plays_no_judged_lane_again(own_ar
     name, _ = await collection(own_arena, tmp_path, 5)
     killed = threading.Event()
 
-    def mends_later(request):
+    def fix_state_later(request):
         killed.wait(200)
-        return mends(request)
+        return fix_state(request)
 
-    with ModelServer(mends_later) as server:
+    with ModelServer(fix_state_later) as server:
         env = server.environ | {"CUSTOM_CONCURRENCY": 1}
         arguments = {"challenges": [name], "agents": ["oracle", "langgraph"]}
         run_id = (await own_arena.call("start_tournament", arguments, env=env))["run_id"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import mcp
 
 from arena_mcp.server import build_server
-from tests.support.arena import PATIENCE
+from tests.support.arena import TIMEOUT_SECONDS
 from tests.support.model_server import fixes
 
 FIX = fixes("src/calculator.py", "a - b", "a + b")
@@ -22,7 +22,7 @@ class HeldFix:
         self.go = threading.Event()
 
     def __call__(self, request):
-        self.go.wait(PATIENCE)
+        self.go.wait(TIMEOUT_SECONDS)
         return FIX(request)
 
 

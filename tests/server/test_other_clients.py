@@ -8,7 +8,7 @@ import pytest
 
 from arena_mcp.domain.operations import TOOLS
 from tests.server.support import FIX, HeldFix, serving
-from tests.support.arena import PATIENCE
+from tests.support.arena import TIMEOUT_SECONDS
 from tests.support.model_server import ModelServer
 from tests.support.tools import node22, npm_tool, python_tool
 
@@ -49,7 +49,7 @@ print(json.dumps([asyncio.run(race(stdio)), asyncio.run(race(streamable_http_cli
 
 
 def run(command, env, folder):
-    done = subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -8,7 +8,7 @@ from mcp import types
 from arena_mcp.domain.operations import TOOLS
 from arena_mcp.server import build_server
 from tests.server.support import FIX, HeldFix, connect
-from tests.support.arena import PATIENCE, eventually
+from tests.support.arena import TIMEOUT_SECONDS, eventually
 from tests.support.model_server import ModelServer, performs
 
 RACE = {"challenge": "add-py", "agents": ["deepagents"]}
@@ -73,7 +73,7 @@ async def test_a_listening_client_hears_of_a_run_until_its_verdict_can_be_read(a
     with ModelServer(fix) as model:
         uri = f"arena://runs/{(await arena.call('start_race', RACE, env=model.environ))['run_id']}/events"
         async with connect(arena, "auto") as client, client.listen(resource_subscriptions=[uri]) as updates:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 async for update in updates:
                     fix.go.set()
                     if '"finished"' in (await client.read_resource(update.uri, cache_mode="bypass")).contents[0].text:

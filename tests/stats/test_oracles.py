@@ -13,7 +13,7 @@ from scipy import stats
 
 from arena_mcp.stats.rates import interval, pass_at_k
 from arena_mcp.stats.ratings import AVERAGE, POINTS, PRECISION, ratings
-from arena_mcp.stats.significance import holm, luck, sign_test
+from arena_mcp.stats.significance import anytime_p_value, holm, sign_test
 
 counts = st.integers(0, 300)
 
@@ -58,12 +58,14 @@ def test_the_sign_test_is_the_exact_binomial_test(wins, losses):
 @given(counts, counts.filter(bool))
 def test_luck_is_a_fair_coin_over_a_beta_binomial(wins, losses):
     expected = stats.binom.logpmf(wins, wins + losses, 0.5) - stats.betabinom.logpmf(wins, wins + losses, 1, 1)
-    assert luck(wins, losses) == pytest.approx(exp(expected), rel=1e-6, abs=0)
+    assert anytime_p_value(wins, losses) == pytest.approx(exp(expected), rel=1e-6, abs=0)
 
 
 @given(counts, counts)
 def test_between_equals_the_inverse_of_luck_is_a_fair_bet(wins, losses):
-    assert (1 / luck(wins + 1, losses) + 1 / luck(wins, losses + 1)) / 2 == pytest.approx(1 / luck(wins, losses))
+    assert (1 / anytime_p_value(wins + 1, losses) + 1 / anytime_p_value(wins, losses + 1)) / 2 == pytest.approx(
+        1 / anytime_p_value(wins, losses)
+    )
 
 
 def test_holms_correction_steps_down_and_keeps_the_order():

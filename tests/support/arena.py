@@ -13,7 +13,7 @@ from arena_mcp.client import Client
 from arena_mcp.domain.results import ENDED
 from tests.support.environment import isolated_environ
 
-PATIENCE = 240
+TIMEOUT_SECONDS = 240
 
 
 class Arena:
@@ -35,7 +35,7 @@ class Arena:
         return await self.wait((await self.call(operation, arguments, env=env))["run_id"], env=env)
 
     async def wait(self, run_id, *, env=None):
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while True:
                 status = await self.call("race_status", {"run_id": run_id, "wait_seconds": 45}, env=env)
                 if status["state"] in ENDED:
@@ -55,7 +55,7 @@ class Arena:
         """The first event that is of the type `wanted`, or that the function `wanted` accepts."""
         accepts = wanted if callable(wanted) else lambda event: event["type"] == wanted
         cursor = 0
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while True:
                 asked = {"run_id": run_id, "cursor": cursor, "types": ["all"], "wait_seconds": 45}
                 page = await self.call("get_events", asked, env=env)
@@ -64,7 +64,7 @@ class Arena:
                 assert not page["done"], f"The run ended without that event: {await self.wait(run_id)}"
                 cursor = page["next_cursor"]
 
-    def cli(self, *arguments, env=None, cwd=None, input="", timeout=PATIENCE):
+    def cli(self, *arguments, env=None, cwd=None, input="", timeout=TIMEOUT_SECONDS):
         return subprocess.run(
             [*self.command, *map(str, arguments)],
             env=self.client(**env or {}).environ,

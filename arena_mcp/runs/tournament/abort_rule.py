@@ -28,7 +28,7 @@ def abort_reason(entrants: Sequence[str], judged: Mapping[int, LaneStatus], at_o
 
 
 def _cut_off(own: range, judged: Mapping[int, LaneStatus], at_once: int) -> LaneStatus | None:
-    """The first of the lanes that an entrant has lost in a row to its provider, if they are too many for a blip."""
+    """The first of the lanes that an entrant lost in a row to its provider, if no short outage explains them."""
     newest_first = (judged.get(number) for number in reversed(own))
     since_it_worked = takewhile(lambda lane: lane is None or lane.failure in PROVIDER_FAILURES, newest_first)
     # Failures come in sooner than successes, so a lane that is still open breaks a row.

@@ -47,14 +47,14 @@ def in_words(conclusion: Conclusion, lanes: Sequence[LaneStatus]) -> str:
     if conclusion.stopped_early:
         sentences.append(f"It stopped early, after {sum(map(was_played, lanes)):,} of {count(len(lanes), 'lane')}.")
     if unscored:
-        broke = any(lane.failure is Failure.RUN_BUDGET for lane in unscored)
-        cause = "The budget ran out." if broke else _cause(unscored, 150)
+        out_of_money = any(lane.failure is Failure.RUN_BUDGET for lane in unscored)
+        cause = "The budget ran out." if out_of_money else _cause(unscored, 150)
         sentences.append(f"Left out as unscored: {count(len(unscored), 'lane')}. {cause}")
     return " ".join(sentences)
 
 
 def _cause(unscored: list[LaneStatus], limit: int) -> str:
-    """What stopped the tournament, with max_bytes for its fix, or else the first mishap."""
+    """What stopped the tournament, long enough to include its fix, or else the reason of the first lane."""
     reasons = [lane.reason or "" for lane in unscored]
     return next((one_line(r, 500) for r in reasons if r.startswith(STOPPED)), one_line(reasons[0], limit))
 
@@ -84,7 +84,7 @@ def _finding(conclusion: Conclusion) -> str:
             f"About {count(_roughly(conclusion.more_challenges), 'more challenge')} should tell, if the gap is real."
         )
     elif pair.wins + pair.losses:
-        forecast = "They are so level that no number of challenges can be forecast."
+        forecast = "They are too close to estimate how many more challenges it would take."
     else:
         forecast = "They did alike on every challenge, so add more, some harder or easier."
     known = f" Even so, {leader.entrant} is better than {listed(beaten)}." if beaten else ""

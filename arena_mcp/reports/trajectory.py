@@ -6,42 +6,52 @@ from datetime import UTC, datetime
 from typing import Any
 
 from arena_mcp.domain.event_data import Metrics
-from arena_mcp.domain.events import Event, EventType
+from arena_mcp.domain.events import (
+    CommandEvent,
+    Event,
+    EventType,
+    FileReadEvent,
+    FileWriteEvent,
+    LaneStartedEvent,
+    LlmEndEvent,
+    ToolEvent,
+)
+from arena_mcp.domain.folds import advance
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.store import RunRow
 
 Json = dict[str, Any]
+ActionEvent = CommandEvent | FileReadEvent | FileWriteEvent | ToolEvent
 
-ACTIONS = (EventType.COMMAND, EventType.FILE_READ, EventType.FILE_WRITE, EventType.TOOL)
 STEP_TYPES = (
     EventType.LANE_STARTED,
     EventType.BRIEFING,
     EventType.PUZZLE,
     EventType.ATTEMPT,
     EventType.LLM_END,
-    *ACTIONS,
+    EventType.COMMAND,
+    EventType.FILE_READ,
+    EventType.FILE_WRITE,
+    EventType.TOOL,
 )
-_TOOLS = {
-    EventType.COMMAND: ("execute",),
-    EventType.FILE_READ: ("read_file",),
-    EventType.FILE_WRITE: ("write_file", "edit_file"),
-}
 
 
 def trajectory(run: RunRow, lane: LaneStatus, events: Iterable[Event]) -> Json:
-    """Of the lane's last attempt: the one that counts."""
+    """Covers only the lane's last attempt, which is the one that was judged."""
     steps: list[Json] = []
-    used = Metrics()
+    status = at_last_reply = LaneStatus(lane=lane.lane, agent=lane.agent)
     for event in events:
-        if event.type is EventType.LANE_STARTED:
-            steps, used = [], Metrics()
-        elif event.type is EventType.LLM_END:
-            steps.append(_turn(event, used))
-            used = event.metrics or used
-        elif event.type in ACTIONS:
-            _observe(steps, event)
-        else:
-            steps.append(_step(event, "user", event.message))
+        status = advance(status, event)
+        match event:
+            case LaneStartedEvent():
+                steps, at_last_reply = [], status
+            case LlmEndEvent():
+                steps.append(_reply_step(event, at_last_reply, status))
+                at_last_reply = status
+            case CommandEvent() | FileReadEvent() | FileWriteEvent() | ToolEvent():
+                _observe(steps, event)
+            case _:
+                steps.append(_step(event, "user", event.message))
     steps = steps or [{"source": "system", "message": lane.reason or "The lane has not started."}]
     totals = {f"total_{name}": getattr(lane, name) for name in ("prompt_tokens", "completion_tokens", "cached_tokens")}
     return {
@@ -61,8 +71,7 @@ def _step(event: Event, source: str, message: str) -> Json:
     return {"timestamp": datetime.fromtimestamp(event.at, UTC).isoformat(), "source": source, "message": message}
 
 
-def _turn(event: Event, before: Metrics) -> Json:
-    now = event.metrics or before
+def _reply_step(event: LlmEndEvent, before: Metrics, now: Metrics) -> Json:
     metrics = {
         name: getattr(now, name) - getattr(before, name)
         for name in ("prompt_tokens", "completion_tokens", "cached_tokens")
@@ -70,10 +79,10 @@ def _turn(event: Event, before: Metrics) -> Json:
     if now.cost_usd is not None:
         metrics["cost_usd"] = now.cost_usd - (before.cost_usd or 0)
     step = _step(event, "agent", event.message) | {"llm_call_count": 1, "metrics": metrics}
-    if reasoning := event.data.get("reasoning"):
+    if reasoning := event.data.reasoning:
         step["reasoning_content"] = reasoning
-    if calls := event.data.get("tool_calls"):
-        step["tool_calls"] = [_call(call["id"], call["name"], call["arguments"]) for call in calls]
+    if calls := event.data.tool_calls:
+        step["tool_calls"] = [_call(call.id, call.name, call.arguments) for call in calls]
     return step
 
 
@@ -89,20 +98,32 @@ def _call(id: str, name: str, arguments: object) -> Json:
     }
 
 
-def _observe(steps: list[Json], event: Event) -> None:
+def _observe(steps: list[Json], event: ActionEvent) -> None:
     """Attach a result to the latest call that awaits it. An action that no model asked for is a step of its own."""
-    names = _TOOLS.get(event.type) or (event.data.get("name", "tool"),)
+    names, arguments, output = _tool_use(event)
     found = next(
         ((step, call) for step in reversed(steps) for call in _unanswered(step) if _asked(call, names, event)), None
     )
     if found is None:
-        arguments = {"command": event.command} if event.command else {"file_path": event.path} if event.path else {}
-        call = _call(f"event-{event.seq}", names[0], event.data.get("arguments", arguments))
+        call = _call(f"event-{event.seq}", names[0], arguments)
         steps.append(_step(event, "agent", "") | {"llm_call_count": 0, "tool_calls": [call]})
         found = steps[-1], call
     step, call = found
-    result = {"source_call_id": call["tool_call_id"], "content": str(event.data.get("result") or event.message)}
+    result = {"source_call_id": call["tool_call_id"], "content": output or event.message}
     step.setdefault("observation", {"results": []})["results"].append(result)
+
+
+def _tool_use(event: ActionEvent) -> tuple[tuple[str, ...], object, str]:
+    """The tools that can cause this event, the call's arguments, and its output if that is not the event's message."""
+    match event:
+        case CommandEvent():
+            return ("execute",), {"command": event.command} if event.command else {}, ""
+        case FileReadEvent(data=read):
+            return ("read_file",), {"file_path": event.path} if event.path else {}, read.result
+        case FileWriteEvent():
+            return ("write_file", "edit_file"), {"file_path": event.path} if event.path else {}, ""
+        case ToolEvent(data=tool):
+            return (tool.name,), tool.arguments if "arguments" in tool.model_fields_set else {}, tool.result
 
 
 def _unanswered(step: Json) -> list[Json]:
@@ -111,5 +132,5 @@ def _unanswered(step: Json) -> list[Json]:
 
 
 def _asked(call: Json, names: tuple[str, ...], event: Event) -> bool:
-    """By its command where it has one, since an outside agent has its own name for `execute`."""
+    """Commands are matched by their text, since an outside agent has its own name for `execute`."""
     return event.command in call["arguments"].values() if event.command else call["function_name"] in names

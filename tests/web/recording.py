@@ -19,13 +19,13 @@ class Recording:
         event = Event(seq=seq, at=1e9 + seq / 100, type=type, message=message, **fields)
         self.events.append(event.model_dump(mode="json", exclude_none=True))
 
-    def seat(self, lane, agent, model=None, challenge="add", repeat=1):
+    def start_lane(self, lane, agent, model=None, challenge="add", repeat=1):
         self.add(
             "lane_added", lane=lane, data={"agent": agent, "model": model, "challenge": challenge, "repeat": repeat}
         )
         self.add("lane_started", lane=lane, data={"attempt": 1})
 
-    def rule(self, lane, verdict, reason="As recorded.", **fields):
+    def add_verdict(self, lane, verdict, reason="As recorded.", **fields):
         self.add("verdict", reason, lane=lane, data=Judgement(verdict=verdict, reason=reason, **fields).model_dump())
 
     def finish(self):
@@ -47,8 +47,8 @@ class Recording:
 
 def long_race(events):
     race = Recording("race")
-    race.seat(1, "langgraph")
-    race.seat(2, "deepagents")
+    race.start_lane(1, "langgraph")
+    race.start_lane(2, "deepagents")
     while len(race.events) < events - 3:
         number = len(race.events)
         lane, step = number // 5 % 2 + 1, number % 5
@@ -58,16 +58,16 @@ def long_race(events):
             race.add("llm_end", f"reply {number}", lane=lane, duration_ms=30)
         else:
             race.add("command", f"output {number}\n" * 3, lane=lane, command=f"echo {number}", duration_ms=8)
-    race.rule(1, "solved")
-    race.rule(2, "failed")
+    race.add_verdict(1, "solved")
+    race.add_verdict(2, "failed")
     return race.finish()
 
 
 def large_tournament(challenges, entrants, repeats):
     tournament = Recording("tournament", standings=[], comparisons=[])
-    seats = [(c, e, r) for r in range(repeats) for c in range(challenges) for e in range(entrants)]
-    for lane, (challenge, entrant, repeat) in enumerate(seats, 1):
-        tournament.seat(lane, f"agent-{entrant}", challenge=f"bug-{challenge}", repeat=repeat + 1)
+    lanes = [(c, e, r) for r in range(repeats) for c in range(challenges) for e in range(entrants)]
+    for lane, (challenge, entrant, repeat) in enumerate(lanes, 1):
+        tournament.start_lane(lane, f"agent-{entrant}", challenge=f"bug-{challenge}", repeat=repeat + 1)
         tournament.add("command", f"output of lane {lane}", lane=lane, command="make", duration_ms=8)
-        tournament.rule(lane, "solved" if lane % 3 else "failed")
+        tournament.add_verdict(lane, "solved" if lane % 3 else "failed")
     return tournament.finish()

@@ -64,7 +64,7 @@ async def test_every_game_at_every_level_draws_its_mistake_and_fits_a_phone(visi
     puzzles = [(game, level) for game in GAMES for level in ("easy", "medium", "hard")]
     for lane, (game, level) in enumerate(puzzles, 1):
         puzzle = deal(game, level, seed=1, round=1)
-        run.seat(lane, "arcade", f"{game}/{level}")
+        run.start_lane(lane, "arcade", f"{game}/{level}")
         about = {"game": game, "difficulty": level, "seed": 1, "round": 1, "rounds": 1}
         run.add("puzzle", lane=lane, data=about | puzzle.board())
         answers = ["No idea.", reply(puzzle.solution()[:1] if game == "sudoku" else puzzle.solution())]

@@ -34,7 +34,7 @@ def hostile_run(kind):
         standings=[standing],
         comparisons=[{"a": TEXT, "b": TEXT, "wins": 0, "losses": 0, "p_value": 1, "better": TEXT}],
     )
-    run.seat(1, TEXT, TEXT, TEXT)
+    run.start_lane(1, TEXT, TEXT, TEXT)
     run.add("notice", TEXT)
     run.add("evidence", data={"name": TEXT, "reason": TEXT})
     run.status["progress"] = {"what": TEXT, "done": 1, "unit": TEXT}
@@ -45,7 +45,7 @@ def hostile_run(kind):
     run.add("trace", lane=1, data={"url": LINK})
     run.add("puzzle", lane=1, data={"game": "countdown", "round": 1, "rounds": 1, "numbers": [1], "target": 1})
     run.add("attempt", TEXT, lane=1, data={"outcome": "wrong", "answer": TEXT, "marks": [{"start": 0, "end": 9}]})
-    run.rule(1, "failed", TEXT, flags=[flag], tests={"total": 1, "runner": TEXT, "note": TEXT, "failed": [note]})
+    run.add_verdict(1, "failed", TEXT, flags=[flag], tests={"total": 1, "runner": TEXT, "note": TEXT, "failed": [note]})
     return run.finish()
 
 

@@ -13,6 +13,7 @@ from arena_mcp.client import Client
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.operations import Caller
 from arena_mcp.domain.requests import ExportRuns
+from arena_mcp.domain.results import Document, Report, Status
 from arena_mcp.domain.text import printable
 
 FORMATS = ["html", "patch", *get_args(ExportRuns.model_fields["format"].annotation)]
@@ -44,7 +45,7 @@ async def export(
     elif run_id and format == "patch":
         text = await _patch(client, run_id, lane)
     else:
-        text = (await client.call("export", {"run_id": run_id, "label": label, "format": format, "lane": lane}))["text"]
+        text = await _exported(client, run_id=run_id, label=label, format=format, lane=lane)
     if output is None or str(output) == "-":
         print_document(printable(text) if format == "markdown" else text)
     else:
@@ -54,7 +55,11 @@ async def export(
 
 async def markdown_report(caller: Caller, run_id: str) -> str:
     """Printable even in a pipe, since it ends up in CI logs and pagers."""
-    return printable((await caller.call("export", {"run_id": run_id, "format": "markdown"}))["text"])
+    return printable(await _exported(caller, run_id=run_id, format="markdown"))
+
+
+async def _exported(caller: Caller, **arguments: object) -> str:
+    return Document.model_validate(await caller.call("export", arguments)).text
 
 
 def _choose_format(format: str | None, html: bool, output: Path | None) -> str:
@@ -67,10 +72,10 @@ def _choose_format(format: str | None, html: bool, output: Path | None) -> str:
 
 
 async def _patch(caller: Caller, run_id: str, lane: int | None) -> str:
-    lane = lane or (await caller.call("race_status", {"run_id": run_id}))["winner"]
+    lane = lane or Status.model_validate(await caller.call("race_status", {"run_id": run_id})).winner
     if lane is None:
         raise ArenaError("This run has no winner. Say whose patch you want with --lane.")
-    lanes = (await caller.call("get_report", {"run_id": run_id, "lane": lane}))["lanes"]
-    if not lanes or not lanes[0]["patch"]:
+    lanes = Report.model_validate(await caller.call("get_report", {"run_id": run_id, "lane": lane})).lanes
+    if not lanes or not lanes[0].patch:
         raise ArenaError(f"Lane {lane} has no patch. `arena report {run_id}` shows what it did.")
-    return str(lanes[0]["patch"])
+    return lanes[0].patch

@@ -12,10 +12,10 @@ from arena_mcp.cli.display.board import Board
 from arena_mcp.cli.display.views import LinePrinter, can_redraw, live_board
 from arena_mcp.cli.terminal import err, plain, show
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.events import Event, EventType
+from arena_mcp.domain.events import Event, EventType, parse_event
 from arena_mcp.domain.operations import Caller
 from arena_mcp.domain.requests import MAX_WAIT_SECONDS
-from arena_mcp.domain.results import ENDED, Status
+from arena_mcp.domain.results import ENDED, Runs, Status
 
 FRAME_SECONDS = 0.125
 _MILESTONES = [EventType.RUN_STATE, EventType.NOTICE, EventType.PROGRESS, EventType.LANE_ADDED, EventType.VERDICT]
@@ -52,7 +52,7 @@ async def events_of(caller: Caller, run_id: str, *, wait: bool, **filters: Any) 
     request = {"run_id": run_id, "limit": 2000, "wait_seconds": MAX_WAIT_SECONDS if wait else 0, **filters}
     while True:
         page = await caller.call("get_events", request)
-        yield [Event.model_validate(event) for event in page["events"]]
+        yield [parse_event(event) for event in page["events"]]
         if page["done"] or not (wait or page["events"]):
             return
         request["cursor"] = page["next_cursor"]
@@ -61,8 +61,8 @@ async def events_of(caller: Caller, run_id: str, *, wait: bool, **filters: Any) 
 async def which_run(caller: Caller, run_id: str | None) -> str:
     if run_id:
         return run_id
-    if runs := (await caller.call("list_races", {"limit": 1}))["runs"]:
-        return str(runs[0]["run_id"])
+    if runs := Runs.model_validate(await caller.call("list_races", {"limit": 1})).runs:
+        return runs[0].run_id
     raise ArenaError("There are no runs yet. Start one with `arena race`.")
 
 
@@ -81,7 +81,7 @@ async def _watch(caller: Caller, status: Status, console: Console | None, hint: 
         types = _MILESTONES if status.kind == "tournament" else []
         async for page in events_of(caller, status.run_id, wait=True, types=types):
             for event in page:
-                transcript.take(event)
+                transcript.apply(event)
 
 
 async def _draw(caller: Caller, status: Status, board: Board, console: Console, hint: str) -> None:
@@ -89,7 +89,7 @@ async def _draw(caller: Caller, status: Status, board: Board, console: Console, 
         types = [] if status.kind == "tournament" else ["all"]  # Its rows have no room for streaming text.
         async for page in events_of(caller, status.run_id, wait=True, types=types):
             for event in page:
-                board.take(event)
+                board.apply(event)
 
     reading = asyncio.create_task(read())
     try:

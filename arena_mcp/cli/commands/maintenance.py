@@ -8,13 +8,13 @@ from arena_mcp.cli.flags import Json
 from arena_mcp.cli.terminal import plain, print_json, show
 from arena_mcp.client import Client
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.results import Deleted
+from arena_mcp.domain.results import Challenges, Deleted, Status
 
 
 async def cancel(run_id: Annotated[str, typer.Argument(metavar="RUN")], as_json: Json = False) -> None:
     """Stop a run. Its events and the verdicts so far are kept."""
     result = await Client().call("cancel_race", {"run_id": run_id})
-    print_json(result) if as_json else show(result["summary"])
+    print_json(result) if as_json else show(Status.model_validate(result).summary)
 
 
 async def delete(
@@ -26,7 +26,7 @@ async def delete(
     if bool(name) == bool(collection):
         raise ArenaError("Give either a run's id (`arena history` lists them) or --collection NAME.")
     client = Client()
-    if collection or name in {found["collection"] for found in (await client.call("list_challenges"))["challenges"]}:
+    if collection or name in await _collections(client):
         _show(await client.call("delete_collection", {"collection": collection or name}), as_json)
     else:
         _show(await client.call("delete_run", {"run_id": name}), as_json)
@@ -44,6 +44,10 @@ async def stop(as_json: Json = False) -> None:
     """Stop this home's manager and all that it started."""
     stopped = await Client().stop()
     print_json({"stopped": stopped}) if as_json else show("Stopped." if stopped else "No manager was running.")
+
+
+async def _collections(client: Client) -> set[str | None]:
+    return {found.collection for found in Challenges.model_validate(await client.call("list_challenges")).challenges}
 
 
 def _show(result: dict[str, Any], as_json: bool) -> None:

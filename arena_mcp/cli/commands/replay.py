@@ -80,7 +80,7 @@ class Player:
         if due < self.shown:
             self.board, self.shown = Board(self.board.title), 0
         for event in self.events[self.shown : due]:
-            self.board.take(event)
+            self.board.apply(event)
         self.shown = due
 
     def press(self, key: str) -> None:
@@ -131,7 +131,7 @@ async def _print(player: Player, speed: float | None) -> None:
     for event, due in zip(player.events[player.shown :], player.times[player.shown :], strict=True):
         if speed:
             await asyncio.sleep((due - player.position) / speed - (time.monotonic() - began))
-        transcript.take(event)
+        transcript.apply(event)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import typer
 from arena_mcp.cli.terminal import err, plain, show
 from arena_mcp.client import Client
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.results import ManagerInfo
 
 Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The address to listen on. Default: 127.0.0.1.")]
 Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes any free one.")]
@@ -41,7 +42,7 @@ def dashboard(
     if host or port is not None:
         serve(http=True, host=host, port=port)
         return
-    url = asyncio.run(Client().call("info"))["dashboard_url"]
+    url = ManagerInfo.model_validate(asyncio.run(Client().call("info"))).dashboard_url
     if not url:
         raise ArenaError("The manager serves no dashboard here. Use `arena serve --http`.")
     show(url)

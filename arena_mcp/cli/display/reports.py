@@ -11,28 +11,40 @@ from arena_mcp.cli.display.standings import show_comparisons, show_grid, show_st
 from arena_mcp.cli.display.tables import show_table
 from arena_mcp.cli.terminal import Exit, duration, joined, money, plain, show, word
 from arena_mcp.domain.evidence.audits import Findings, GeneratedTest, Verification
-from arena_mcp.domain.results import ENDED, Cell, Comparison, LaneReport, LaneStatus, Standing, Status
+from arena_mcp.domain.evidence.imports import Decision
+from arena_mcp.domain.evidence.tournaments import Conclusion
+from arena_mcp.domain.results import ENDED, LaneReport, LaneStatus, Report, Result, Status
 from arena_mcp.domain.text import count, one_line
 
-Report = dict[str, Any]
+ReportJson = dict[str, Any]
+"""The result of `get_report`, whose fields depend on the kind of run."""
 MAX_DIFF_LINES = 120
 MAX_LISTED = 10
 
 
-def exit_status(status: Status, report: Report) -> Exit:
+class RaceReport(Report):
+    verification: Verification | None = None
+
+
+class ImportReport(Result):
+    challenges: list[str] = []
+    rejected: list[Decision] = []
+
+
+def exit_status(status: Status, report: ReportJson) -> Exit:
     verdicts = {lane.verdict for lane in status.lanes}
     if status.state == "error" and not status.failure and not any(lane.seconds for lane in status.lanes):
         return Exit.BAD_INPUT  # Refused while preparing: a failed clone or set-up, tests that already pass.
     if status.kind == "audit":
         return _audit_status(report) if status.state == "finished" else Exit.UNDECIDED
-    won = bool(report.get("challenges")) if status.kind == "import" else "solved" in verdicts
+    won = bool(ImportReport.model_validate(report).challenges) if status.kind == "import" else "solved" in verdicts
     if won:
         return Exit.OK
     decided = status.kind == "import" or verdicts & {"failed", "suspect"}
     return Exit.FAILED if decided and status.state == "finished" else Exit.UNDECIDED
 
 
-def _audit_status(report: Report) -> Exit:
+def _audit_status(report: ReportJson) -> Exit:
     """A test that nobody generated needs no reference to be believed."""
     found = Findings.model_validate(report)
     if found.regressions or found.failing_tests or (found.outcome == "defect_found" and found.validated):
@@ -40,11 +52,11 @@ def _audit_status(report: Report) -> Exit:
     return Exit.OK if found.outcome == "no_defect_found" else Exit.UNDECIDED
 
 
-def show_report(status: Status, report: Report, *, one_lane: bool = False) -> None:
+def show_report(status: Status, report: ReportJson, *, one_lane: bool = False) -> None:
     """The evidence first and the verdict last, where the eye is when the scrolling stops."""
     if one_lane:
-        for lane in report["lanes"]:
-            _lane(LaneReport.model_validate(lane), status.run_id)
+        for lane in Report.model_validate(report).lanes:
+            _lane(lane, status.run_id)
     elif body := _BODIES.get(status.kind):
         body(status, report)
     show_summary(status)
@@ -88,13 +100,14 @@ def _name(lane: LaneStatus, status: Status) -> str:
     return lane.entrant if len({other.model for other in status.lanes} - {None}) > 1 else lane.agent
 
 
-def _race(status: Status, report: Report) -> None:
-    lanes = [LaneReport.model_validate(lane) for lane in report["lanes"]]
+def _race(status: Status, report: ReportJson) -> None:
+    race = RaceReport.model_validate(report)
+    lanes = race.lanes
     for lane in lanes:
         if lane.verdict:
             _lane(lane, status.run_id)
-    if report.get("verification"):
-        _verification(Verification.model_validate(report["verification"]))
+    if race.verification:
+        _verification(race.verification)
     if lanes:
         show(Rule(style="bright_black"))
     for note in dict.fromkeys(lane.tests.note for lane in lanes if lane.tests.note):
@@ -143,7 +156,7 @@ def _behaviour(test: GeneratedTest | None) -> Text:
     return plain(test.on_candidate, "red" if test.finds_defect else "green" if test.on_candidate == "passed" else "")
 
 
-def _arcade(status: Status, report: Report) -> None:
+def _arcade(status: Status, report: ReportJson) -> None:
     show("")
     show_lanes(status)
     for lane in status.lanes:
@@ -151,19 +164,21 @@ def _arcade(status: Status, report: Report) -> None:
             show(plain(f"{lane.lane} {lane.model}: {lane.reason}", "dim"))
 
 
-def _tournament(status: Status, report: Report) -> None:
-    show_grid([Cell.model_validate(cell) for cell in report.get("grid", [])])
-    show_standings([Standing.model_validate(standing) for standing in report.get("standings", [])])
-    show_comparisons([Comparison.model_validate(comparison) for comparison in report.get("comparisons", [])])
+def _tournament(status: Status, report: ReportJson) -> None:
+    conclusion = Conclusion.model_validate(report)
+    show_grid(conclusion.grid)
+    show_standings(conclusion.standings)
+    show_comparisons(conclusion.comparisons)
 
 
-def _import(status: Status, report: Report) -> None:
+def _import(status: Status, report: ReportJson) -> None:
+    imported = ImportReport.model_validate(report)
     show("")
-    show_table(["rejected", "reason"], ([r["name"], r["reason"]] for r in report.get("rejected", [])), wraps="reason")
-    show(*(plain(f"kept {challenge}", "green") for challenge in report.get("challenges", [])))
+    show_table(["rejected", "reason"], ([each.name, each.reason] for each in imported.rejected), wraps="reason")
+    show(*(plain(f"kept {challenge}", "green") for challenge in imported.challenges))
 
 
-_BODIES: dict[str, Callable[[Status, Report], None]] = {
+_BODIES: dict[str, Callable[[Status, ReportJson], None]] = {
     "race": _race,
     "arcade": _arcade,
     "tournament": _tournament,

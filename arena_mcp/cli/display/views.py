@@ -11,7 +11,7 @@ from arena_mcp.cli.display.board import Board
 from arena_mcp.cli.display.event_text import describe
 from arena_mcp.cli.display.panes import amount, frame
 from arena_mcp.cli.terminal import joined, plain, show
-from arena_mcp.domain.events import Event, EventType
+from arena_mcp.domain.events import Event, ProgressEvent
 
 
 def can_redraw(console: Console) -> bool:
@@ -20,7 +20,7 @@ def can_redraw(console: Console) -> bool:
 
 @contextmanager
 def live_board(board: Board, console: Console, hint: str) -> Iterator[Callable[[], None]]:
-    """Gives the function that draws the board as it now stands."""
+    """Yields a function that redraws the board."""
     with Live(console=console, auto_refresh=False, transient=True) as live:
         yield lambda: live.update(
             frame(board, console, time.time(), plain(hint, "dim"), console.height - 1), refresh=True
@@ -28,19 +28,20 @@ def live_board(board: Board, console: Console, hint: str) -> Iterator[Callable[[
 
 
 class LinePrinter:
-    """A line for each event, and one for each tenth of a long job."""
+    """Prints one line per event, and one line per 10% of a long job."""
 
     def __init__(self, board: Board, console: Console) -> None:
         self._board, self._console = board, console
         self._tenths: dict[str, int] = {}
 
-    def take(self, event: Event) -> None:
-        self._board.take(event)
-        if event.type is EventType.PROGRESS and (progress := self._board.progress):
+    def apply(self, event: Event) -> None:
+        self._board.apply(event)
+        if isinstance(event, ProgressEvent):
+            progress = event.data
             tenth = int(10 * progress.done / progress.total) if progress.total else 0
             if self._tenths.get(progress.what) != tenth:
                 self._tenths[progress.what] = tenth
                 show(f"{progress.what}: {amount(progress)}", console=self._console)
         lane = self._board.lanes.get(event.lane or 0)
         for line in describe(event)[:1]:
-            show(joined([f"[{lane.number} {lane.name}]" if lane else None, line], " "), console=self._console)
+            show(joined([f"[{lane.status.lane} {lane.name}]" if lane else None, line], " "), console=self._console)

@@ -1,10 +1,11 @@
-// The one fold over a run's events. The live view, the replay, the export and the MCP App all draw its result.
+// Turns a run's events into its state, which the live view, the replay, the export and the MCP App all draw.
+// The rules for a lane's status and clock are those of domain/folds.py. tests/web/test_fold.py compares the two.
 
 import { entrantOf } from "../lib/format.js";
 
 /** The verdict on a verifier's lane is about the code that it tested. */
 const FINDINGS = { solved: "no_defect_found", failed: "defect_found", unscored: "inconclusive" };
-const OFF_THE_CLOCK = ["starting", "judging", "testing", "research", "checking"];
+const STOPPED_CLOCK = { work: null, agentLoading: false, waits: 0, commands: 0, streaming: false };
 
 export const hasEnded = (state) => ["finished", "cancelled", "error"].includes(state);
 
@@ -21,6 +22,7 @@ function emptyLane(number) {
     started: false,
     at: null,
     seconds: 0,
+    clock: STOPPED_CLOCK,
     metrics: {},
     /** What its terminal shows: events, of which a reply's chunks are joined into one. */
     entries: [],
@@ -33,6 +35,8 @@ function emptyLane(number) {
     rounds: [],
     tests: null,
     patch: null,
+    verdict: null,
+    /** The verdict with its evidence. On a verifier's lane, its `verdict` is one of FINDINGS. */
     judgement: null,
     traceUrl: null,
   };
@@ -45,24 +49,58 @@ export function apply(run, event) {
   const lane = run.lanes.get(event.lane);
   ON_LANE[event.type]?.(lane, event, run);
   lane.at = event.at;
-  lane.phase = event.phase ?? lane.phase;
+  lane.clock = advanceClock(lane.clock, event);
+  lane.phase = lane.verdict ? "done" : (event.phase ?? lane.phase);
   lane.seconds = event.seconds ?? lane.seconds;
   lane.metrics = event.metrics ?? lane.metrics;
 }
 
 export const isActive = (run, lane) => lane.started && !lane.judgement && !hasEnded(run.state);
 
-/** The shortest name that tells a lane from its rivals. */
+/** The shortest name that distinguishes a lane from the others. */
 export function nameOf(run, lane) {
   if (lane.agent === "arcade") return lane.model;
   const hasTwin = [...run.lanes.values()].some((other) => other.agent === lane.agent && other.model !== lane.model);
   return hasTwin ? entrantOf(lane) : lane.agent;
 }
 
-/** A lane's clock starts with its work, stands still while it waits, and stops when it hands in its patch. */
+/** The lane's working time at `now`: that of its last event, plus the time since then if its clock is running. */
 export function workingTime(run, lane, now) {
-  const ticking = isActive(run, lane) && !OFF_THE_CLOCK.includes(lane.phase) && lane.open?.kind !== "waiting";
-  return lane.seconds + (ticking ? Math.max(now - lane.at, 0) : 0);
+  const { work, waits, commands, streaming } = lane.clock;
+  const running = !hasEnded(run.state) && work && (!waits || commands > 0 || streaming);
+  return lane.seconds + (running ? Math.max(now - lane.at, 0) : 0);
+}
+
+/** `advance_clock` in domain/folds.py explains each case. */
+function advanceClock(clock, { type, phase, duration_ms, data }) {
+  switch (type) {
+    case "lane_started":
+    case "patch":
+    case "verdict":
+      return STOPPED_CLOCK;
+    case "briefing":
+      return { ...STOPPED_CLOCK, agentLoading: true };
+    case "phase":
+      if (clock.agentLoading && phase !== "starting") return { ...clock, work: "agent", agentLoading: false };
+      if ([null, "verifier"].includes(clock.work)) return { ...clock, work: phase === "writing" ? "verifier" : null };
+      return clock;
+    case "puzzle":
+      return { ...STOPPED_CLOCK, work: "puzzle" };
+    case "test_result":
+      return clock.work === "puzzle" ? STOPPED_CLOCK : clock;
+    case "waiting":
+      if (Number.isFinite(duration_ms)) return { ...clock, waits: Math.max(clock.waits - 1, 0) };
+      return { ...clock, waits: clock.waits + 1, streaming: clock.streaming && data.on === "slot" };
+    case "command_start":
+      return { ...clock, commands: clock.commands + 1 };
+    case "command":
+      return { ...clock, commands: Math.max(clock.commands - 1, 0) };
+    case "llm_chunk":
+    case "llm_end":
+      return { ...clock, streaming: type === "llm_chunk" };
+    default:
+      return clock;
+  }
 }
 
 const note = (run, event) => run.log.push(event);
@@ -91,7 +129,7 @@ function endSpan(lane, kind, { at, duration_ms }) {
   if (lane.open?.kind === kind) lane.open = null;
 }
 
-function withdraw(lane, entry) {
+function removeEntry(lane, entry) {
   lane.entries.splice(lane.entries.lastIndexOf(entry), 1);
 }
 
@@ -115,8 +153,8 @@ const ON_LANE = {
   waiting(lane, event) {
     if (Number.isFinite(event.duration_ms)) return endSpan(lane, "waiting", event);
     lane.open = { kind: "waiting", from: event.at, on: event.data.on };
-    // A call that is tried again starts its reply afresh.
-    if (event.data.on === "retry") lane.streaming.splice(0).forEach((entry) => withdraw(lane, entry));
+    // A call that is tried again starts a new reply.
+    if (event.data.on === "retry") lane.streaming.splice(0).forEach((entry) => removeEntry(lane, entry));
   },
   llm_chunk(lane, event) {
     if (lane.open?.kind !== "model") lane.open = { kind: "model", from: lane.at ?? event.at };
@@ -129,7 +167,7 @@ const ON_LANE = {
     }
   },
   llm_end(lane, event) {
-    lane.streaming.splice(0).forEach((entry) => withdraw(lane, entry));
+    lane.streaming.splice(0).forEach((entry) => removeEntry(lane, entry));
     endSpan(lane, "model", event);
     show(lane, event);
   },
@@ -140,13 +178,14 @@ const ON_LANE = {
   },
   command(lane, event) {
     const index = lane.commands.findIndex((start) => start.command === event.command);
-    if (index >= 0) withdraw(lane, lane.commands.splice(index, 1)[0]);
+    if (index >= 0) removeEntry(lane, lane.commands.splice(index, 1)[0]);
     lane.open = null;
     endSpan(lane, event.data.tests ? "tests" : "tools", event);
     show(lane, event);
   },
   test_result(lane, event) {
-    lane.tests = event.data;
+    const { stage, passed, total } = event.data;
+    if (["lane", "judge"].includes(stage) && Number.isFinite(total)) lane.tests = { passed, total };
     if (event.duration_ms) endSpan(lane, "tests", event);
     show(lane, event);
   },
@@ -167,11 +206,11 @@ const ON_LANE = {
   verdict(lane, event, run) {
     if (lane.open) lane.spans.push({ ...lane.open, to: event.at });
     const verdict = (lane.agent === "verifier" && FINDINGS[event.data.verdict]) || event.data.verdict;
-    const ruling = { ...event, data: { ...event.data, verdict } };
-    Object.assign(lane, { judgement: ruling.data, open: null });
+    const shown = { ...event, data: { ...event.data, verdict } };
+    Object.assign(lane, { verdict: event.data.verdict, judgement: shown.data, open: null });
     if (event.data.tests?.total) lane.tests = event.data.tests;
-    show(lane, ruling);
-    note(run, ruling);
+    show(lane, shown);
+    note(run, shown);
   },
   briefing(lane, event) {
     if (lane.phase === "starting") lane.spans.push({ kind: "waiting", from: lane.at, to: event.at });

@@ -1,81 +1,91 @@
-"""Working out what a patch makes of each file. Nothing is written until all of it applies."""
+"""Working out the result of a patch for each file. This module writes nothing to the repository."""
 
 from collections.abc import Callable, Iterator
 
-from arena_mcp.domain.text import one_line
-from arena_mcp.patches.diffs import blob_id, lines
-from arena_mcp.patches.files import MAX_READ_BYTES, REGULAR, Blob
-from arena_mcp.patches.parser import REMAKE, FileChange, Hunk, PatchError, parse
+from arena_mcp.patches.contents import ContentChange, new_contents
+from arena_mcp.patches.files import REGULAR, Blob, blob_id
+from arena_mcp.patches.hunks import contains_result
+from arena_mcp.patches.parser import CHECK_BASE, REMAKE, FileChange, PatchError, parse
 
 Lookup = Callable[[str], Blob | None]
-_BASE = "Check that it was made against this version of the code."
 
 
 def patched(patch: str, lookup: Lookup) -> dict[str, Blob | None]:
-    """Each path that the patch touches, with its new content, or None if it goes."""
-    results: dict[str, Blob | None] = {}
-
-    def current(path: str) -> Blob | None:
-        return results[path] if path in results else lookup(path)
-
+    """Each path that the patch touches, with its new content, or None if it is deleted. This blocks."""
+    tree = _PatchedTree(lookup)
     for change in parse(patch):
-        source, target = _paths(change, current)
-        # git states a rename or copy against the file as it was before the whole patch.
-        old = ((lookup(source) if change.moves else None) or current(source)) if source else None
-        if source and not old:
-            raise PatchError(f"The patch does not apply: there is no file {source}. {_BASE}")
-        if target and not source and current(target):
-            raise PatchError(f"The patch does not apply: it adds {target}, which already exists. {_BASE}")
-        data = _content(change, old, source or target or "")
-        if not target and data and change.hunks:
-            raise PatchError(f"The patch does not apply: {source} holds more than the patch deletes. {_BASE}")
-        if source and source != target and not change.copies and not (change.moves and results.get(source)):
-            results[source] = None
-        if target:
-            results[target] = Blob(change.mode or (old.mode if old else REGULAR), data)
-    return results
+        tree.add(change)
+    tree.apply_pending()
+    return tree.results
 
 
 def already_applied(patch: str, lookup: Lookup) -> str | None:
-    """A file that holds its part of the patch as it is. Lines that are only added would apply a second time."""
+    """A file that already contains its part of the patch. A patch that only adds lines would otherwise apply twice."""
     first: dict[str, FileChange] = {}
     for change in parse(patch):
         first.setdefault(_paths(change, lookup)[0] or "", change)
     for path, change in first.items():
         blob = lookup(path) if path and change.new and change.hunks else None
-        if not blob or (change.old_id and blob_id(blob).startswith(change.old_id)):
+        if not blob or (change.old_id and blob_id(blob.data).startswith(change.old_id)):
             continue
-        if _holds(_bare(lines(blob.data.decode(errors="surrogateescape"))), change.hunks):
+        if contains_result(blob.data, change.hunks):
             return path
     return None
 
 
-def _holds(rows: list[str], hunks: list[Hunk]) -> bool:
-    shift = 0
-    for hunk in hunks:
-        before, after = (_bare([line for mark, line in hunk.rows if mark != other]) for other in "+-")
-        there = rows[hunk.start + shift :]
-        # Where both fit, one begins with the other, and the longer is the better evidence.
-        if there[: len(after)] != after or (there[: len(before)] == before and len(before) >= len(after)):
-            return False
-        shift += len(after) - len(before)
-    return True
+class _PatchedTree:
+    """Tracks names and modes, and collects the changes to content so that one git process can apply them all."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self.results: dict[str, Blob | None] = {}
+        self._lookup = lookup
+        self._pending: dict[str, ContentChange] = {}
+
+    def add(self, change: FileChange) -> None:
+        source, target = _paths(change, self._current)
+        if source in self._pending or target in self._pending:  # A series of commits can change a file twice.
+            self.apply_pending()
+        # git describes a rename or copy relative to the file as it was before the whole patch.
+        old = ((self._lookup(source) if change.moves else None) or self._current(source)) if source else None
+        if source and not old:
+            raise PatchError(f"The patch does not apply: there is no file {source}. {CHECK_BASE}")
+        if target and not source and self._current(target):
+            raise PatchError(f"The patch does not apply: it adds {target}, which already exists. {CHECK_BASE}")
+        if change.binary and old and not blob_id(old.data).startswith(change.old_id):
+            raise PatchError(f"The patch does not apply: it was made for another version of {source}. {CHECK_BASE}")
+        if source and source != target and not change.copies and not (change.moves and self.results.get(source)):
+            self.results[source] = None
+        data = old.data if old else b""
+        if target:
+            self.results[target] = Blob(change.mode or (old.mode if old else REGULAR), data)
+        self._pending[target or source or ""] = ContentChange(source or target or "", data, change)
+
+    def apply_pending(self) -> None:
+        pending, self._pending = self._pending, {}
+        for (path, file), data in zip(pending.items(), new_contents(list(pending.values())), strict=True):
+            if blob := self.results[path]:
+                self.results[path] = Blob(blob.mode, data)
+            elif data and file.change.hunks:
+                raise PatchError(f"The patch does not apply: {path} holds more than the patch deletes. {CHECK_BASE}")
+
+    def _current(self, path: str) -> Blob | None:
+        return self.results[path] if path in self.results else self._lookup(path)
 
 
 def _paths(change: FileChange, current: Lookup) -> tuple[str | None, str | None]:
     if change.moves and change.old and change.new:
         return _checked(change.old[2:]), _checked(change.new[2:])
-    readings = list(_readings(change))
-    if not readings:
+    candidates = list(_possible_paths(change))
+    if not candidates:
         raise PatchError(f"The patch has a change that names no file. {REMAKE}")
     if change.old is None:
-        return None, _checked(readings[0])
-    path = next((path for path in readings if _is_safe(path) and current(path)), None) or _checked(readings[0])
+        return None, _checked(candidates[0])
+    path = next((path for path in candidates if _is_safe(path) and current(path)), None) or _checked(candidates[0])
     return path, path if change.new else None
 
 
-def _readings(change: FileChange) -> Iterator[str]:
-    """The paths that a change may mean, likeliest first: `diff -u` takes any two names, in any two folders."""
+def _possible_paths(change: FileChange) -> Iterator[str]:
+    """The paths that a change may refer to, most likely first. `diff -u` accepts any two names in any folders."""
     names = [name.removeprefix("./") for name in (change.new, change.old) if name]
     tails = [name.partition("/")[2] or name for name in names]
     if len(names) == 2:
@@ -95,90 +105,7 @@ def _is_safe(path: str) -> bool:
 
 def _checked(path: str) -> str:
     if not _is_safe(path):
-        raise PatchError(f"The patch names {path}, which is not a file of the repository. Make it from its root.")
+        raise PatchError(
+            f"The patch names {path}, which is not a file of the repository. Make the patch from the repository's root."
+        )
     return path
-
-
-def _content(change: FileChange, old: Blob | None, path: str) -> bytes:
-    data = old.data if old else b""
-    if change.binary:
-        if old and not blob_id(old).startswith(change.old_id):
-            raise PatchError(f"The patch does not apply: it was made for another {path}. {_BASE}")
-        kind, payload = change.binary
-        return payload if kind == "literal" else _delta(data, payload, path)
-    if not change.hunks:
-        return data
-    try:
-        return _edit(data.decode(errors="surrogateescape"), change.hunks, path).encode(errors="surrogateescape")
-    except (PatchError, UnicodeError) as error:
-        # A patch of a file in a Windows code page has been decoded on its way here.
-        try:
-            return _edit(data.decode("cp1252"), change.hunks, path).encode("cp1252")
-        except (PatchError, UnicodeError):
-            raise error if isinstance(error, PatchError) else PatchError(f"{path}: {error}. {REMAKE}") from None
-
-
-def _edit(text: str, hunks: list[Hunk], path: str) -> str:
-    old, new, done, drift = lines(text), list[str](), 0, 0
-    for number, hunk in enumerate(hunks, 1):
-        wanted = [line for mark, line in hunk.rows if mark != "+"]
-        exact = _locate(old, wanted, hunk.start + drift, done)
-        at = exact if exact is not None else _locate(_bare(old), _bare(wanted), hunk.start + drift, done)
-        if at is None:
-            raise PatchError(
-                f"The patch does not apply to {path}: hunk {number} {_mismatch(old, wanted, hunk)}. {_BASE}"
-            )
-        new += old[done:at]
-        ending = "\r\n" if old and old[min(at, len(old) - 1) - (at > 0)].endswith("\r\n") else "\n"
-        done, drift = at, at - hunk.start
-        for mark, line in hunk.rows:
-            if mark == " ":
-                new.append(old[done])
-            elif mark == "+":
-                new.append(line if exact is not None or not line.endswith("\n") else line.rstrip("\r\n") + ending)
-            done += mark != "+"
-    new += old[done:]
-    return "".join(line if line.endswith("\n") else f"{line}\n" for line in new[:-1]) + "".join(new[-1:])
-
-
-def _bare(rows: list[str]) -> list[str]:
-    """Without what editors change unasked."""
-    return [row.removeprefix("\ufeff").rstrip() for row in rows]
-
-
-def _locate(rows: list[str], wanted: list[str], near: int, earliest: int) -> int | None:
-    if near >= earliest and near <= len(rows) and rows[near : near + len(wanted)] == wanted:
-        return near
-    places = range(earliest, len(rows) - len(wanted) + 1) if wanted else ()
-    found = (at for at in places if rows[at] == wanted[0] and rows[at : at + len(wanted)] == wanted)
-    return min(found, key=lambda at: abs(at - near), default=None)
-
-
-def _mismatch(old: list[str], wanted: list[str], hunk: Hunk) -> str:
-    for at, line in enumerate(_bare(wanted), hunk.start):
-        if at >= len(old):
-            return f'expects "{one_line(line)}" at line {at + 1}, but the file ends at line {len(old)}'
-        if line != old[at].rstrip():
-            return f'expects "{one_line(line)}" at line {at + 1}, but the file has "{one_line(old[at])}"'
-    return f"does not fit at line {hunk.start + 1}"
-
-
-def _delta(base: bytes, delta: bytes, path: str) -> bytes:
-    """git's delta encoding: two sizes, then orders to copy from the base or to insert."""
-    stream, result = iter(delta), bytearray()
-    try:
-        for _ in range(2):
-            while next(stream) & 0x80:
-                pass
-        for order in stream:
-            if order & 0x80:
-                fields = bytes([next(stream) if order >> bit & 1 else 0 for bit in range(7)])
-                start, size = int.from_bytes(fields[:4], "little"), int.from_bytes(fields[4:], "little")
-                result += base[start : start + (size or 0x10000)]
-            else:
-                result += bytes([next(stream) for _ in range(order)])
-            if len(result) > MAX_READ_BYTES:
-                raise PatchError(f"The patch makes {path} larger than {MAX_READ_BYTES:,} bytes. Leave that file out.")
-    except StopIteration:
-        raise PatchError(f"The patch's binary data for {path} is incomplete. {REMAKE}") from None
-    return bytes(result)

@@ -1,118 +1,82 @@
-"""Writing git's patch format. No git runs, so no configuration or attribute of anyone's can change the result."""
+"""Making diffs with git.
 
-import base64
-import difflib
-import hashlib
+The contents are imported into a scratch repository and never checked out, so a `.gitattributes` file or a symlink
+among them is only data. Every function here blocks.
+"""
+
 import os
-import string
-import zlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
-from arena_mcp.patches.files import SYMLINK, Blob
+from arena_mcp.patches.files import REGULAR, Blob
+from arena_mcp.patches.git import ScratchRepository, scratch_repository
 
-NO_NEWLINE = "\\ No newline at end of file\n"
-LENGTHS = string.ascii_uppercase + string.ascii_lowercase
-"""The letter that starts a line of a binary patch tells how many bytes it holds."""
-ESCAPES = {7: "a", 8: "b", 9: "t", 10: "n", 11: "v", 12: "f", 13: "r", 34: '"', 92: "\\"}
-_CONTEXT = 3
-_MAX_MATCHED_LINES = 20_000
-"""Matching is quadratic at worst. A longer stretch is replaced whole."""
+FileVersions = tuple[str, Blob | None, Blob | None]
+"""A path, the old file and the new file. None means that the file does not exist."""
 
-
-def file_diff(path: str, old: Blob | None, new: Blob | None) -> str:
-    if old == new:
-        return ""
-    if old and new and (old.mode == SYMLINK) != (new.mode == SYMLINK):
-        return file_diff(path, old, None) + file_diff(path, None, new)
-    a, b = _quote(f"a/{path}"), _quote(f"b/{path}")
-    head = f"diff --git {a} {b}\n"
-    if not old and new:
-        head += f"new file mode {new.mode:o}\n"
-    elif old and not new:
-        head += f"deleted file mode {old.mode:o}\n"
-    elif old and new and old.mode != new.mode:
-        head += f"old mode {old.mode:o}\nnew mode {new.mode:o}\n"
-    if old and new and old.data == new.data:
-        return head
-
-    before, after = (blob.data if blob else b"" for blob in (old, new))
-    mode = f" {old.mode:o}" if old and new and old.mode == new.mode else ""
-    if not (_is_text(before) and _is_text(after)):
-        return f"{head}index {blob_id(old)}..{blob_id(new)}{mode}\nGIT binary patch\n{_literal(after)}"
-    head += f"index {blob_id(old)[:7]}..{blob_id(new)[:7]}{mode}\n"
-    if before == after:
-        return head
-    tab = "\t" if " " in path else ""
-    head += f"--- {a + tab if old else '/dev/null'}\n+++ {b + tab if new else '/dev/null'}\n"
-    return head + "".join(_hunks(lines(before.decode()), lines(after.decode())))
+_DIFF = ("diff-tree", "--stdin", "--always", "-r", "--patch", "--no-renames", "--no-ext-diff", "--no-textconv")
+_AS_TEXT = (*_DIFF, "--text")
+_AS_BINARY = ("-c", "diff.default.binary=true", *_DIFF, "--binary")
+_COMMIT_ID = re.compile(r"^[0-9a-f]{40}\n", re.MULTILINE)
+_REVERSE_DATA = re.compile(r"(?<=\n\n)(?:literal|delta) \d+\n[^ ]*?\n\n")
+"""git adds the data to undo a binary change. With it, deleting a large file would exceed the limit on a patch."""
 
 
-def blob_id(blob: Blob | None) -> str:
-    if blob is None:
-        return "0" * 40
-    return hashlib.sha1(b"blob %d\0%b" % (len(blob.data), blob.data), usedforsecurity=False).hexdigest()
+def file_diffs(files: Sequence[FileVersions]) -> list[str]:
+    """The patch for each file, in git's format. It is empty for a file that has not changed."""
+    changed = {number: file for number, file in enumerate(files) if file[1] != file[2]}
+    if not changed:
+        return [""] * len(files)
+    with scratch_repository() as repository:
+        stream = b"".join(part for file in changed.values() for part in _import_commands(*file))
+        ids = repository.output("fast-import", "--quiet", "--depth=0", stdin=stream).split()
+        commits = dict(zip(changed, ids, strict=True))
+        binary = {number: commits.pop(number) for number, (_, *blobs) in changed.items() if any(map(_is_binary, blobs))}
+        diffs = _diff_commits(repository, commits, _AS_TEXT)
+        for number, diff in _diff_commits(repository, binary, _AS_BINARY).items():
+            diffs[number] = _REVERSE_DATA.sub("", diff)
+    return [diffs.get(number, "") for number in range(len(files))]
 
 
-def lines(text: str) -> list[str]:
-    """With their endings. Only a line feed ends one, unlike in `str.splitlines`."""
-    *whole, rest = text.split("\n")
-    return [f"{line}\n" for line in whole] + ([rest] if rest else [])
+def text_diff(path: str, before: str, after: str) -> str:
+    """A unified diff of one file, for display. It has no final newline, and is empty if no line has changed."""
+    texts = [text + "\n" if text and not text.endswith("\n") else text for text in (before, after)]
+    [diff] = text_diffs([(texts[0], texts[1])])
+    hunks = diff.partition("\n+++ b/file\n")[2].removesuffix("\n")
+    return hunks and f"--- a/{path}\n+++ b/{path}\n{hunks}"
 
 
-def _is_text(data: bytes) -> bool:
-    """A patch is a string, so bytes that are not UTF-8 travel as binary."""
+def text_diffs(pairs: Sequence[tuple[str, str]]) -> list[str]:
+    """A readable diff for each pair of old and new text. It ignores line endings and is never binary."""
+
+    def readable(text: str) -> Blob:
+        return Blob(REGULAR, text.replace("\r\n", "\n").replace("\0", " ").encode(errors="replace"))
+
+    return file_diffs([("file", readable(before), readable(after)) for before, after in pairs])
+
+
+def _import_commands(path: str, old: Blob | None, new: Blob | None) -> Iterator[bytes]:
+    """Input for `git fast-import`: commit the old file alone, then the new file, and print the second commit's id."""
+    quoted = b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+    for blob in (old, new):
+        yield b"commit refs/heads/main\nmark :1\ncommitter Arena <arena@localhost> 0 +0000\ndata 0\ndeleteall\n"
+        if blob:
+            yield b'M %o inline "%b"\ndata %d\n' % (blob.mode, quoted, len(blob.data))
+            yield blob.data
+        yield b"\n"
+    yield b"get-mark :1\n"
+
+
+def _diff_commits(repository: ScratchRepository, commits: dict[int, bytes], command: Sequence[str]) -> dict[int, str]:
+    if not commits:
+        return {}
+    output = repository.output(*command, stdin=b"".join(commit + b"\n" for commit in commits.values()))
+    return dict(zip(commits, _COMMIT_ID.split(output.decode(errors="replace"))[1:], strict=True))
+
+
+def _is_binary(blob: Blob | None) -> bool:
+    """A patch is stored as a string, so a file that is not UTF-8 counts as binary."""
     try:
-        return "\0" not in data.decode()
+        return blob is not None and "\0" in blob.data.decode()
     except UnicodeDecodeError:
-        return False
-
-
-def _quote(path: str) -> str:
-    spelled = "".join(
-        f"\\{ESCAPES[byte]}" if byte in ESCAPES else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
-        for byte in os.fsencode(path)
-    )
-    return path if spelled == path else f'"{spelled}"'
-
-
-def _literal(data: bytes) -> str:
-    packed = zlib.compress(data)
-    pieces = (packed[start : start + 52] for start in range(0, len(packed), 52))
-    rows = "".join(f"{LENGTHS[len(piece) - 1]}{base64.b85encode(piece, pad=True).decode()}\n" for piece in pieces)
-    return f"literal {len(data)}\n{rows}\n"
-
-
-class _Matcher(difflib.SequenceMatcher[str]):
-    """Matches only what lies between the common start and end, which is little for the usual edit."""
-
-    def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__()
-        self._old, self._new = old, new
-
-    def get_matching_blocks(self) -> list[difflib.Match]:
-        old, new = self._old, self._new
-        shorter = min(len(old), len(new))
-        start = next((n for n in range(shorter) if old[n] != new[n]), shorter)
-        end = next((n for n in range(shorter - start) if old[-1 - n] != new[-1 - n]), shorter - start)
-        a, b = old[start : len(old) - end], new[start : len(new) - end]
-        middle = difflib.SequenceMatcher(None, a, b).get_matching_blocks() if len(a) <= _MAX_MATCHED_LINES else []
-        blocks = [(0, 0, start), *((i + start, j + start, n) for i, j, n in middle)]
-        blocks.append((len(old) - end, len(new) - end, end))
-        return [*(difflib.Match(*block) for block in blocks if block[2]), difflib.Match(len(old), len(new), 0)]
-
-
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    for group in _Matcher(old, new).get_grouped_opcodes(_CONTEXT):
-        yield f"@@ -{_span(group[0][1], group[-1][2])} +{_span(group[0][3], group[-1][4])} @@\n"
-        for kind, old_start, old_end, new_start, new_end in group:
-            yield from _marked(" " if kind == "equal" else "-", old[old_start:old_end])
-            if kind != "equal":
-                yield from _marked("+", new[new_start:new_end])
-
-
-def _span(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
-
-
-def _marked(mark: str, rows: list[str]) -> Iterator[str]:
-    return (mark + row if row.endswith("\n") else f"{mark}{row}\n{NO_NEWLINE}" for row in rows)
+        return True

@@ -24,6 +24,11 @@ class Blob:
     data: bytes
 
 
+def blob_id(data: bytes) -> str:
+    """git's id for this content, as in the `index` line of a patch."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
 def git_mode(mode: int) -> int:
     return SYMLINK if stat.S_ISLNK(mode) else EXECUTABLE if mode & stat.S_IXUSR else REGULAR
 

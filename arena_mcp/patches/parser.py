@@ -1,14 +1,11 @@
-"""Reading patches as people save them: git's format or plain `diff -u`, in a mail or not, with any line ending."""
+"""Finding the changes in a patch as people save it: git's format or `diff -u`, in a mail or not, with LF or CRLF."""
 
-import base64
 import os
 import re
-import zlib
 from dataclasses import dataclass, field
 
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.patches.diffs import ESCAPES, LENGTHS, lines
-from arena_mcp.patches.files import MAX_READ_BYTES, git_mode
+from arena_mcp.patches.files import git_mode
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -16,8 +13,9 @@ _HEADER = re.compile(
     r"(old mode|new mode|new file mode|deleted file mode|rename from|rename to|copy from|copy to|index"
     r"|similarity index|dissimilarity index) (.+)"
 )
-_UNESCAPED = {letter.encode(): bytes([byte]) for byte, letter in ESCAPES.items()}
+_UNESCAPED = {b"a": b"\a", b"b": b"\b", b"t": b"\t", b"n": b"\n", b"v": b"\v", b"f": b"\f", b"r": b"\r"}
 REMAKE = "Make it again with `git diff --binary`."
+CHECK_BASE = "Check that it was made against this version of the code."
 
 
 class PatchError(ArenaError):
@@ -31,6 +29,18 @@ class Hunk:
     rows: list[tuple[str, str]] = field(default_factory=list)
     """A mark (space, minus or plus) and a line."""
 
+    @property
+    def old_lines(self) -> list[str]:
+        return [line for mark, line in self.rows if mark != "+"]
+
+    @property
+    def new_lines(self) -> list[str]:
+        return [line for mark, line in self.rows if mark != "-"]
+
+    @property
+    def has_changes(self) -> bool:
+        return any(mark != " " for mark, _ in self.rows)
+
 
 @dataclass
 class FileChange:
@@ -42,9 +52,20 @@ class FileChange:
     moves: bool = False
     copies: bool = False
     old_id: str = ""
+    new_id: str = ""
     hunks: list[Hunk] = field(default_factory=list)
-    binary: tuple[str, bytes] | None = None
-    """`literal` or `delta`, and its data."""
+    binary: str = ""
+    """The encoded data of a binary patch, which git decodes."""
+
+    @property
+    def edits_content(self) -> bool:
+        return bool(self.binary) or any(hunk.has_changes for hunk in self.hunks)
+
+
+def lines(text: str) -> list[str]:
+    """Split text into lines with their endings. Unlike in `str.splitlines`, only a line feed ends a line."""
+    *whole, rest = text.split("\n")
+    return [f"{line}\n" for line in whole] + ([rest] if rest else [])
 
 
 def parse(patch: str) -> list[FileChange]:
@@ -96,7 +117,7 @@ class _Parser:
             name, value = header.groups()
             if name in ("new mode", "new file mode"):
                 if not re.fullmatch(r"1[02]0[0-7]{3}", value.strip()):
-                    raise self._error(f"mode {value} is no file or symlink, and a submodule cannot be patched")
+                    raise self._error(f"mode {value} is not a file or a symlink, and a submodule cannot be patched")
                 change.mode = git_mode(int(value, 8))
             if name == "new file mode":
                 change.old = None
@@ -107,7 +128,7 @@ class _Parser:
             elif name.endswith(" to"):
                 change.new = f"b/{_unquote(value)}"
             elif name == "index":
-                change.old_id = value.partition("..")[0]
+                change.old_id, _, change.new_id = value.partition(" ")[0].partition("..")
             self._at += 1
         if self._peek() == "GIT binary patch":
             change.binary = self._binary()
@@ -143,25 +164,18 @@ class _Parser:
             raise self._error("the hunk has more lines than its header says")
         return hunk
 
-    def _binary(self) -> tuple[str, bytes]:
+    def _binary(self) -> str:
         self._at += 1
-        kind, _, size = self._take().partition(" ")
-        pieces = []
-        try:
-            while row := self._take():
-                pieces.append(base64.b85decode(row[1:])[: LENGTHS.index(row[0]) + 1])
-            data = zlib.decompressobj().decompress(b"".join(pieces), MAX_READ_BYTES)
-            if kind in ("literal", "delta") and len(data) == int(size):
-                return kind, data
-        except (ValueError, zlib.error):
-            pass
-        raise self._error("the binary data is incomplete")
+        data = "".join(f"{row}\n" for row in iter(self._take, ""))
+        if not re.fullmatch(r"(?:literal|delta) \d+\n(?:\S+\n)+", data):
+            raise self._error("the binary data is incomplete")
+        return data
 
 
 def _both_names(text: str) -> tuple[str, str]:
     if quoted := re.fullmatch(f"({_QUOTED}) (.+)|(.+) ({_QUOTED})", text):
         return _unquote(quoted[1] or quoted[3]), _unquote(quoted[2] or quoted[4])
-    # Names may hold spaces, but unless later lines give them, both are the same length.
+    # Names may contain spaces. They are equal unless this is a rename or copy, whose later lines repeat them.
     return text[: len(text) // 2], text[len(text) // 2 + 1 :]
 
 

@@ -5,10 +5,14 @@ import os
 import shutil
 import stat
 import subprocess
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
+
+from arena_mcp.patches import git
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -18,17 +22,25 @@ EMPTY = ("scratch", "tmp", "deps")
 
 
 async def off_loop(work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-    """Like `asyncio.to_thread`, but a cancellation waits for the work, which would otherwise race the clean-up."""
-    return await despite_cancellation(asyncio.get_running_loop().run_in_executor(None, work, *arguments))
+    """Like `asyncio.to_thread`, but cancelling kills any git that the work runs and then waits for the work to end.
+
+    Otherwise the work would race with the clean-up that follows.
+    """
+    cancelled, context = threading.Event(), copy_context()
+    context.run(git.cancellation.set, cancelled)
+    future = asyncio.get_running_loop().run_in_executor(None, lambda: context.run(work, *arguments))
+    return await despite_cancellation(future, on_cancel=cancelled.set)
 
 
-async def despite_cancellation(future: "asyncio.Future[T]") -> T:
+async def despite_cancellation(future: "asyncio.Future[T]", on_cancel: Callable[[], None] = lambda: None) -> T:
+    """Wait for `future` to finish. A cancellation is raised only after that."""
     cancelled = None
     while not future.done():
         try:
             await asyncio.wait([future])
         except asyncio.CancelledError as error:
             cancelled = error
+            on_cancel()
     if cancelled:
         future.cancelled() or future.exception()
         raise cancelled

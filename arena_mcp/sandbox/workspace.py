@@ -15,6 +15,7 @@ from typing import TypeVar
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.patches.apply import patched
 from arena_mcp.patches.files import Blob, Folder
+from arena_mcp.patches.git import GitError
 from arena_mcp.patches.parser import PatchError
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
 from arena_mcp.sandbox.processes.commands import Completed, execute
@@ -203,6 +204,8 @@ class Workspace:
             return await self._reach(work)
         except OSError as error:
             raise _unreachable(error) from error
+        except GitError as error:
+            raise LaneFailure(Failure.SANDBOX, str(error)) from error
 
 
 def _unreachable(cause: OSError | str) -> LaneFailure:

@@ -1,11 +1,12 @@
 """A patch as a list of files, each with its content before and after."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.patches.apply import patched
-from arena_mcp.patches.diffs import file_diff
+from arena_mcp.patches.diffs import file_diffs, text_diffs
 from arena_mcp.patches.files import REGULAR, Blob, Folder
 from arena_mcp.patches.parser import PatchError, parse
 from arena_mcp.sandbox.trees import walk
@@ -16,6 +17,7 @@ class Edit:
     path: str
     old: Blob | None
     new: Blob | None
+    _batch: "_Batch | None" = field(default=None, compare=False, repr=False)
 
     @cached_property
     def before(self) -> str:
@@ -27,21 +29,12 @@ class Edit:
 
     @cached_property
     def added(self) -> dict[int, str]:
-        """The lines that are new, by number. Line endings are no difference."""
-        added = {}
-        shift = 0
-        for hunk in (hunk for change in parse(self._readable_diff()) for hunk in change.hunks):
-            number = hunk.start + shift
-            for mark, line in hunk.rows:
-                number += mark != "-"
-                shift += (mark == "+") - (mark == "-")
-                if mark == "+":
-                    added[number] = line.rstrip("\n")
-        return added
+        """The added lines, by line number. A changed line ending does not count. This blocks."""
+        return self._batch.added[self.path] if self._batch else _added_lines([self])[0]
 
     @property
     def line(self) -> int:
-        """The first that differs."""
+        """The number of the first line that differs."""
         pairs = zip(self.before.split("\n"), self.after.split("\n"), strict=False)
         return next((n for n, (old, new) in enumerate(pairs, 1) if old != new), min(self.added, default=1))
 
@@ -49,10 +42,19 @@ class Edit:
         kept = self.new or self.old
         return Edit(self.path, self.old, Blob(kept.mode if kept else REGULAR, text.encode(errors="surrogateescape")))
 
-    def _readable_diff(self) -> str:
-        texts = (text.replace("\r\n", "\n").replace("\0", " ") for text in (self.before, self.after))
-        old, new = (Blob(REGULAR, text.encode(errors="replace")) for text in texts)
-        return file_diff("file", old, new)
+
+class _Batch:
+    """The edits of one patch. Their added lines are found together, so git does not run once per file."""
+
+    def __init__(self, edits: Iterable[Edit]) -> None:
+        self._edits = [edit for edit in edits if edit.old != edit.new]
+
+    def edits(self) -> list[Edit]:
+        return [Edit(edit.path, edit.old, edit.new, self) for edit in self._edits]
+
+    @cached_property
+    def added(self) -> dict[str, dict[int, str]]:
+        return {edit.path: added for edit, added in zip(self._edits, _added_lines(self._edits), strict=True)}
 
 
 def of_patch(patch: str, challenge: Challenge) -> list[Edit]:
@@ -61,7 +63,7 @@ def of_patch(patch: str, challenge: Challenge) -> list[Edit]:
         edits = [Edit(path, repo.get(path), new) for path, new in patched(patch, repo.get).items()]
     except (OSError, UnicodeError) as error:
         raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
-    return [edit for edit in edits if edit.old != edit.new]
+    return _Batch(edits).edits()
 
 
 def of_reference(challenge: Challenge) -> list[Edit]:
@@ -70,7 +72,7 @@ def of_reference(challenge: Challenge) -> list[Edit]:
     repo, fix = Folder(challenge.repo.resolve()), Folder((challenge.folder / "reference").resolve())
     paths = [*challenge.reference_removes, *files_under(challenge, "reference")]
     edits = (Edit(path, repo.get(path), fix.get(path) if challenge.reference else None) for path in paths)
-    return [edit for edit in edits if edit.old != edit.new]
+    return _Batch(edits).edits()
 
 
 def files_under(challenge: Challenge, tree: str) -> list[str]:
@@ -79,7 +81,23 @@ def files_under(challenge: Challenge, tree: str) -> list[str]:
 
 
 def as_patch(edits: list[Edit]) -> str:
-    return "".join(file_diff(edit.path, edit.old, edit.new) for edit in edits)
+    return "".join(file_diffs([(edit.path, edit.old, edit.new) for edit in edits]))
+
+
+def _added_lines(edits: Sequence[Edit]) -> list[dict[int, str]]:
+    return [_added_by(diff) for diff in text_diffs([(edit.before, edit.after) for edit in edits])]
+
+
+def _added_by(diff: str) -> dict[int, str]:
+    added, shift = {}, 0
+    for hunk in (hunk for change in parse(diff) for hunk in change.hunks):
+        number = hunk.start + shift
+        for mark, line in hunk.rows:
+            number += mark != "-"
+            shift += (mark == "+") - (mark == "-")
+            if mark == "+":
+                added[number] = line.rstrip("\n")
+    return added
 
 
 def _text(blob: Blob | None) -> str:

@@ -3,14 +3,14 @@
 import errno
 import os
 import posixpath
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.requests import MAX_PATCH_BYTES
-from arena_mcp.patches.diffs import file_diff
+from arena_mcp.patches.diffs import FileVersions, file_diffs
 from arena_mcp.patches.files import Blob, Folder, git_mode
 from arena_mcp.sandbox.snapshots import git
 
@@ -22,6 +22,7 @@ CACHE_ENDINGS = (".pyc", ".pyo", ".egg-info", ".tsbuildinfo")
 BUILD_FOLDERS = {"target": ("Cargo.toml", "pom.xml"), "coverage": ("package.json",), "build": ("setup.py",)}
 """Ordinary words, so they are output only beside one of these files."""
 _MAX_FILE_BYTES = 5 * MAX_PATCH_BYTES
+_MAX_BATCH_FILES = 10_000
 
 Stamp = tuple[int, int]
 """Size and modification time. No two files of a snapshot share a time, so one moved over another shows."""
@@ -51,22 +52,13 @@ class Baseline:
         return sorted(path for path, _ in self._walk(fork))
 
     def diff(self, fork: Folder, since_ns: int, written: Collection[str]) -> str:
-        """`written` was put there on purpose, so it counts even where build output would not."""
+        """The fork's patch. Paths in `written` were written on purpose, so they count even if they look like output."""
         parts, size = [], 0
-        for path in sorted(self._suspects(fork, since_ns, written)):
-            try:
-                new = fork.get(path, _MAX_FILE_BYTES)
-                if path in self._listing.altered and new == self._after_setup.get(path):
-                    continue
-                parts.append(file_diff(path, self._original(path), new))
-            except PermissionError:
-                continue
-            except OSError as error:
-                if error.errno != errno.EFBIG:
-                    raise
-                parts.append(self._large_diff(fork, path))
-            if (size := size + len(parts[-1].encode())) > MAX_PATCH_BYTES:
-                raise _oversized(path)
+        for batch in _batches(self._versions(fork, sorted(self._possibly_changed(fork, since_ns, written)))):
+            for (path, _, _), part in zip(batch, file_diffs(batch), strict=True):
+                parts.append(part)
+                if (size := size + len(part.encode())) > MAX_PATCH_BYTES:
+                    raise _oversized(path)
         return "".join(parts)
 
     def patch_base(self, fork: Folder, path: str) -> Blob | None:
@@ -75,19 +67,32 @@ class Baseline:
         by_setup = path in self._listing.altered or self._is_product(path)
         return self._original(path) if by_setup and found == self._after_setup.get(path) else found
 
-    def _large_diff(self, fork: Folder, path: str) -> str:
-        """A file too large for a patch may still be touched, or change its mode."""
+    def _versions(self, fork: Folder, paths: Iterable[str]) -> Iterator[FileVersions]:
+        for path in paths:
+            try:
+                new = fork.get(path, _MAX_FILE_BYTES)
+                if path not in self._listing.altered or new != self._after_setup.get(path):
+                    yield path, self._original(path), new
+            except PermissionError:
+                continue
+            except OSError as error:
+                if error.errno != errno.EFBIG:
+                    raise
+                yield self._modes_only(fork, path)
+
+    def _modes_only(self, fork: Folder, path: str) -> FileVersions:
+        """A file that is too large for a patch may still be touched or have its mode changed."""
         old, new = self._after_setup.status(path), fork.status(path)
         if not (old and new and old.st_size == new.st_size and self._after_setup.digest(path) == fork.digest(path)):
             raise _oversized(path) from None
-        return file_diff(path, Blob(git_mode(old.st_mode), b""), Blob(git_mode(new.st_mode), b""))
+        return path, Blob(git_mode(old.st_mode), b""), Blob(git_mode(new.st_mode), b"")
 
     def _original(self, path: str) -> Blob | None:
         if path not in self._listing.files:
             return None
         return (self._originals if path in self._listing.altered else self._after_setup).get(path)
 
-    def _suspects(self, fork: Folder, since_ns: int, written: Collection[str]) -> set[str]:
+    def _possibly_changed(self, fork: Folder, since_ns: int, written: Collection[str]) -> set[str]:
         """Paths that may have changed, found without reading a file. No command can set a ctime back."""
         known, present = self._listing.files, dict(self._walk(fork))
         added = present.keys() - known.keys()
@@ -131,6 +136,19 @@ class Baseline:
 def parents(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def _batches(files: Iterable[FileVersions]) -> Iterator[list[FileVersions]]:
+    """Group the files so that memory use is bounded, however much a fork contains. Most forks need one group."""
+    batch, size = list[FileVersions](), 0
+    for path, old, new in files:
+        if old != new:
+            batch.append((path, old, new))
+            size += sum(len(blob.data) for blob in (old, new) if blob)
+        if size > _MAX_FILE_BYTES or len(batch) == _MAX_BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _oversized(path: str) -> LaneFailure:

@@ -1,22 +1,14 @@
-"""The host's git. It only ever sees a git folder of the arena's own making, and no one's configuration."""
+"""A snapshot's one-commit history and its ignore rules. Commands cannot reach the git folder that is used here."""
 
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.patches.git import failure_reason, run_git
 
-_ENV = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_ATTR_NOSYSTEM": "1",
-    "GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z",
-    "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z",
-    "LC_ALL": "C",
-}
+_DATES = {"GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
 # A copied file has a new inode and ctime, which would otherwise make a fork's first `git status` read them all.
 _CONFIG = """\
 [core]
@@ -57,17 +49,12 @@ def exclude(git_folder: Path, paths: Collection[str]) -> None:
 def ignored(git_folder: Path, rules: Path, paths: Collection[str]) -> set[str]:
     """Those of `paths` that the .gitignore files under `rules` match."""
     listing = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
-    found = _git(git_folder, rules, "check-ignore", "--no-index", "-z", "--stdin", stdin=listing, fine=(0, 1, 128))
+    found = _git(git_folder, rules, "check-ignore", "--no-index", "-z", "--stdin", stdin=listing, ok=(0, 1, 128))
     return {os.fsdecode(path[2:]) for path in found.split(b"\0") if path}
 
 
-def _git(git_folder: Path, work_tree: Path, *arguments: str, stdin: bytes = b"", fine: Collection[int] = (0,)) -> bytes:
-    git = shutil.which("git") or shutil.which("git", path="/usr/bin:/usr/local/bin:/opt/homebrew/bin")
-    if not git:
-        raise ArenaError("git is not installed, and every snapshot needs it. Install git and try again.")
-    env = _ENV | {"GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(work_tree)}
-    done = subprocess.run([git, *arguments], cwd=work_tree, env=env, input=stdin, capture_output=True, check=False)
-    if done.returncode not in fine:
-        reason = done.stderr.decode(errors="replace").strip()
-        raise ArenaError(f"git could not read the challenge's files: {reason}. Correct that and try again.")
+def _git(git_folder: Path, work_tree: Path, *arguments: str, stdin: bytes = b"", ok: Collection[int] = (0,)) -> bytes:
+    done = run_git(git_folder, work_tree, *arguments, stdin=stdin, env=_DATES)
+    if done.returncode not in ok:
+        raise ArenaError(f"git could not read the challenge's files: {failure_reason(done)}. Fix that and try again.")
     return done.stdout

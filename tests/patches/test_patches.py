@@ -1,5 +1,6 @@
 """The patch format, checked against git in both directions, and patches as people save them."""
 
+import random
 import tempfile
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from arena_mcp.patches.apply import already_applied, patched
-from arena_mcp.patches.diffs import file_diff
+from arena_mcp.patches.diffs import file_diffs, text_diff
 from arena_mcp.patches.files import EXECUTABLE, REGULAR, SYMLINK, Blob, Folder
 from arena_mcp.sandbox import PatchError
 from tests.sandbox.rig import git
@@ -16,7 +17,7 @@ from tests.sandbox.rig import git
 LINES = [b"a\n", b"b\n", b"\n", b"c\r\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\r\n", b"\\ d", "é\u2028\x0c\n".encode()]
 text = st.lists(st.sampled_from(LINES), max_size=25).map(b"".join)
 blobs = st.builds(Blob, st.sampled_from([REGULAR, EXECUTABLE]), text | text | st.binary(max_size=80)) | st.builds(
-    Blob, st.just(SYMLINK), st.sampled_from([b"x", b"../y"])
+    Blob, st.just(SYMLINK), st.sampled_from([b"x", b"../y", b"\xe9"])
 )
 trees = st.dictionaries(st.sampled_from(["f", "a/f", "b/with space", 'q"\t\\', "né", "x b/y"]), blobs, max_size=4)
 
@@ -32,16 +33,17 @@ def store(folder, tree):
 
 
 def diff(old, new):
-    return "".join(file_diff(path, old.get(path), new.get(path)) for path in sorted(old | new))
+    return "".join(file_diffs([(path, old.get(path), new.get(path)) for path in sorted(old | new)]))
 
 
-@settings(max_examples=150)
+@pytest.mark.slow
+@settings(max_examples=150, deadline=None)
 @given(trees, trees)
 def test_our_patches_apply_with_our_own_code(old, new):
     assert after(diff(old, new), old) == new
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, deadline=None)
 @given(trees, trees)
 def test_git_applies_our_patches_and_we_apply_gits(old, new):
     with tempfile.TemporaryDirectory() as scratch:
@@ -125,7 +127,7 @@ def test_a_patch_that_cannot_apply_says_where(patch, complaint):
         after(patch, {"src/f.py": Blob(REGULAR, OLD.encode())})
 
 
-@settings(max_examples=200)
+@settings(max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from([*CLEAN.splitlines(), "GIT binary patch", "delta 0", "rename to x", "\\"]) | st.text()))
 def test_a_garbled_patch_applies_or_is_refused_but_never_crashes(rows):
     try:
@@ -134,12 +136,76 @@ def test_a_garbled_patch_applies_or_is_refused_but_never_crashes(rows):
         assert "patch" in str(error)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.sets(st.integers(0, 30), min_size=1), st.sets(st.integers(0, 30), min_size=1), st.booleans())
 def test_a_patch_is_known_to_be_applied_after_and_not_before(kept_before, kept_after, with_ids):
     old, new = (Blob(REGULAR, b"".join(b"%d\n" % n for n in sorted(kept))) for kept in (kept_before, kept_after))
-    patch = file_diff("f", old, new)
+    patch = diff({"f": old}, {"f": new})
     patch = patch if with_ids or not patch else patch[patch.index("--- ") :]
 
     assert already_applied(patch, {"f": old}.get) is None
     assert already_applied(patch, {"f": new}.get) == ("f" if patch else None)
+
+
+def files(**contents):
+    return {path: Blob(REGULAR, data) for path, data in contents.items()}
+
+
+@pytest.mark.parametrize(
+    ("old", "hunks", "new"),
+    [
+        (b"a\nb\nc\n", "@@ -1,0 +2 @@\n+x\n@@ -3 +3,0 @@\n-c\n", b"a\nx\nb\n"),
+        (b"a\nb\n", "@@ -0,0 +1 @@\n+x\n", b"x\na\nb\n"),
+        (b"a\nb\n", "@@ -1 +1 @@\n a\n@@ -2 +2 @@\n-b\n+c\n", b"a\nc\n"),
+        (b"\xef\xbb\xbfa  \nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+c\n", b"\xef\xbb\xbfa  \nc\n"),
+        (b"a", "@@ -1 +1,2 @@\n a\n+b\n", b"a\nb\n"),
+        (b"a", "@@ -1,0 +2 @@\n+b\n", b"a\nb\n"),
+        (b"a\nb\n", "@@ -1 +1 @@\n-a\n+x\n\\ No newline at end of file\n", b"x\nb\n"),
+        (b"a\nb\n", "@@ -1 +1 @@\n-a\n+x\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-x\n+y\n", b"y\nb\n"),
+    ],
+)
+def test_hand_written_hunks_apply(old, hunks, new):
+    assert after(f"--- a/f\n+++ b/f\n{hunks}", files(f=old)) == files(f=new)
+
+
+def test_a_hunk_with_other_indentation_is_refused():
+    with pytest.raises(PatchError, match="does not apply to f"):
+        after("--- a/f\n+++ b/f\n@@ -1 +1 @@\n-  a\n+  b\n", files(f=b"    a\n"))
+
+
+STORED = """\
+diff --git a/f b/f
+index bdc955b7b2e610ad5a72302b139a2e6cb325519a..8835708590a9afa236e1bbad18df9d23de82ccd3 100644
+GIT binary patch
+literal 2
+Jc${Nk0ssI600RI3
+
+diff --git a/g b/g
+new file mode 100644
+index 0000000000000000000000000000000000000000..d3ae608677238b6df90c87efb3afae7c367c732a
+GIT binary patch
+literal 4
+Lc$`a4OnV6c1ZV;j
+
+"""
+
+
+def test_a_binary_patch_stored_by_release_0_1_applies():
+    assert after(STORED, files(f=b"\0\1")) == files(f=b"\0\2", g=b"caf\xe9")
+
+
+def test_damaged_binary_data_names_the_file():
+    with pytest.raises(PatchError, match="data for g is damaged"):
+        after(STORED.replace("literal 4", "literal 5"), files(f=b"\0\1"))
+
+
+def test_deleting_a_binary_file_does_not_put_its_content_in_the_patch():
+    old = files(f=random.Random(0).randbytes(50_000))
+    patch = diff(old, {})
+    assert len(patch) < 300 and after(patch, old) == {}
+
+
+def test_a_diff_for_display_has_only_names_and_hunks():
+    assert text_diff("é f", "a\nb", "a\nc") == "--- a/é f\n+++ b/é f\n@@ -1,2 +1,2 @@\n a\n-b\n+c"
+    assert text_diff("f", "a\n", "a\n") == ""

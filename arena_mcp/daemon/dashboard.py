@@ -1,4 +1,4 @@
-"""The manager's own dashboard, on loopback, which makes a status's link work under stdio too."""
+"""The manager's dashboard. It listens on loopback, so a run's dashboard URL also works with the stdio transport."""
 
 import asyncio
 import socket
@@ -8,7 +8,7 @@ from arena_mcp.domain.operations import Caller
 
 
 def bind(preferred: int, previous: int) -> socket.socket:
-    """The preferred port; else the last manager's, so that old links still open; else any."""
+    """Binds the preferred port, or else the previous manager's (so that old URLs still work), or else any free one."""
     for port in (preferred, previous):
         with suppress(OSError):
             if port:
@@ -17,7 +17,7 @@ def bind(preferred: int, previous: int) -> socket.socket:
 
 
 async def serve_dashboard(listener: socket.socket, caller: Caller, token: str, public_url: str | None) -> None:
-    """Loads nothing until the first visitor, who waits in the socket's backlog meanwhile."""
+    """Imports the web app only on the first connection, which waits in the socket's backlog until it is ready."""
     loop, visited = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(listener, visited.set)
     await visited.wait()

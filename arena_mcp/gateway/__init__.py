@@ -1,4 +1,4 @@
-"""The only code that talks to a model server. It meters, caps, repairs and records every entrant's calls alike."""
+"""The only code that talks to model servers. It meters, limits, repairs and logs every entrant's calls."""
 
 from arena_mcp.gateway.budget import RunBudget
 from arena_mcp.gateway.client import ModelClient

@@ -1,4 +1,4 @@
-"""One lane's clean OpenAI endpoint."""
+"""The client through which one lane calls its model."""
 
 import asyncio
 import secrets
@@ -8,7 +8,7 @@ from dataclasses import replace
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.event_data import CallUsage, Metrics, ReplyData, ToolCall
 from arena_mcp.domain.events import EventType
-from arena_mcp.gateway.conversation.messages import check_progress, has_images, size, tidy, tool_call
+from arena_mcp.gateway.conversation.messages import check_progress, has_images, normalise, size, tool_call
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Call, Json, Reply, Usage
 from arena_mcp.gateway.recovery import Recovery
@@ -18,55 +18,55 @@ from arena_mcp.gateway.repairs.tool_calls import ToolCallRepairer, offered_tools
 from arena_mcp.gateway.sender import CallAttempt, RequestSender
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
-# Agents ask for a token or two to see that the model is there, and an empty answer to that is no fault.
+# Agents ask for a token or two to check that the model is available. An empty reply to that is not an error.
 PROBE_TOKENS = 32
 
 
 class ModelClient:
-    def __init__(self, link: RequestSender) -> None:
-        self.model = link.model
-        self.clock = link.clock
+    def __init__(self, sender: RequestSender) -> None:
+        self.model = sender.model
+        self.clock = sender.clock
         self.fault: LaneFailure | None = None
-        """Why the lane must end. It stays set even if the agent swallows the exception."""
+        """The failure that ends the lane. It stays set even if the agent catches the exception."""
         self.ended = asyncio.Event()
-        self._link = link
+        self._sender = sender
         self._calls: set[asyncio.Task[Json]] = set()
         self._closed = False
 
     @property
     def window(self) -> int | None:
-        return self._link.window.tokens
+        return self._sender.window.tokens
 
     @property
     def metrics(self) -> Metrics:
-        return self._link.meter.metrics.model_copy()
+        return self._sender.meter.metrics.model_copy()
 
     async def complete(self, request: Json, *, accept_empty: bool = False) -> Json:
-        """An OpenAI chat completion, whole and repaired. With `accept_empty`, an empty reply draws no nudge."""
+        """Returns a complete, repaired OpenAI chat completion. With `accept_empty`, an empty reply is not retried."""
         if self.fault or self._closed:
             raise self.fault or LaneFailure(Failure.CANCELLED, "The lane has ended.")
-        # A task of its own, so that closing the line stops a call that its agent left behind.
-        call = asyncio.create_task(self._answer(tidy(request), accept_empty))
+        # The call runs as a separate task, so that `aclose` can cancel it if the agent abandons it.
+        call = asyncio.create_task(self._answer(normalise(request), accept_empty))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         try:
             return await call
-        except LaneFailure as fault:
-            self.fault = self.fault or fault
+        except LaneFailure as failure:
+            self.fault = self.fault or failure
             self.ended.set()
             raise
 
     def stalled(self, limit: float) -> LaneFailure | None:
-        """For a lane whose `limit` seconds are up: the outage to blame, if a silent server is what used them."""
-        silence = self._link.silence
+        """For a lane that has used its `limit` seconds: returns an outage if an unresponsive server was the cause."""
+        silence = self._sender.silence
         if not silence.is_stall(limit):
             return None
         detail = f"nothing for the last {silence.seconds:.1f} of the lane's {limit:g} seconds"
-        return self._link.fault(ProviderError(Cause.STALLED, detail))
+        return self._sender.lane_failure(ProviderError(Cause.STALLED, detail))
 
     def count_tokens(self, request: Json) -> int:
-        """An estimate, which costs no call."""
-        return self._link.window.estimate(size(tidy(request)))
+        """Estimates the prompt's tokens without calling the model."""
+        return self._sender.window.estimate(size(normalise(request)))
 
     async def aclose(self) -> None:
         self._closed = True
@@ -76,23 +76,25 @@ class ModelClient:
         await asyncio.gather(*self._calls, return_exceptions=True)
 
     async def _answer(self, request: Json, accept_empty: bool) -> Json:
-        link = self._link
+        sender = self._sender
         check_progress(request["messages"])
         if self.model.vision is False and has_images(request):
-            raise link.fault(ProviderError(Cause.NO_IMAGES))
-        if self.model.tools == "prompted" and link.limits.strict and "tools" in request:
-            link.notice(f"{self.model.name} takes no tool calls, and `strict` turns prompted tools off.", warning=True)
+            raise sender.lane_failure(ProviderError(Cause.NO_IMAGES))
+        if self.model.tools == "prompted" and sender.limits.strict and "tools" in request:
+            sender.notice(
+                f"{self.model.name} does not support tool calls, and `strict` disables prompted tools.", warning=True
+            )
         accept_empty |= "tools" not in request and request.get("max_tokens", PROBE_TOKENS + 1) <= PROBE_TOKENS
-        recovery = Recovery(link, request)
+        recovery = Recovery(sender, request)
         while True:
             attempt = recovery.next_attempt()
             try:
-                await link.send(attempt)
+                await sender.send(attempt)
                 recovery.succeeded()
-                reply = self._mend(attempt, request, accept_empty)
-            except ProviderError as setback:
+                reply = self._repair(attempt, request, accept_empty)
+            except ProviderError as error:
                 self._discard(attempt)
-                await recovery.recover(setback, attempt)
+                await recovery.recover(error, attempt)
             except BaseException:
                 self._discard(attempt)
                 raise
@@ -100,23 +102,23 @@ class ModelClient:
                 self._record(reply, attempt)
                 return self._completion(reply)
 
-    def _mend(self, attempt: CallAttempt, request: Json, accept_empty: bool) -> Reply:
-        link, tools = self._link, offered_tools(request)
+    def _repair(self, attempt: CallAttempt, request: Json, accept_empty: bool) -> Reply:
+        sender, tools = self._sender, offered_tools(request)
         thought, text = split_reasoning(attempt.reply.text, tools)
         reply = attempt.reply = replace(attempt.reply, text=text, reasoning=attempt.reply.reasoning + thought)
         if accept_empty and not reply.calls and not text.strip():
             return self._redacted(replace(reply, finish=reply.finish or "stop"))
         if "tools" in request and "tools" not in attempt.request:
             reply = _from_prompted(reply, request)
-        mender = ToolCallRepairer(tools, link.limits.strict)
-        reply = self._redacted(mender.mend(reply))
-        link.transcript.add(reply)
-        for kind, message in mender.repairs:
-            link.repaired(kind, message)
+        repairer = ToolCallRepairer(tools, sender.limits.strict)
+        reply = self._redacted(repairer.repair(reply))
+        sender.provider_state.add(reply)
+        for kind, message in repairer.repairs:
+            sender.record_repair(kind, message)
         return reply
 
     def _redacted(self, reply: Reply) -> Reply:
-        keys = self._link.secrets
+        keys = self._sender.secrets
         calls = [
             Call(redact(c.name, keys), redact(c.arguments, keys), redact(c.id, keys), c.extra) for c in reply.calls
         ]
@@ -124,22 +126,22 @@ class ModelClient:
         return replace(reply, text=text, reasoning=reasoning, calls=calls, finish=redact(reply.finish, keys))
 
     def _discard(self, attempt: CallAttempt) -> None:
-        """A reply that is not used has still been paid for, so the log shows it, without its calls."""
+        """Logs an unused reply without its tool calls, because it has still been paid for."""
         if attempt.metered:
             self._record(self._redacted(replace(attempt.reply, calls=[])), attempt, discarded=True)
 
     def _record(self, reply: Reply, attempt: CallAttempt, *, discarded: bool = False) -> None:
-        self._link.meter.metrics.tool_calls += len(reply.calls)
+        self._sender.meter.metrics.tool_calls += len(reply.calls)
         data = ReplyData(
             reasoning=reply.reasoning,
             tool_calls=[ToolCall(id=c.id, name=c.name, arguments=parse(c.arguments)) for c in reply.calls],
-            usage=_logged(reply.usage, self._link.meter.cost(reply.usage) if self.metrics.cost_usd else None),
+            usage=_logged(reply.usage, self._sender.meter.cost(reply.usage) if self.metrics.cost_usd else None),
             finish=reply.finish,
         )
         if discarded:
             data.discarded = True
         duration_ms = round(attempt.seconds * 1000)
-        self._link.emit(EventType.LLM_END, reply.text, duration_ms=duration_ms, metrics=self.metrics, data=data)
+        self._sender.emit(EventType.LLM_END, reply.text, duration_ms=duration_ms, metrics=self.metrics, data=data)
 
     def _completion(self, reply: Reply) -> Json:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}

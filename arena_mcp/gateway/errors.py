@@ -1,4 +1,4 @@
-"""Reads what went wrong from a server's error, in each server's own words."""
+"""Classifies the errors that model servers return."""
 
 import json
 import re
@@ -20,7 +20,8 @@ class Cause(Enum):
     STALLED = auto()
     DROPPED = auto()
     SERVER_ERROR = auto()
-    CROWDED = auto()
+    CONTEXT_FULL = auto()
+    """Parallel calls together filled a context that the server shares between them."""
     RATE_LIMIT = auto()
     OVERFLOW = auto()
     EMPTY_STREAM = auto()
@@ -43,7 +44,7 @@ FAILURES = {
     Cause.STALLED: Failure.OUTAGE,
     Cause.DROPPED: Failure.OUTAGE,
     Cause.SERVER_ERROR: Failure.OUTAGE,
-    Cause.CROWDED: Failure.OUTAGE,
+    Cause.CONTEXT_FULL: Failure.OUTAGE,
     Cause.RATE_LIMIT: Failure.RATE_LIMITED,
     Cause.OVERFLOW: Failure.CONTEXT_OVERFLOW,
     Cause.EMPTY_STREAM: Failure.OUTAGE,
@@ -59,11 +60,12 @@ FAILURES = {
     Cause.EMPTY_REPLY: Failure.UNUSABLE_OUTPUT,
 }
 
-# Wording outranks the status, since servers send a 500 for a model's mistake and a 200 for their own. First match wins.
-WORDINGS = {
+# The message takes priority over the status: servers may send a 500 for a model's mistake and a 200 for their own. The
+# first match wins.
+MESSAGE_PATTERNS = {
     Cause.MALFORMED_CALL: r"error parsing tool call|failed to parse tool call|tool_use_failed|failed to parse input at",
     Cause.NO_CREDIT: r"insufficient[_ ](quota|credits|balance)|credit balance is too low",
-    Cause.CROWDED: r"context size has been exceeded|failed to find (a memory slot|free space in the kv cache)",
+    Cause.CONTEXT_FULL: r"context size has been exceeded|failed to find (a memory slot|free space in the kv cache)",
     Cause.OVERFLOW: (
         r"context_length_exceeded|exceed_context_size|maximum (context|model) length|context length of only|n_keep: ?\d"
         r"|(prompt|input) is too long|exceeds? (the )?(available |model's )?(context|maximum number of tokens)"
@@ -99,7 +101,7 @@ _NEEDED = re.compile(
 
 
 class ProviderError(Exception):
-    """One attempt went wrong. `detail` is in the server's words, so it may hold a key."""
+    """One attempt at a call failed. `detail` comes from the server, so it may contain an API key."""
 
     def __init__(self, cause: Cause, detail: str = "", *, wait: float | None = None, parameter: str = "") -> None:
         super().__init__(cause.name)
@@ -113,32 +115,32 @@ class ProviderError(Exception):
 
 
 def read_error(status: int, body: Any, headers: Mapping[str, str] | None = None) -> ProviderError:
-    """`body` is the parsed JSON, or the text where it is none."""
+    """`body` is the parsed JSON, or the raw text if it is not JSON."""
     error = mapping(body).get("error") or body
     fields = mapping(error)
-    words = (error if isinstance(error, str) else json.dumps(error))[:8000].lower()
+    text = (error if isinstance(error, str) else json.dumps(error))[:8000].lower()
     if status == 200:
         own = number(fields.get("code")) or number(fields.get("status"))
-        status = own if 400 <= own < 600 else 400 if "invalid_request" in words else 200
-    cause = next((cause for cause, wording in WORDINGS.items() if re.search(wording, words)), None)
+        status = own if 400 <= own < 600 else 400 if "invalid_request" in text else 200
+    cause = next((cause for cause, pattern in MESSAGE_PATTERNS.items() if re.search(pattern, text)), None)
     if status == 429 and cause is not Cause.NO_CREDIT:
         cause = Cause.RATE_LIMIT
     cause = cause or STATUSES.get(status) or (Cause.REFUSED if 300 <= status < 500 else Cause.SERVER_ERROR)
     message = fields.get("message") or fields.get("detail") or error
     detail = message if isinstance(message, str) else json.dumps(message, ensure_ascii=False)
-    setback = ProviderError(
+    result = ProviderError(
         cause,
         detail if status == 200 else f"HTTP {status}: {detail}".removesuffix(": "),
         wait=_retry_after(headers or {}),
         parameter=str(fields.get("param") or ""),
     )
     if cause is Cause.OVERFLOW:
-        setback.window, setback.needed = _figure(_WINDOW, words), _figure(_NEEDED, words)
-    return setback
+        result.window, result.needed = _figure(_WINDOW, text), _figure(_NEEDED, text)
+    return result
 
 
-def _figure(pattern: re.Pattern[str], words: str) -> int | None:
-    found = pattern.search(words)
+def _figure(pattern: re.Pattern[str], text: str) -> int | None:
+    found = pattern.search(text)
     return int(found[found.lastindex or 0].replace(",", "")) or None if found else None
 
 

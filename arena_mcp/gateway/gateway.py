@@ -1,4 +1,4 @@
-"""The manager's one gateway: it finds models and opens a line to one for each lane."""
+"""The manager's gateway. It resolves model names and opens a model client for each lane."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,10 +18,10 @@ from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Model
 from arena_mcp.gateway.providers.advice import advise, fix
 from arena_mcp.gateway.providers.checks import check_providers
-from arena_mcp.gateway.providers.choice import Chooser
-from arena_mcp.gateway.providers.discovery import survey
+from arena_mcp.gateway.providers.choice import ModelResolver
+from arena_mcp.gateway.providers.discovery import inspect_server
 from arena_mcp.gateway.providers.prices import find_price_function
-from arena_mcp.gateway.sender import ModelEndpoint, RequestSender, SharedState
+from arena_mcp.gateway.sender import RequestSender, ServerTarget, SharedState
 from arena_mcp.gateway.slots import Slots
 from arena_mcp.gateway.upstreams.http import Upstream
 from arena_mcp.settings import Provider, Settings
@@ -29,7 +29,7 @@ from arena_mcp.settings import Provider, Settings
 if TYPE_CHECKING:
     from arena_mcp.gateway.embedded import Embedded
 
-# It shares its cores with every lane and judge, so it can be slow to answer while quite healthy.
+# The embedded server shares its cores with every lane and judge, so it can be slow to answer even when healthy.
 EMBEDDED_SECONDS = 60
 
 
@@ -40,17 +40,17 @@ class Gateway:
         self._embedded: Embedded | None = None
 
     async def resolve(self, settings: Settings, model: str | None, limits: Limits) -> Model:
-        """Quick: it asks the server what it has, and makes no model call."""
-        chosen = await Chooser(self._upstream, settings).choose(model)
+        """Finds the model in the server's list of models. This is quick and makes no model call."""
+        chosen = await ModelResolver(self._upstream, settings).choose(model)
         if (limits.max_cost_usd or limits.max_total_cost_usd) and not await find_price_function(chosen, settings):
             raise ArenaError(
-                f"A money limit needs a price, and none is known for {chosen.id}. In {settings.home / 'config.toml'}, "
+                f"A cost limit needs a price, and none is known for {chosen.id}. In {settings.home / 'config.toml'}, "
                 f'add [prices."{chosen.id}"] with `input` and `output` in dollars per million tokens.'
             )
         return chosen
 
     async def prepare(self, model: Model, settings: Settings, emit: Emit) -> None:
-        """The slow part, before any lane's clock starts."""
+        """Downloads and starts the embedded model, if it is the one chosen, before any lane's clock starts."""
         if model.provider == "embedded":
             await self._locate(model, settings, emit)
 
@@ -71,44 +71,44 @@ class Gateway:
             meter = Meter(limits, await find_price_function(model, settings), budget, spent)
         locate = partial(self._locate, model, settings, emit)
         provider = _provider(model, settings)
-        line = ModelClient(
+        client = ModelClient(
             RequestSender(model, provider, limits, settings.secrets, emit, clock, meter, locate, self._shared)
         )
         try:
-            yield line
+            yield client
         finally:
-            await line.aclose()
+            await client.aclose()
 
     async def check(self, settings: Settings) -> tuple[list[ProviderCheck], list[Problem]]:
-        return await check_providers(Chooser(self._upstream, settings))
+        return await check_providers(ModelResolver(self._upstream, settings))
 
     async def aclose(self) -> None:
         await self._upstream.aclose()
         if self._embedded:
             await self._embedded.aclose()
 
-    async def _locate(self, model: Model, settings: Settings, emit: Emit) -> ModelEndpoint:
-        """Asked before every attempt, which is what restarts an embedded server that has died."""
+    async def _locate(self, model: Model, settings: Settings, emit: Emit) -> ServerTarget:
+        """Called before every attempt, so an embedded server that has died is restarted."""
         if model.provider != "embedded":
             provider = _provider(model, settings)
-            return ModelEndpoint(Chooser(self._upstream, settings).server(provider), model.base_url or "")
+            return ServerTarget(ModelResolver(self._upstream, settings).server(provider), model.base_url or "")
         from arena_mcp.gateway.embedded import Embedded
 
         self._embedded = self._embedded or Embedded()
         endpoint = await self._embedded.endpoint(settings, model.name, emit)
-        return ModelEndpoint(self._upstream.server(endpoint.base_url, endpoint.api_key, {}), endpoint.base_url)
+        return ServerTarget(self._upstream.server(endpoint.base_url, endpoint.api_key, {}), endpoint.base_url)
 
     async def _describe_embedded(self, model: Model, settings: Settings, emit: Emit) -> Model:
-        """Its window and chat template are known only once it runs."""
+        """The embedded model's context window and chat template are known only once it is running."""
         provider = settings.providers["embedded"]
         try:
             server, base_url = await self._locate(model, settings, emit)
-            found = await survey(server, provider.model_copy(update={"base_url": base_url}), EMBEDDED_SECONDS)
+            found = await inspect_server(server, provider.model_copy(update={"base_url": base_url}), EMBEDDED_SECONDS)
         except ArenaError as error:
             raise LaneFailure(Failure.OUTAGE, str(error)) from None
-        except ProviderError as setback:
-            told = advise(setback, provider, model.name)
-            raise LaneFailure(setback.failure, f"{told.problem} {told.fix}") from None
+        except ProviderError as error:
+            advice = advise(error, provider, model.name)
+            raise LaneFailure(error.failure, f"{advice.problem} {advice.fix}") from None
         if not found.props:
             raise LaneFailure(
                 Failure.OUTAGE, f"The embedded server is not answering. {fix(Cause.UNREACHABLE, provider)}"

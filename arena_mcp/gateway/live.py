@@ -1,4 +1,4 @@
-"""Shows a reply as it is written."""
+"""Emits a reply's text while it streams."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ _TAGS = ("<think>", "</think>")
 
 
 class LiveText:
-    """Gathers fragments into a few `llm_chunk` events, holding back what may be half of a key or of a tag."""
+    """Batches fragments into `llm_chunk` events. Text that may be the start of an API key or a tag is held back."""
 
     def __init__(self, emit: Emit, secrets: Collection[str]) -> None:
         self._emit, self._secrets = emit, secrets

@@ -1,4 +1,4 @@
-"""A model as a run records it, and a reply as the gateway holds it."""
+"""The gateway's data types: models, replies, tool calls and token usage."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -12,18 +12,18 @@ Json = dict[str, Any]
 
 
 class Model(BaseModel):
-    """Safe to store: it holds no key."""
+    """A resolved model. It contains no API key, so it is safe to store."""
 
     provider: str
     name: str
     base_url: str | None = None
     note: str = ""
-    """Why this provider, if it was picked unasked."""
+    """Why this provider was chosen, if the user did not name one."""
     window: int | None = None
     tools: Literal["native", "prompted", "unknown"] = "unknown"
     vision: bool | None = None
     listed_price: Price | None = None
-    """What the server's own list of models asks."""
+    """The price in the server's list of models."""
 
     @property
     def id(self) -> str:
@@ -31,7 +31,7 @@ class Model(BaseModel):
 
 
 def split_model(text: str, providers: Container[str]) -> tuple[str | None, str]:
-    """Names have colons of their own (`qwen3:8b`), so only a known provider is split off."""
+    """Splits `provider:name`. Names may contain colons (`qwen3:8b`), so only a known provider is split off."""
     head, colon, rest = text.partition(":")
     provider = head.strip().lower()
     return (provider, rest.strip()) if colon and provider in providers else (None, text.strip())
@@ -60,10 +60,10 @@ class Usage:
 class Call:
     name: str = ""
     arguments: Any = ""
-    """Whatever arrived, until the repairs make it the JSON text of an object."""
+    """The value as received. After repair it is the JSON text of an object."""
     id: str = ""
     extra: Json | None = None
-    """Gemini signs each call, and wants the signature back."""
+    """Provider data to send back with the call, such as Gemini's signature."""
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Reply:
 
 
 def mapping(value: Any) -> Json:
-    """Servers put null, a string or a list where an object belongs."""
+    """`value` if it is a dict, else an empty one. Servers may send null, a string or a list in place of an object."""
     return value if isinstance(value, dict) else {}
 
 
@@ -93,7 +93,7 @@ def number(value: Any) -> int:
 
 
 def text_of(content: Any) -> str:
-    """The words of a message, whether its content is a string or a list of parts."""
+    """The text of a message, whether its content is a string or a list of parts."""
     if isinstance(content, str):
         return content
     return "\n\n".join(part["text"] for part in objects(content) if isinstance(part.get("text"), str))

@@ -1,4 +1,4 @@
-"""The one retry layer: what to do about each setback of a call, and when to give up."""
+"""Decides how to retry a failed call and when to give up. No other layer retries model calls."""
 
 import asyncio
 import random
@@ -23,13 +23,13 @@ PAUSES: dict[Failure, tuple[float, ...]] = {
     Failure.UNUSABLE_OUTPUT: (0, 0),
     Failure.CONTEXT_OVERFLOW: (0, 0, 0, 0, 0),
 }
-"""The seconds before each retry, and so how many there are, of every failure that the blame table retries."""
+"""For each failure that the blame table retries, the delay in seconds before each retry."""
 OUTAGE_SECONDS = 20
 LONGEST_PAUSE_SECONDS = 60
-HOPELESS_SECONDS = 600
-HOPELESS_PAUSE_SECONDS = 10
+LONG_WAIT_SECONDS = 600
+LONG_WAIT_PAUSE_SECONDS = 10
 
-NUDGES = {
+CORRECTIONS = {
     Cause.CUT_OFF: "Your last tool call was cut off before its end, so it was not run. Make a shorter one.",
     Cause.MALFORMED_CALL: "Your last tool call could not be read, so it was not run. Send it again as valid JSON.",
     Cause.EMPTY_REPLY: "Your last reply was empty. Go on with the task: call a tool if you have one, or answer.",
@@ -39,160 +39,176 @@ NUDGES = {
 class Recovery:
     """The state of one call across its attempts."""
 
-    def __init__(self, link: RequestSender, request: Json) -> None:
-        self._link, self._request = link, request
-        self._known = self._dialect = link.shared.dialects.get((link.model.base_url, link.model.name), ServerQuirks())
+    def __init__(self, sender: RequestSender, request: Json) -> None:
+        self._sender, self._request = sender, request
+        self._known_quirks = self._quirks = sender.shared.quirks.get(
+            (sender.model.base_url, sender.model.name), ServerQuirks()
+        )
         self._tries: Counter[Failure] = Counter()
-        self._nudge: list[Json] = []
-        self._movable = sum(message_size(message) for message in request["messages"] if message["role"] != "system")
+        self._correction: list[Json] = []
+        self._compactable_chars = sum(
+            message_size(message) for message in request["messages"] if message["role"] != "system"
+        )
         self._replied = any(message["role"] == "assistant" for message in request["messages"])
-        self._shed = 0
+        self._chars_to_remove = 0
         self._outage_began: float | None = None
         self._streams = True
 
     def next_attempt(self) -> CallAttempt:
-        link = self._link
-        shaped, shed = self._fitted()
-        if self._opening and link.window.tokens and link.window.estimate(size(shaped)) * 0.8 > link.window.tokens:
-            raise self._too_small(link.window.estimate(size(shaped)))
-        if shed:
-            link.notice("The conversation outgrew the context window, so its older parts are being shortened.")
-        if link.prompted and "tools" in self._request and link.first_time("prompted tools"):
-            link.repaired("prompted_tools", "The model takes no tool calls, so its prompt describes the tools.")
-        unstreamed = replace(self._dialect, refused=self._dialect.refused | {"stream"})
-        return CallAttempt(shaped, self._dialect if self._streams else unstreamed)
+        sender = self._sender
+        shaped, compacted = self._fitted()
+        if (
+            self._is_first_prompt
+            and sender.window.tokens
+            and sender.window.estimate(size(shaped)) * 0.8 > sender.window.tokens
+        ):
+            raise self._too_small(sender.window.estimate(size(shaped)))
+        if compacted:
+            sender.notice("The conversation outgrew the context window, so its older parts are being shortened.")
+        if sender.prompted and "tools" in self._request and sender.first_time("prompted tools"):
+            sender.record_repair(
+                "prompted_tools", "The model does not support tool calls, so the tools are described in its prompt."
+            )
+        unstreamed = replace(self._quirks, refused=self._quirks.refused | {"stream"})
+        return CallAttempt(shaped, self._quirks if self._streams else unstreamed)
 
     def succeeded(self) -> None:
-        """Only a change that worked is remembered, so one misread error does not spoil later runs."""
-        link = self._link
-        if self._dialect != self._known:
-            link.shared.dialects[link.model.base_url, link.model.name] = self._dialect
-        if "temperature" in self._dialect.refused:
-            link.notice(f"{link.model.id} refuses `temperature`, so it is left out.", warning=True)
+        """Remembers the quirks only after a success, so that a misread error does not affect later runs."""
+        sender = self._sender
+        if self._quirks != self._known_quirks:
+            sender.shared.quirks[sender.model.base_url, sender.model.name] = self._quirks
+        if "temperature" in self._quirks.refused:
+            sender.notice(f"{sender.model.id} refuses `temperature`, so it is left out.", warning=True)
 
-    async def recover(self, setback: ProviderError, attempt: CallAttempt) -> None:
-        """Returns when another attempt is worth making. Otherwise raises the LaneFailure that ends the lane."""
-        link = self._link
-        if self._adapted(setback, attempt):
+    async def recover(self, error: ProviderError, attempt: CallAttempt) -> None:
+        """Returns if another attempt should be made. Otherwise raises the LaneFailure that ends the lane."""
+        sender = self._sender
+        if self._adapted(error, attempt):
             return
-        if setback.cause is Cause.CROWDED:
-            setback.cause = Cause.OVERFLOW
-        if setback.cause is Cause.REFUSED and has_images(self._request):
-            setback.cause = Cause.NO_IMAGES
-        failure, tries = setback.failure, self._tries[setback.failure]
-        unaided = link.limits.strict and failure is Failure.UNUSABLE_OUTPUT
-        if not BLAME[failure].retry or tries >= len(PAUSES[failure]) or unaided:
-            raise link.fault(setback)
+        if error.cause is Cause.CONTEXT_FULL:
+            error.cause = Cause.OVERFLOW
+        if error.cause is Cause.REFUSED and has_images(self._request):
+            error.cause = Cause.NO_IMAGES
+        failure, tries = error.failure, self._tries[error.failure]
+        repairs_disabled = sender.limits.strict and failure is Failure.UNUSABLE_OUTPUT
+        if not BLAME[failure].retry or tries >= len(PAUSES[failure]) or repairs_disabled:
+            raise sender.lane_failure(error)
         self._tries[failure] += 1
         if failure is Failure.UNUSABLE_OUTPUT:
-            self._tell(setback.cause)
+            self._add_correction(error.cause)
         elif failure is Failure.CONTEXT_OVERFLOW:
-            self._make_room(setback, attempt)
-        elif not (setback.cause is Cause.EMPTY_STREAM and self._shrank(attempt)):
-            await self._pause(setback, attempt, PAUSES[failure][tries])
+            self._handle_overflow(error, attempt)
+        elif not (error.cause is Cause.EMPTY_STREAM and self._shrank(attempt)):
+            await self._pause(error, attempt, PAUSES[failure][tries])
 
-    def _adapted(self, setback: ProviderError, attempt: CallAttempt) -> bool:
-        """Changes how the server is asked. Each change can be made only once, so these need no count."""
-        link, cause = self._link, setback.cause
-        if cause is Cause.REFUSED and (adapted := self._dialect.adapt(setback, attempt.sent)):
-            self._dialect, change = adapted
-            link.notice(f"{link.model.id} {change}.", warning="temperature" in change)
-        elif cause is Cause.WRONG_URL and link.model.base_url and self._dialect.base_url == self._known.base_url:
-            tried = self._dialect.base_url or link.model.base_url
-            other = next(root for root in api_roots(link.model.base_url) if root != tried)
-            self._dialect = replace(self._dialect, base_url=other)
+    def _adapted(self, error: ProviderError, attempt: CallAttempt) -> bool:
+        """Changes the request to avoid this error, if possible. Each change applies only once, so none is counted."""
+        sender, cause = self._sender, error.cause
+        if cause is Cause.REFUSED and (adapted := self._quirks.adapt(error, attempt.sent)):
+            self._quirks, change = adapted
+            sender.notice(f"{sender.model.id} {change}.", warning="temperature" in change)
+        elif (
+            cause is Cause.WRONG_URL and sender.model.base_url and self._quirks.base_url == self._known_quirks.base_url
+        ):
+            tried = self._quirks.base_url or sender.model.base_url
+            other = next(root for root in api_roots(sender.model.base_url) if root != tried)
+            self._quirks = replace(self._quirks, base_url=other)
         elif cause is Cause.NO_TOOLS and "tools" in attempt.sent and self._may_prompt:
-            link.prompted = True
-        elif cause is Cause.CROWDED and not attempt.alone:
-            link.seat.alone = True
-            link.notice("Calls side by side filled the server's context, so this lane's calls now run alone.")
+            sender.prompted = True
+        elif cause is Cause.CONTEXT_FULL and not attempt.alone:
+            sender.slot_holder.alone = True
+            sender.notice("Parallel calls filled the server's context, so this lane's calls now run alone.")
         else:
             return False
         return True
 
     @property
     def _may_prompt(self) -> bool:
-        return not self._link.limits.strict and self._link.provider.tools == "auto"
+        return not self._sender.limits.strict and self._sender.provider.tools == "auto"
 
     @property
-    def _opening(self) -> bool:
-        """The lane's first prompt is the task itself. Cutting it would set a different task."""
-        return not (self._replied or self._link.meter.metrics.model_calls)
+    def _is_first_prompt(self) -> bool:
+        """The lane's first prompt is the task itself, so shortening it would change the task."""
+        return not (self._replied or self._sender.meter.metrics.model_calls)
 
     def _fitted(self) -> tuple[Json, bool]:
-        """The request as the server gets it, and whether it had to be compacted."""
+        """The request to send, and whether it had to be compacted."""
         messages = self._request["messages"]
         whole = self._shape(messages)
         characters = size(whole)
         excess = (
-            0 if self._opening else max(self._link.window.excess(characters, characters - self._movable), self._shed)
+            0
+            if self._is_first_prompt
+            else max(
+                self._sender.window.excess(characters, characters - self._compactable_chars), self._chars_to_remove
+            )
         )
         shorter = compact(messages, excess) if excess else messages
         return (whole, False) if shorter == messages else (self._shape(shorter), True)
 
     def _shape(self, messages: list[Json]) -> Json:
-        request = self._request | {"messages": messages + self._nudge}
-        if not self._link.prompted:
-            return self._link.transcript.restore(request, reasoning=self._dialect.echoes_reasoning)
+        request = self._request | {"messages": messages + self._correction}
+        if not self._sender.prompted:
+            return self._sender.provider_state.restore(request, reasoning=self._quirks.echoes_reasoning)
         from arena_mcp.gateway.repairs.prompted import to_prompted
 
         return to_prompted(request)
 
-    def _tell(self, cause: Cause) -> None:
-        """The bad reply itself is never echoed: llama.cpp answers a history with broken arguments with a 500."""
-        self._link.repaired(cause.name.lower(), f"Told the model: {NUDGES[cause]}")
-        self._nudge = [{"role": "assistant", "content": "…"}, {"role": "user", "content": NUDGES[cause]}]
+    def _add_correction(self, cause: Cause) -> None:
+        """Tells the model what was wrong. The bad reply is left out: llama.cpp returns a 500 for invalid arguments."""
+        self._sender.record_repair(cause.name.lower(), f"Told the model: {CORRECTIONS[cause]}")
+        self._correction = [{"role": "assistant", "content": "…"}, {"role": "user", "content": CORRECTIONS[cause]}]
 
-    def _make_room(self, setback: ProviderError, attempt: CallAttempt) -> None:
-        window, characters = self._link.window, size(attempt.request)
-        window.overflowed(characters, setback.window, setback.needed)
+    def _handle_overflow(self, error: ProviderError, attempt: CallAttempt) -> None:
+        window, characters = self._sender.window, size(attempt.request)
+        window.overflowed(characters, error.window, error.needed)
         asked = attempt.sent.get("max_tokens") or attempt.sent.get("max_completion_tokens") or 0
-        prompt_fits = (setback.needed or window.estimate(characters)) < (window.tokens or 0)
-        if (prompt_fits and asked > (window.reply_room(characters) or asked)) or self._shrank(attempt):
+        prompt_fits = (error.needed or window.estimate(characters)) < (window.tokens or 0)
+        if (prompt_fits and asked > (window.max_reply_tokens(characters) or asked)) or self._shrank(attempt):
             return
-        # Where even the instructions and the tools do not fit, the agent had no chance.
-        fixed = window.estimate(size(self._shape(self._request["messages"])) - self._movable)
+        # If even the instructions and tools do not fit, the agent is not to blame.
+        fixed = window.estimate(size(self._shape(self._request["messages"])) - self._compactable_chars)
         if not self._replied or (window.tokens and fixed > window.tokens * 0.8):
-            raise self._too_small(setback.needed or window.estimate(characters))
-        raise self._link.fault(setback)
+            raise self._too_small(error.needed or window.estimate(characters))
+        raise self._sender.lane_failure(error)
 
     def _shrank(self, attempt: CallAttempt) -> bool:
-        """Sheds more until the request is smaller than the one refused, if it can be."""
-        while self._shed < self._movable:
-            self._shed += (self._movable - self._shed) // 3 + 200
+        """Compacts further until the request is smaller than the refused one. Returns False if it cannot be."""
+        while self._chars_to_remove < self._compactable_chars:
+            self._chars_to_remove += (self._compactable_chars - self._chars_to_remove) // 3 + 200
             if size(self._fitted()[0]) < size(attempt.request):
                 return True
-        self._shed = 0
+        self._chars_to_remove = 0
         return False
 
     def _too_small(self, needed: int) -> LaneFailure:
-        link = self._link
-        window = f"is {count(link.window.tokens, 'token')}" if link.window.tokens else "is smaller"
+        sender = self._sender
+        window = f"is {count(sender.window.tokens, 'token')}" if sender.window.tokens else "is smaller than that"
         return LaneFailure(
             Failure.WINDOW_TOO_SMALL,
-            f"The agent's prompt needs about {count(needed, 'token')}, but the context window of {link.model.id} "
-            f"{window}. {fix(Cause.OVERFLOW, link.provider, link.model.name)}",
+            f"The agent's prompt needs about {count(needed, 'token')}, but the context window of {sender.model.id} "
+            f"{window}. {fix(Cause.OVERFLOW, sender.provider, sender.model.name)}",
         )
 
-    async def _pause(self, setback: ProviderError, attempt: CallAttempt, usual: float) -> None:
-        link, limited = self._link, setback.failure is Failure.RATE_LIMITED
-        # Jitter keeps lanes that were refused together from returning together.
-        pause = usual * random.uniform(0.8, 1.2) if setback.wait is None else min(setback.wait, LONGEST_PAUSE_SECONDS)
-        if setback.wait and setback.wait > HOPELESS_SECONDS:
-            setback.detail += f"; it asks for a wait of {setback.wait / 3600:.1f} hours"
-            pause = HOPELESS_PAUSE_SECONDS
-            if self._tries[setback.failure] > 1:
-                raise link.fault(setback)
+    async def _pause(self, error: ProviderError, attempt: CallAttempt, usual: float) -> None:
+        sender, limited = self._sender, error.failure is Failure.RATE_LIMITED
+        # Jitter keeps lanes that were refused at the same time from retrying at the same time.
+        pause = usual * random.uniform(0.8, 1.2) if error.wait is None else min(error.wait, LONGEST_PAUSE_SECONDS)
+        if error.wait and error.wait > LONG_WAIT_SECONDS:
+            error.detail += f"; the server asks to wait {error.wait / 3600:.1f} hours"
+            pause = LONG_WAIT_PAUSE_SECONDS
+            if self._tries[error.failure] > 1:
+                raise sender.lane_failure(error)
         if not limited:
             self._outage_began = self._outage_began or time.monotonic()
             left = self._outage_began + OUTAGE_SECONDS - time.monotonic()
             if left <= 0:
-                raise link.fault(setback)
+                raise sender.lane_failure(error)
             pause = min(pause, left)
-        if setback.cause is Cause.DROPPED and attempt.reply.calls and not link.limits.strict:
-            self._tell(Cause.CUT_OFF)
-        # Asked for the reply in one piece, a server that streamed nothing says why.
-        self._streams &= setback.cause is not Cause.EMPTY_STREAM
-        why = advise(setback, link.provider, link.model.name, link.secrets).problem
-        with link.waiting("rate_limit" if limited else "retry", why):
+        if error.cause is Cause.DROPPED and attempt.reply.calls and not sender.limits.strict:
+            self._add_correction(Cause.CUT_OFF)
+        # A server that sent an empty stream gives the reason when it is asked without streaming.
+        self._streams &= error.cause is not Cause.EMPTY_STREAM
+        why = advise(error, sender.provider, sender.model.name, sender.secrets).problem
+        with sender.waiting("rate_limit" if limited else "retry", why):
             await asyncio.sleep(pause)

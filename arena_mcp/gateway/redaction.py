@@ -1,4 +1,4 @@
-"""Keeps keys out of whatever a server sends back."""
+"""Removes API keys from text that a server sends back."""
 
 from collections.abc import Collection
 
@@ -6,14 +6,14 @@ MASK = "[key]"
 
 
 def redact(text: str, secrets: Collection[str]) -> str:
-    """Also mends surrogate pairs that were split between chunks, which no database would store."""
+    """Also joins surrogate pairs that were split between chunks, because databases reject lone surrogates."""
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def unfinished(text: str, words: Collection[str]) -> int:
-    """How many of the last characters could be the start of one of these words."""
+    """The number of trailing characters that could be the start of one of `words`."""
     longest = 0
     for word in words:
         at = text.find(word[0], max(0, len(text) - len(word) + 1))
@@ -25,7 +25,7 @@ def unfinished(text: str, words: Collection[str]) -> int:
 
 
 def redact_last(text: str, secrets: Collection[str]) -> str:
-    """For text that may have been cut off in the middle of a key."""
+    """Like `redact`, for text that may have been cut off in the middle of a key."""
     text = redact(text, secrets)
     begun = unfinished(text, secrets)
     return text[:-begun] + MASK if begun >= 8 else text

@@ -1,4 +1,4 @@
-"""One attempt at one call: wait for a turn, send it, and meter what comes back."""
+"""Makes one attempt at a call: waits for a slot, sends the request and meters the reply."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway.budget import Allowance, Meter
 from arena_mcp.gateway.conversation.messages import size
 from arena_mcp.gateway.conversation.provider_state import ProviderState
-from arena_mcp.gateway.conversation.window import TOKENS_A_CHARACTER, Window
+from arena_mcp.gateway.conversation.window import TOKENS_PER_CHARACTER, Window
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.live import LiveText
 from arena_mcp.gateway.model import Json, Model, Reply
@@ -29,34 +29,34 @@ from arena_mcp.gateway.upstreams.silence import Silence
 from arena_mcp.gateway.upstreams.stream_parser import StreamParser
 from arena_mcp.settings import Provider
 
-# A small model that starts to ramble would otherwise hold the only slot for many minutes.
+# Without this limit, a small model that never stops could hold the only slot for many minutes.
 EMBEDDED_REPLY_TOKENS = 1024
 OLLAMA_WINDOWS = (2048, 4096)
 NOTICEABLE_SECONDS = 0.05
-WAITS = {"slot": "a turn on the model server", "rate_limit": "a rate limit to pass", "retry": "another try"}
+WAITS = {"slot": "a free slot on the model server", "rate_limit": "a rate limit to reset", "retry": "a retry"}
 
 
-class ModelEndpoint(NamedTuple):
+class ServerTarget(NamedTuple):
     server: Server
     base_url: str
 
 
 @dataclass
 class SharedState:
-    """What all of a manager's lanes have in common."""
+    """State that all of a manager's lanes share."""
 
     slots: Slots | None
-    turns: FairQueue = field(default_factory=FairQueue)
-    dialects: dict[tuple[str | None, str], ServerQuirks] = field(default_factory=dict)
+    queue: FairQueue = field(default_factory=FairQueue)
+    quirks: dict[tuple[str | None, str], ServerQuirks] = field(default_factory=dict)
 
 
 @dataclass
 class CallAttempt:
     request: Json
-    dialect: ServerQuirks
+    quirks: ServerQuirks
     sent: Json = field(default_factory=dict)
     reply: Reply = field(default_factory=Reply)
-    """As much of it as came."""
+    """The part of the reply that arrived."""
     seconds: float = 0.0
     alone: bool = False
     metered: bool = False
@@ -64,7 +64,7 @@ class CallAttempt:
 
 @dataclass
 class RequestSender:
-    """A lane's way to its model."""
+    """Sends one lane's requests and holds the state that they share."""
 
     model: Model
     provider: Provider
@@ -73,16 +73,18 @@ class RequestSender:
     emit: Emit
     clock: Clock
     meter: Meter
-    locate: Callable[[], Awaitable[ModelEndpoint]]
+    locate: Callable[[], Awaitable[ServerTarget]]
     shared: SharedState
 
     def __post_init__(self) -> None:
         self.window = Window(self.model.window)
-        self.seat = SlotHolder(f"{self.provider.name} {self.model.base_url or ''}".strip(), self.provider.concurrency)
+        self.slot_holder = SlotHolder(
+            f"{self.provider.name} {self.model.base_url or ''}".strip(), self.provider.concurrency
+        )
         self.prompted = self.model.tools == "prompted" and not self.limits.strict
-        self.transcript = ProviderState()
+        self.provider_state = ProviderState()
         self.silence = Silence()
-        self._said: set[str] = set()
+        self._reported: set[str] = set()
 
     async def send(self, attempt: CallAttempt) -> None:
         """Fills in `attempt.reply`, or raises a ProviderError."""
@@ -91,43 +93,47 @@ class RequestSender:
             with self.waiting("slot"):
                 admitted = self.meter.admit(self.window.expect(characters), self._reply_limit(attempt.request))
                 allowance = await held.enter_async_context(admitted)
-                attempt.alone = self.seat.alone
-                await held.enter_async_context(self.shared.turns.take(self.seat))
+                attempt.alone = self.slot_holder.alone
+                await held.enter_async_context(self.shared.queue.take(self.slot_holder))
                 if self.shared.slots:
-                    await held.enter_async_context(self.shared.slots.hold(self.seat.key, self.seat.limit))
-                await held.enter_async_context(self.meter.fund(allowance))
-                address = await self._address()
-            attempt.sent = attempt.dialect.speak(self._body(attempt.request, allowance))
-            await self._stream(address, attempt, allowance, characters)
+                    await held.enter_async_context(self.shared.slots.hold(self.slot_holder.key, self.slot_holder.limit))
+                await held.enter_async_context(self.meter.reserve_cost(allowance))
+                target = await self._find_target()
+            attempt.sent = attempt.quirks.apply(self._body(attempt.request, allowance))
+            await self._stream(target, attempt, allowance, characters)
         usage = attempt.reply.usage
         if not usage.estimated and not self._was_cut(characters, usage.prompt):
             self.window.calibrate(characters, usage.prompt)
-        # The server or the window may have a lower limit of its own, which says nothing about the budget.
-        if allowance.if_cut and attempt.reply.finish == "length" and usage.completion > (allowance.reply or 0) / 2:
-            raise allowance.if_cut
+        # The server or the context window may impose a lower limit, which does not mean that the budget is spent.
+        if (
+            allowance.failure_if_cut
+            and attempt.reply.finish == "length"
+            and usage.completion > (allowance.reply or 0) / 2
+        ):
+            raise allowance.failure_if_cut
 
-    def fault(self, setback: ProviderError, failure: Failure | None = None) -> LaneFailure:
-        told = advise(setback, self.provider, self.model.name, self.secrets)
-        return LaneFailure(failure or setback.failure, f"{told.problem} {told.fix}")
+    def lane_failure(self, error: ProviderError, failure: Failure | None = None) -> LaneFailure:
+        advice = advise(error, self.provider, self.model.name, self.secrets)
+        return LaneFailure(failure or error.failure, f"{advice.problem} {advice.fix}")
 
-    def repaired(self, kind: str, message: str) -> None:
+    def record_repair(self, kind: str, message: str) -> None:
         self.meter.metrics.repairs += 1
         metrics = self.meter.metrics.model_copy()
         self.emit(EventType.REPAIR, redact(message, self.secrets), metrics=metrics, data=RepairData(kind=kind))
 
     def first_time(self, topic: str) -> bool:
-        new = topic not in self._said
-        self._said.add(topic)
+        new = topic not in self._reported
+        self._reported.add(topic)
         return new
 
     def notice(self, message: str, *, warning: bool = False) -> None:
-        """Each is said once a lane."""
+        """Emits each message at most once per lane."""
         if self.first_time(message):
             self.emit(EventType.NOTICE, redact(message, self.secrets), data=WARNING if warning else NoticeData())
 
     @contextmanager
     def waiting(self, on: WaitReason, why: str = "") -> Iterator[None]:
-        """Off the lane's clock. A wait that has no reason to give is shown only if it lasts."""
+        """Stops the lane's clock. A wait with no `why` is reported only if it lasts long enough to notice."""
         began, shown = time.monotonic(), False
 
         def show() -> None:
@@ -148,7 +154,7 @@ class RequestSender:
                 waited = round((time.monotonic() - began) * 1000)
                 self.emit(EventType.WAITING, f"Waited for {WAITS[on]}.", duration_ms=waited, data=WaitingData(on=on))
 
-    async def _address(self) -> ModelEndpoint:
+    async def _find_target(self) -> ServerTarget:
         try:
             return await self.locate()
         except ArenaError as error:
@@ -161,29 +167,27 @@ class RequestSender:
         body = request | {"model": self.model.name, "temperature": self.limits.temperature}
         body |= {"stream": True, "stream_options": {"include_usage": True}}
         if allowance.reply:
-            body["max_tokens"] = min(allowance.reply, self.window.reply_room(size(request)) or allowance.reply)
+            body["max_tokens"] = min(allowance.reply, self.window.max_reply_tokens(size(request)) or allowance.reply)
         return body | ({"cache_prompt": True} if self.model.provider == "embedded" else {})
 
-    async def _stream(
-        self, address: ModelEndpoint, attempt: CallAttempt, allowance: Allowance, characters: int
-    ) -> None:
+    async def _stream(self, target: ServerTarget, attempt: CallAttempt, allowance: Allowance, characters: int) -> None:
         live = LiveText(self.emit, self.secrets)
-        assembly, began, worked = StreamParser(live.add), time.monotonic(), self.clock.seconds
-        base_url, patience = attempt.dialect.base_url or address.base_url, self.limits.request_timeout_seconds
+        parser, began, worked = StreamParser(live.add), time.monotonic(), self.clock.seconds
+        base_url, timeout = attempt.quirks.base_url or target.base_url, self.limits.request_timeout_seconds
         counts = True
         try:
             with self.clock.busy(), self.silence.listening():
-                await address.server.complete(base_url, attempt.sent, patience, assembly, self.silence.broken)
-        except ProviderError as setback:
-            self.silence.forget()
-            counts = setback.failure is Failure.UNUSABLE_OUTPUT
+                await target.server.complete(base_url, attempt.sent, timeout, parser, self.silence.record_data)
+        except ProviderError as error:
+            self.silence.reset()
+            counts = error.failure is Failure.UNUSABLE_OUTPUT
             if not counts:
-                # A parallel call's refund may already have set the clock back past this one's start.
+                # A parallel call's refund may already have moved the clock back to before this call started.
                 self.clock.refund(max(0.0, self.clock.seconds - worked))
             raise
         finally:
             live.close()
-            attempt.reply, attempt.seconds = assembly.reply, time.monotonic() - began
+            attempt.reply, attempt.seconds = parser.reply, time.monotonic() - began
             usage, written = attempt.reply.usage, attempt.reply.size
             if not usage.prompt or (written and not usage.completion):
                 prompt = usage.prompt or self.window.estimate(characters)
@@ -194,12 +198,15 @@ class RequestSender:
                 self.meter.record(allowance, attempt.reply.usage, counts=counts)
 
     def _was_cut(self, characters: int, reported: int) -> bool:
-        """Ollama shortens a prompt without a word. The only sign is a count far below what was sent."""
-        sent = characters * TOKENS_A_CHARACTER
+        """Ollama truncates prompts silently. The only sign is a token count far below what was sent."""
+        sent = characters * TOKENS_PER_CHARACTER
         at_the_limit = any(0 <= window - reported <= 8 for window in OLLAMA_WINDOWS) and sent > reported * 1.1
         far_below = self.provider.name == "ollama" and sent > max(OLLAMA_WINDOWS[-1], reported * 2)
         if (at_the_limit or far_below) and self.first_time("cut prompt"):
-            mend = fix(Cause.OVERFLOW, self.provider.model_copy(update={"name": "ollama"}))
+            remedy = fix(Cause.OVERFLOW, self.provider.model_copy(update={"name": "ollama"}))
             seen = f"The server read only {reported:,} tokens of a prompt of about {sent:,.0f}"
-            self.notice(f"{seen}: Ollama cuts prompts to its window, by default 4,096. {mend}", warning=True)
+            self.notice(
+                f"{seen}: Ollama truncates prompts to its context window, which is 4,096 by default. {remedy}",
+                warning=True,
+            )
         return at_the_limit or far_below

@@ -1,4 +1,4 @@
-"""Fair turns on a shared model server."""
+"""Shares a model server's request slots fairly between lanes."""
 
 import asyncio
 import itertools
@@ -9,58 +9,58 @@ from typing import Protocol
 
 
 class Slots(Protocol):
-    """A provider's limit across workers."""
+    """Enforces a provider's concurrency limit across workers."""
 
     def hold(self, key: str, limit: int) -> AbstractAsyncContextManager[None]: ...
 
 
 @dataclass
 class SlotHolder:
-    """One lane's place at a server."""
+    """One lane's state in the queue for a server."""
 
     key: str
     limit: int
     alone: bool = False
-    """Its calls need the server's whole context, so no other may run beside them."""
-    last_turn: int = 0
+    """True if the lane's calls need the server's whole context, so no other call may run at the same time."""
+    last_served: int = 0
 
 
 @dataclass(eq=False)
 class _Ticket:
-    seat: SlotHolder
+    holder: SlotHolder
     alone: bool
-    called: asyncio.Event
+    granted: asyncio.Event
 
 
 class FairQueue:
-    """The lane that was served longest ago goes next, so many subagents win their lane no larger share."""
+    """Serves the least recently served lane first, so a lane gets no larger share by starting more subagents."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, list[_Ticket]] = {}
         self._served: dict[str, list[_Ticket]] = {}
-        self._turns = itertools.count(1)
+        self._sequence = itertools.count(1)
 
     @asynccontextmanager
-    async def take(self, seat: SlotHolder) -> AsyncIterator[None]:
-        ticket = _Ticket(seat, seat.alone, asyncio.Event())
-        waiting, served = self._waiting.setdefault(seat.key, []), self._served.setdefault(seat.key, [])
+    async def take(self, holder: SlotHolder) -> AsyncIterator[None]:
+        ticket = _Ticket(holder, holder.alone, asyncio.Event())
+        waiting, served = self._waiting.setdefault(holder.key, []), self._served.setdefault(holder.key, [])
         waiting.append(ticket)
         try:
-            self._call_next(waiting, served)
-            await ticket.called.wait()
+            self._grant_next(waiting, served)
+            await ticket.granted.wait()
             yield
         finally:
-            (served if ticket.called.is_set() else waiting).remove(ticket)
-            self._call_next(waiting, served)
+            (served if ticket.granted.is_set() else waiting).remove(ticket)
+            self._grant_next(waiting, served)
             if not served:
-                del self._waiting[seat.key], self._served[seat.key]
+                del self._waiting[holder.key], self._served[holder.key]
 
-    def _call_next(self, waiting: list[_Ticket], served: list[_Ticket]) -> None:
+    def _grant_next(self, waiting: list[_Ticket], served: list[_Ticket]) -> None:
         while waiting:
-            ticket = min(waiting, key=lambda ticket: ticket.seat.last_turn)
-            if served and (ticket.alone or served[0].alone or len(served) >= ticket.seat.limit):
+            ticket = min(waiting, key=lambda ticket: ticket.holder.last_served)
+            if served and (ticket.alone or served[0].alone or len(served) >= ticket.holder.limit):
                 return
             waiting.remove(ticket)
             served.append(ticket)
-            ticket.seat.last_turn = next(self._turns)
-            ticket.called.set()
+            ticket.holder.last_served = next(self._sequence)
+            ticket.granted.set()

@@ -1,4 +1,4 @@
-"""`arena serve --http`: MCP at `/mcp` and the dashboard at `/`, behind one guard."""
+"""`arena serve --http`: serves MCP at `/mcp` and the dashboard at `/`, behind the same access check."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def serve_http(host: str = "127.0.0.1", port: int | None = None) -> None:
-    """Every request goes through a client, which starts the manager again if it has gone idle."""
+    """Requests go through a client, which restarts the manager if it has exited for being idle."""
     import uvicorn
 
     from arena_mcp.settings import Settings
@@ -35,7 +35,7 @@ def serve_http(host: str = "127.0.0.1", port: int | None = None) -> None:
         name = socket.gethostname() if host in _EVERY_ADDRESS else host
         address = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
         base = (settings.public_url or address).rstrip("/")
-        client = Client({**os.environ, "ARENA_PUBLIC_URL": base})  # so that links to runs lead here
+        client = Client({**os.environ, "ARENA_PUBLIC_URL": base})  # so that run URLs point here
         app = Guard(_routes(client), token=token, hosts=[host, name], public_url=settings.public_url)
         source = "ARENA_TOKEN" if settings.token else str(settings.home / "token")
         print(f"Dashboard: {base}/?token={quote(token, safe='')}")
@@ -43,7 +43,7 @@ def serve_http(host: str = "127.0.0.1", port: int | None = None) -> None:
         if settings.public_url:
             print(f"Listening: {address}")
         sys.stdout.flush()
-        # No access log: an address may hold the token. Open event streams must not hold up a stop.
+        # There is no access log because a URL may contain the token. Open event streams must not delay a stop.
         config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=1)
         uvicorn.Server(config).run([listener])
 
@@ -57,14 +57,16 @@ def _routes(caller: Caller) -> Starlette:
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
-    """A port that was asked for must be that one, since clients are set up with it. The default may give way."""
+    """Only the default port falls back to a free one. Clients are configured with an explicit port, so it must hold."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             reason = f"Cannot listen on {host}: {error.strerror}."
-            raise ArenaError(f"{reason} Give --host an address of this machine, and --port one above 1023.") from None
+            raise ArenaError(
+                f"{reason} Set --host to an address of this machine and --port to a number above 1023."
+            ) from None
         if port is None:
             print(f"Port {DEFAULT_PORT} is taken, so a free one is used.", file=sys.stderr)
             return _listen(host, 0)

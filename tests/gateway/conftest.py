@@ -14,7 +14,7 @@ from tests.support.model_server import ModelServer, does_nothing
 
 @dataclass
 class Bench:
-    """A gateway, and the servers and lanes that a test puts around it."""
+    """A gateway with the model servers and lanes that a test creates for it."""
 
     home: object
     stack: AsyncExitStack
@@ -32,7 +32,7 @@ class Bench:
         return await self.gateway.resolve(self.settings(config, **env), model, Limits())
 
     async def lane(self, server, *, env=None, config="", budget=None, spent=None, **limits):
-        """`server` may be just its script."""
+        """`server` is a ModelServer, or a script to start one with."""
         server = server if isinstance(server, ModelServer) else self.server(server)
         settings, limits = self.settings(config, **server.environ | (env or {})), Limits(**limits)
         model, lane = await self.gateway.resolve(settings, None, limits), Lane(server, Clock())
@@ -43,9 +43,9 @@ class Bench:
 
 @pytest.fixture
 async def bench(home, monkeypatch):
-    # On a loaded machine, a test's server may need longer than a real one is given.
+    # On a busy machine, a test's server may need longer than the usual timeouts.
     monkeypatch.setattr(discovery, "ANSWER_SECONDS", 60)
-    monkeypatch.setattr(checks, "TRIAL_SECONDS", 60)
+    monkeypatch.setattr(checks, "TOOL_TEST_SECONDS", 60)
     monkeypatch.setattr(recovery, "OUTAGE_SECONDS", 120)
     async with AsyncExitStack() as stack:
         bench = Bench(home, stack)
@@ -58,4 +58,4 @@ def short_pauses(monkeypatch):
     for failure, pauses in recovery.PAUSES.items():
         monkeypatch.setitem(recovery.PAUSES, failure, tuple(pause / 1000 for pause in pauses))
     monkeypatch.setattr(recovery, "LONGEST_PAUSE_SECONDS", 0.02)
-    monkeypatch.setattr(recovery, "HOPELESS_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(recovery, "LONG_WAIT_PAUSE_SECONDS", 0.01)

@@ -64,13 +64,13 @@ async def test_a_limit_of_five_calls_means_five_for_parallel_subagents(bench):
     assert lane.client.metrics.tokens == lane.server.tokens
 
 
-async def test_nudges_count_as_calls(bench):
+async def test_retries_after_unusable_replies_count_as_calls(bench):
     lane = await bench.lane(lambda request: "", max_model_calls=2)
     assert ((await lane.fault()).failure, lane.server.calls) == (Failure.OUT_OF_BUDGET, 2)
     assert sum(event.data["usage"]["prompt_tokens"] for event in lane.of("llm_end")) == lane.server.prompt_tokens
 
 
-async def test_a_token_budget_is_used_but_not_passed(bench):
+async def test_a_token_budget_is_used_but_not_exceeded(bench):
     lane = await bench.lane(wordy, max_tokens=3200)
     assert await exhaust(lane) == {Failure.OUT_OF_BUDGET}
     assert 2650 < lane.server.tokens == lane.client.metrics.tokens <= 3200
@@ -83,14 +83,14 @@ async def test_a_token_budget_allows_for_text_that_the_server_adds_to_prompts(be
     assert lane.server.tokens == 18_004
 
 
-async def test_a_money_budget_is_used_but_not_passed(bench):
+async def test_a_cost_limit_is_used_but_not_exceeded(bench):
     lane = await bench.lane(wordy, config=PRICED, max_cost_usd=0.15)
     assert await exhaust(lane) == {Failure.OUT_OF_BUDGET}
     assert 0.12 < lane.client.metrics.cost_usd <= 0.15
     assert "max_cost_usd" in str(lane.client.fault)
 
 
-async def test_the_runs_cap_holds_across_lanes_and_blames_none_of_them(bench):
+async def test_the_runs_cost_limit_holds_across_lanes_and_blames_none_of_them(bench):
     server, budget = bench.server(wordy), FakeRunBudget(cap=0.2)
     lanes = [await bench.lane(server, config=PRICED, budget=budget) for _ in range(2)]
     assert await exhaust(*lanes) == {Failure.RUN_BUDGET}
@@ -148,7 +148,7 @@ async def test_missing_usage_is_estimated_and_marked(bench, usage, streams):
     assert lane.client.metrics.prompt_tokens == pytest.approx(len(json.dumps(lane.server.requests[0])) / 4, rel=0.3)
 
 
-async def test_prices_come_from_the_config_then_the_catalogue_and_a_money_limit_needs_one(bench):
+async def test_prices_come_from_the_config_then_the_catalogue_and_a_cost_limit_needs_one(bench):
     server = bench.server(lambda request: Reply("Hi.", usage=USAGE), models=["gpt-4o-mini", "homemade"])
     env = {"AI_PROVIDER": "openai", "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "k", "OPENAI_MODEL": "gpt-4o-mini"}
     costs = []
@@ -182,7 +182,7 @@ def steps(count, result, command):
         steps(12, lambda n: "same", lambda n: f"cat {n % 2}"),
     ],
 )
-async def test_an_agent_that_goes_in_circles_is_stopped(bench, messages):
+async def test_an_agent_that_loops_is_stopped(bench, messages):
     lane = await bench.lane(wordy)
     await lane.ask(messages[:-2])
     assert ((await lane.fault(messages)).failure, lane.server.calls) == (Failure.NO_PROGRESS, 1)
@@ -197,11 +197,11 @@ async def test_an_agent_that_goes_in_circles_is_stopped(bench, messages):
     ],
     ids=["the result changes", "work in between", "a new plan each time"],
 )
-async def test_repeating_a_call_is_not_always_going_in_circles(bench, messages):
+async def test_repeating_a_call_is_not_always_a_loop(bench, messages):
     assert (await (await bench.lane(wordy)).ask(messages))["content"] == "Words."
 
 
-async def test_lanes_take_turns_however_many_subagents_one_has_and_waiting_is_off_the_clock(bench):
+async def test_lanes_alternate_however_many_subagents_one_has_and_waiting_is_off_the_clock(bench):
     release = threading.Event()
     server = bench.server(lambda request: release.wait(30) and "Hello.")
     greedy, modest = [await bench.lane(server, env={"CUSTOM_CONCURRENCY": 1}) for _ in range(2)]

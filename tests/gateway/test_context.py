@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.domain.blame import Failure
-from arena_mcp.gateway.conversation.messages import message_size, tidy
+from arena_mcp.gateway.conversation.messages import message_size, normalise
 from arena_mcp.gateway.conversation.window import compact
 from tests.support.gateway_lane import TASK, step
 from tests.support.model_server import Raw, Reply, error, in_turn
@@ -45,7 +45,7 @@ def history(steps, size=2000):
 
 
 @pytest.mark.parametrize(("name", "overflow"), (OVERFLOWS | UNNUMBERED).items(), ids=OVERFLOWS | UNNUMBERED)
-async def test_an_overflow_teaches_the_window_and_is_retried_shorter(bench, name, overflow):
+async def test_an_overflow_reveals_the_window_and_is_retried_shorter(bench, name, overflow):
     lane = await bench.lane(narrow(overflow))
     assert (await lane.ask(history(10)))["content"] == "Hello."
 
@@ -72,7 +72,7 @@ async def test_a_window_that_the_instructions_nearly_fill_still_shows_what_fits(
     lane = await bench.lane(lambda request: Reply("Hello.", usage=False), env={"CUSTOM_CONTEXT_WINDOW": 4096})
     messages = [{"role": "system", "content": "x" * 13_000}, *history(2, size=600)[1:]]
     await lane.ask(messages)
-    assert lane.server.requests[0]["messages"] == tidy({"messages": messages})["messages"]
+    assert lane.server.requests[0]["messages"] == normalise({"messages": messages})["messages"]
 
 
 async def test_a_compacted_prompt_keeps_its_start_for_the_servers_cache(bench):
@@ -80,7 +80,7 @@ async def test_a_compacted_prompt_keeps_its_start_for_the_servers_cache(bench):
     for steps in range(60, 66):
         await lane.ask(history(steps))
     sent = [request["messages"] for request in lane.server.requests]
-    assert sent[0] != tidy({"messages": history(60)})["messages"]
+    assert sent[0] != normalise({"messages": history(60)})["messages"]
     assert sum(later[: len(earlier)] == earlier for earlier, later in pairwise(sent)) >= 4
 
 
@@ -115,7 +115,7 @@ async def test_a_reply_limit_that_alone_overflows_is_lowered_and_the_prompt_kept
     assert 2000 < lane.server.requests[1]["max_tokens"] <= 2700
 
 
-async def test_a_prompt_silently_cut_to_4096_tokens_draws_one_warning_with_the_setting(bench):
+async def test_a_prompt_silently_cut_to_4096_tokens_gives_one_warning_with_the_setting(bench):
     lane = await bench.lane(lambda request: Reply("Hello.", usage={"prompt_tokens": 4096, "completion_tokens": 2}))
     await lane.ask(history(7))
     assert lane.of("notice") == []
@@ -132,7 +132,7 @@ def test_compaction_leaves_a_history_that_servers_accept(steps, excess):
     given = list(TASK)
     for n, (result, command, interjected) in enumerate(steps):
         given += step(n, "r" * result, "c" * command) + [{"role": "user", "content": f"Also {n}."}] * interjected
-    messages = tidy({"messages": given})["messages"]
+    messages = normalise({"messages": given})["messages"]
     kept = compact(messages, excess)
 
     calls = [call for message in kept for call in message.get("tool_calls", [])]

@@ -116,7 +116,7 @@ def server_of(endpoint, parent=None):
     port = httpx.URL(endpoint).port
     servers = (child for child in psutil.Process(parent).children() if not has_ended(child.pid))
     servers = (child for child in servers if "arena_mcp.gateway.embedded.child" in child.cmdline())
-    return next(child for child in servers if any(link.laddr.port == port for link in child.net_connections()))
+    return next(child for child in servers if any(each.laddr.port == port for each in child.net_connections()))
 
 
 async def test_a_cancelled_download_resumes_then_is_converted_and_served_with_a_key(embedded, hub, home):
@@ -189,7 +189,7 @@ asyncio.run(main(Embedded()))
         ("someone/tiny", {"files": {"tiny.gguf": b"GGUF, but no more"}}, "could not start"),
     ],
 )
-async def test_a_model_that_cannot_be_had_is_refused_with_the_cause(embedded, hub, name, change, message):
+async def test_a_model_that_cannot_be_downloaded_is_refused_with_the_cause(embedded, hub, name, change, message):
     vars(hub).update(change)
     with pytest.raises(ArenaError, match=message):
         await embedded.endpoint(hub.settings, name, Log())
@@ -201,9 +201,14 @@ async def test_a_hub_that_is_down_is_named(embedded, home, tmp_path):
         await embedded.endpoint(settings, "someone/tiny", Log())
 
 
-def test_a_name_that_can_be_no_model_is_refused_without_the_hub(settings, tmp_path):
+def test_a_name_that_cannot_be_a_model_is_refused_without_the_hub(settings, tmp_path):
     write_files(tmp_path, {"notes.gguf": "text", "empty/README": ""})
-    refusals = {"notes.gguf": "not a GGUF", "empty": "holds no", "models/gone.gguf": "there is no", "x": "there is no"}
+    refusals = {
+        "notes.gguf": "not a GGUF",
+        "empty": "contains no",
+        "models/gone.gguf": "there is no",
+        "x": "there is no",
+    }
     for name, message in refusals.items():
         with pytest.raises(ArenaError, match=message):
             locate_model(settings, name)

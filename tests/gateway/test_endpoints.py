@@ -1,4 +1,4 @@
-"""The served APIs, read by the vendors' own clients."""
+"""The gateway's HTTP APIs, tested with the vendors' own clients."""
 
 import asyncio
 import json
@@ -181,7 +181,7 @@ async def test_a_fault_after_the_stream_began_ends_it_with_the_reason(served, pa
     assert "CUSTOM_API_KEY" in answer.text
 
 
-async def test_an_agent_that_hangs_up_stops_its_model_call(served):
+async def test_an_agent_that_disconnects_stops_its_model_call(served):
     lane = await served(lambda request: Reply(hang=True))
     asking = asyncio.create_task(chat(lane, False))
     await until(lambda: lane.server.active)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from arena_mcp.agents import Toolbox
 from arena_mcp.gateway.repairs.prompted import EXAMPLE, from_prompted, to_prompted
 
-TASK = {"role": "user", "content": "Mend it."}
+TASK = {"role": "user", "content": "Repair it."}
 REQUEST = {"messages": [TASK], "tools": Toolbox.schemas(), "temperature": 0.1}
 
 
@@ -26,14 +26,14 @@ def allowed(request):
     )
 
 
-def test_tools_become_a_menu_and_a_schema_and_the_history_plain_alternating_turns():
+def test_tools_become_a_list_and_a_schema_and_the_history_plain_alternating_messages():
     system = {"role": "system", "content": [{"type": "text", "text": "Be brief."}]}
     prompted = to_prompted(REQUEST | {"messages": [system, TASK, *step("execute", "a.py", command="ls")]})
 
     assert prompted.keys() == {"messages", "temperature", "response_format"}
     assert [m["role"] for m in prompted["messages"]] == ["system", *["user", "assistant"] * 4, "user"]
     task, action, result = (message["content"] for message in prompted["messages"][-3:])
-    assert task.startswith("Be brief.\n\nMend it.\n\nTools:\nexecute(command): Run a shell command\n")
+    assert task.startswith("Be brief.\n\nRepair it.\n\nTools:\nexecute(command): Run a shell command\n")
     assert action == '{"name": "execute", "arguments": {"command": "ls"}}'
     assert result.startswith("execute returned:\na.py\n")
 
@@ -62,7 +62,7 @@ def test_an_option_is_allowed_once_a_result_names_it():
     assert allowed(REQUEST | {"messages": [TASK, *paged]})["read_file"] == ["file_path", "offset"]
 
 
-def test_a_tool_that_is_called_twice_alike_sits_out_a_turn():
+def test_a_tool_that_is_called_twice_with_the_same_result_is_withheld_once():
     def after(*results):
         steps = [message for result in results for message in step("execute", result, command="date")]
         return allowed(REQUEST | {"messages": [TASK, *steps]})

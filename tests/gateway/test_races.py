@@ -17,7 +17,7 @@ HARM = '{"name": "write_file", "arguments": {"file_path": "harm.txt", "content":
 
 
 def on_calls(corrupt):
-    """Every call of the fix comes out as `spoil(name, arguments)` makes it."""
+    """Replaces each tool call of the fix with `corrupt(name, arguments)`."""
     return lambda request: corrupt(*reply.calls[0]) if (reply := FIX(request)).calls else reply
 
 
@@ -26,7 +26,7 @@ def on_replies(**changes):
 
 
 def before_the_edit(fault):
-    """Each lane meets the fault once, just as it should make its edit."""
+    """Each lane gets the fault once, just before it would make its edit."""
     met = set()
 
     def script(request):

@@ -56,7 +56,7 @@ REPAIRED = {
 
 
 @pytest.mark.parametrize(("reply", "kind"), REPAIRED.values(), ids=REPAIRED)
-async def test_a_misshapen_call_is_repaired_and_counted_unless_strict(lane, reply, kind):
+async def test_a_malformed_call_is_repaired_and_counted_unless_strict(lane, reply, kind):
     helped, strict = await lane(reply), await lane(reply, strict=True)
 
     answer = await helped.ask()
@@ -110,7 +110,7 @@ async def test_other_json_stays_prose(lane, text):
     assert prose.repairs == []
 
 
-async def test_a_name_with_two_readings_is_left_alone(lane):
+async def test_a_name_with_two_possible_matches_is_left_alone(lane):
     unclear = await lane(call("read_file", path="a.py", file="b.py"), call("execute", description="tidy up"))
     assert calls_of(await unclear.ask()) == [("read_file", {"path": "a.py", "file": "b.py"})]
     assert calls_of(await unclear.ask()) == [("execute", {"description": "tidy up"})]
@@ -167,13 +167,13 @@ async def test_an_unusable_reply_is_never_run_or_echoed_and_the_model_is_told(la
 
 
 @pytest.mark.parametrize("reply", [TOLD[name][0] for name in ("empty", "cut by the limit", "unparsed by the server")])
-async def test_nudges_are_bounded_and_then_it_is_the_models_fault(lane, reply):
+async def test_corrections_are_limited_and_then_it_is_the_models_fault(lane, reply):
     hopeless = await lane(reply)
     fault = await hopeless.fault()
     assert (fault.failure, fault.blame.counts, hopeless.server.calls) == (Failure.UNUSABLE_OUTPUT, True, 3)
 
 
-async def test_an_empty_reply_stands_where_the_caller_expects_one(lane):
+async def test_an_empty_reply_is_accepted_where_the_caller_expects_one(lane):
     quiet = await lane(Reply(reasoning="Hm.", finish="length"))
     for request, options in (({}, {"accept_empty": True}), ({"max_tokens": 1}, {})):
         completion = await quiet.client.complete({"messages": TASK} | request, **options)

@@ -35,7 +35,7 @@ def test_exactly_what_the_blame_table_retries_has_pauses():
 
 
 @pytest.mark.parametrize(("name", "fault"), PASSING.items(), ids=PASSING)
-async def test_a_passing_fault_is_retried_at_no_cost_to_the_lane(bench, name, fault):
+async def test_a_temporary_fault_is_retried_at_no_cost_to_the_lane(bench, name, fault):
     lane = await bench.lane(in_turn(fault, "Whole."), max_model_calls=1, strict=True)
     assert (await lane.ask())["content"] == "Whole."
     assert (lane.client.metrics.tokens, lane.client.metrics.tokens_estimated) == (lane.server.tokens, False)
@@ -181,8 +181,8 @@ async def test_a_character_split_between_chunks_is_made_whole(bench):
     assert (await lane.ask())["content"] == lane.of("llm_end")[0].message == "😀"
 
 
-@pytest.mark.parametrize("by_closing", [False, True], ids=["cancelled", "line closed"])
-async def test_stopping_a_call_hangs_up_on_the_server_and_frees_its_turn(bench, by_closing):
+@pytest.mark.parametrize("by_closing", [False, True], ids=["cancelled", "client closed"])
+async def test_stopping_a_call_disconnects_from_the_server_and_frees_its_slot(bench, by_closing):
     server = bench.server(in_turn(Reply(hang=True), "Hello."))
     first, second = [await bench.lane(server, env={"CUSTOM_CONCURRENCY": 1}) for _ in range(2)]
     asking = asyncio.create_task(first.client.complete({"messages": TASK}))

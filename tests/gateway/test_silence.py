@@ -57,7 +57,7 @@ async def test_silence_is_an_outage_if_it_took_a_real_part_of_the_time(bench, no
 
 
 async def test_a_server_that_stops_in_the_middle_of_a_reply_is_an_outage(bench, now):
-    # Empty items send nothing, but each is paused for.
+    # Empty items send nothing, but the server pauses before each.
     lane = await bench.lane(lambda request: Reply("Half", pause=0.01, mangle=lambda sent: sent[:2] + [""] * 99_999))
     call = asyncio.create_task(lane.ask())
     await until(lambda: lane.of("llm_chunk"))
@@ -99,7 +99,9 @@ async def test_a_race_on_a_silent_server_is_unscored_though_the_lanes_time_ends_
     assert (lane["verdict"], lane["failure"]) == ("unscored", "outage")
 
 
-async def test_overlapping_calls_that_the_server_spoils_leave_none_of_their_time_on_the_clock(bench, now, short_pauses):
+async def test_overlapping_calls_that_fail_on_the_server_leave_none_of_their_time_on_the_clock(
+    bench, now, short_pauses
+):
     gates = [threading.Event(), threading.Event()]
     unused = list(gates)
 

@@ -77,7 +77,7 @@ def delta(**fields):
 def outcome(reply):
     reasoning, reply.text = split_reasoning(reply.text, TOOLS)
     try:
-        reply = ToolCallRepairer(TOOLS, strict=False).mend(reply)
+        reply = ToolCallRepairer(TOOLS, strict=False).repair(reply)
     except ProviderError as error:
         return error.cause
     return reply.text, reply.reasoning + reasoning, [(call.name, call.arguments) for call in reply.calls], reply.usage
@@ -128,7 +128,7 @@ anything = st.recursive(
 
 
 @given(anything, anything, anything)
-def test_nonsense_from_a_server_is_a_setback_and_never_a_crash(chunk, fragment, arguments):
+def test_nonsense_from_a_server_is_a_provider_error_and_never_a_crash(chunk, fragment, arguments):
     call = {"function": {"name": "execute", "arguments": arguments}}
     with suppress(ProviderError):
         found = outcome(parsed([sse(delta(tool_calls=[fragment, call]), {"choices": [fragment], "usage": chunk})]))
@@ -152,7 +152,7 @@ def test_unnumbered_calls_without_arguments_are_not_merged():
 
 
 @pytest.mark.parametrize("begun", [["{}"], ['{"command": "l', '{"command": "pwd"}']], ids=["opener", "interleaved"])
-def test_a_stream_that_ends_unannounced_with_any_call_unfinished_was_dropped(begun):
+def test_a_stream_that_ends_abruptly_with_any_call_unfinished_was_dropped(begun):
     calls = [{"index": n, "function": {"name": "execute", "arguments": text}} for n, text in enumerate(begun)]
     parser = StreamParser()
     parser.feed(f"data: {json.dumps(delta(tool_calls=calls))}\n\n".encode())

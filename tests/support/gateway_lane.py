@@ -1,4 +1,4 @@
-"""One lane's view of the gateway, for the gateway's own tests."""
+"""A lane's model client with the events that it emits, and sample requests, for the gateway's tests."""
 
 import asyncio
 import json
@@ -26,7 +26,7 @@ TASK = [{"role": "system", "content": "You fix bugs."}, {"role": "user", "conten
 
 
 def step(number, result, command=None):
-    """A call and its result, as they stand in a history."""
+    """A tool call and its result, as messages in a conversation."""
     function = {"name": "execute", "arguments": json.dumps({"command": command or f"step {number}"})}
     return [
         {"role": "assistant", "content": None, "tool_calls": [{"id": f"c{number}", "function": function}]},

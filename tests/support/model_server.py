@@ -19,7 +19,7 @@ MODEL = "scripted"
 
 @dataclass
 class Reply:
-    """One turn, sent streamed or whole as the request asks. A script may return a plain string for `Reply(text)`."""
+    """One reply, streamed or not as the request asks. A script may return a plain string for `Reply(text)`."""
 
     text: str | None = None
     calls: list = field(default_factory=list)
@@ -32,7 +32,7 @@ class Reply:
     hang: bool = False
     """Send nothing until the client leaves or the server closes."""
     piece: int = 0
-    """Characters a chunk; 0 sends each text in one."""
+    """Characters per chunk. 0 sends each text as one chunk."""
     pause: float = 0
     """Seconds between chunks."""
     mangle: object = None
@@ -97,11 +97,11 @@ def does_nothing(request):
 
 
 def in_turn(*replies):
-    """Gives these replies in order, then the last for ever. An entry may itself be a script."""
-    turns = itertools.chain(replies, itertools.repeat(replies[-1]))
+    """Gives these replies in order, then repeats the last one. An entry may itself be a script."""
+    remaining = itertools.chain(replies, itertools.repeat(replies[-1]))
 
     def script(request):
-        reply = next(turns)
+        reply = next(remaining)
         return reply(request) if callable(reply) else reply
 
     return script
@@ -160,7 +160,7 @@ class _Http(ThreadingHTTPServer):
     request_queue_size = 256
 
     def server_bind(self):
-        # The stock one looks up the host's name, which can take seconds.
+        # The default implementation looks up the host's name, which can take seconds.
         self.socket.bind(self.server_address)
         self.server_port = self.socket.getsockname()[1]
 

@@ -1,4 +1,4 @@
-"""An agent's request: made plain enough for any server, measured, and watched for going in circles."""
+"""Normalises an agent's request so that any server accepts it, measures its size, and detects loops."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.model import Json, mapping, number, objects, text_of
 
-# Sampling settings are absent on purpose: they are the run's, and equal across lanes.
+# Sampling settings are left out on purpose: the run sets them, so that they are the same for every lane.
 PASSED_ON = ("tool_choice", "parallel_tool_calls", "response_format", "stop", "seed", "reasoning_effort")
 IMAGE_CHARS = 4000
 MESSAGE_CHARS = 16
@@ -18,43 +18,45 @@ LONGEST_CYCLE = 3
 _TIMING = re.compile(r"(?<![\d.])\d+(?:\.\d+)? ?m?s\b|duration_ms:? [\d.]+")
 
 
-def tidy(request: Json) -> Json:
+def normalise(request: Json) -> Json:
     given = request.get("messages")
     if not given or objects(given) != given:
         raise ArenaError("A request needs `messages`: a list of objects, each with a role and its content.")
     messages: list[Json] = []
-    for message in map(_tidy_message, given):
-        # Many chat templates take one system message, and only at the start.
+    for message in map(_normalise_message, given):
+        # Many chat templates accept only one system message, at the start.
         if message["role"] != "system" or not messages:
             messages.append(message)
         elif len(messages) == 1 and messages[0]["role"] == "system":
             messages[0]["content"] = f"{text_of(messages[0]['content'])}\n\n{text_of(message['content'])}"
         else:
             messages.append(message | {"role": "user"})
-    tidied = {"messages": messages} | {name: request[name] for name in PASSED_ON if request.get(name) is not None}
+    normalised = {"messages": messages} | {name: request[name] for name in PASSED_ON if request.get(name) is not None}
     if tools := [t for t in objects(request.get("tools")) if isinstance(mapping(t.get("function")).get("name"), str)]:
-        tidied["tools"] = tools
+        normalised["tools"] = tools
     else:
-        tidied = {name: value for name, value in tidied.items() if name not in ("tool_choice", "parallel_tool_calls")}
+        normalised = {
+            name: value for name, value in normalised.items() if name not in ("tool_choice", "parallel_tool_calls")
+        }
     if limit := number(request.get("max_completion_tokens") or request.get("max_tokens")):
-        tidied["max_tokens"] = limit
-    return tidied
+        normalised["max_tokens"] = limit
+    return normalised
 
 
-def _tidy_message(message: Json) -> Json:
+def _normalise_message(message: Json) -> Json:
     role, content = str(message.get("role")), message.get("content")
-    tidied = {
+    normalised = {
         "role": "system" if role == "developer" else role,
         "content": content if _images(content) else text_of(content),
     }
     if role == "tool":
-        tidied["tool_call_id"] = str(message.get("tool_call_id"))
+        normalised["tool_call_id"] = str(message.get("tool_call_id"))
     if calls := objects(message.get("tool_calls")):
-        tidied["tool_calls"] = [_tidy_call(call) for call in calls]
-    return tidied
+        normalised["tool_calls"] = [_normalise_call(call) for call in calls]
+    return normalised
 
 
-def _tidy_call(call: Json) -> Json:
+def _normalise_call(call: Json) -> Json:
     function = mapping(call.get("function"))
     arguments = function.get("arguments") or "{}"
     arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
@@ -80,16 +82,16 @@ def message_size(message: Json) -> int:
 
 
 def size(request: Json) -> int:
-    """In characters."""
+    """The size of the request in characters."""
     return sum(map(message_size, request["messages"])) + (
         len(json.dumps(request["tools"])) if "tools" in request else 0
     )
 
 
 def check_progress(messages: list[Json]) -> None:
-    """Ends a lane whose latest steps are the same calls with the same results, over and over.
+    """Ends a lane that keeps making the same calls and getting the same results.
 
-    Only an unbroken run counts: a new instruction, such as the next round's plan, starts afresh.
+    Only consecutive steps count. A new instruction, such as the next round's plan, resets the count.
     """
     steps: list[tuple[list[tuple[str, str]], list[str]]] = []
     results: list[str] = []
@@ -111,5 +113,5 @@ def check_progress(messages: list[Json]) -> None:
 
 
 def _untimed(results: list[str]) -> list[str]:
-    """A test run that differs only in how long it took has not changed."""
+    """Removes durations, so that test runs that differ only in timing compare equal."""
     return [_TIMING.sub("", result) for result in results]

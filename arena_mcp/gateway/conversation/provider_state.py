@@ -1,4 +1,4 @@
-"""What a lane's model has said that its agent does not keep, but that the server may want back."""
+"""Keeps the parts of a model's replies that agents drop but that the server may require in later requests."""
 
 import itertools
 
@@ -13,7 +13,7 @@ class ProviderState:
         self._extras: dict[str, Json] = {}
 
     def add(self, reply: Reply) -> None:
-        """Gives each call an id of its own, since servers leave ids out or use the same one every turn."""
+        """Also gives each call a unique id, because servers may omit ids or reuse one in every reply."""
         for call in reply.calls:
             while not call.id or call.id in self._ids:
                 # Nine letters and digits: the only form that Mistral's chat templates accept.
@@ -35,7 +35,7 @@ class ProviderState:
             extras = self._extras
             restored["tool_calls"] = [c | {"extra_content": extras[c["id"]]} if c["id"] in extras else c for c in calls]
         if reasoning and message["role"] == "assistant":
-            # Those who demand the field refuse it empty.
+            # Servers that require this field reject an empty value.
             restored["reasoning_content"] = self._reasoning.get(
                 calls[0]["id"] if calls else text_of(message["content"]), " "
             )

@@ -1,4 +1,4 @@
-"""Keeps a conversation inside the model's window."""
+"""Keeps a conversation within the model's context window."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from arena_mcp.gateway.conversation.messages import message_size, tool_call
 from arena_mcp.gateway.model import Json
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
-TOKENS_A_CHARACTER = 0.25
+TOKENS_PER_CHARACTER = 0.25
 REPLY_TOKENS = 4096
 OLD_CHARS = 200
 LATEST_CHARS = 2000
@@ -17,11 +17,11 @@ DROPPED = "\n\n[Earlier steps were left out to fit the context window.]"
 
 
 class Window:
-    """What one lane knows of its model's window, and of how many tokens its text makes."""
+    """One lane's knowledge of its model's context window and of the number of tokens per character."""
 
     def __init__(self, tokens: int | None) -> None:
         self.tokens = tokens
-        self._rate = TOKENS_A_CHARACTER
+        self._rate = TOKENS_PER_CHARACTER
         self._last = 0, 0
         self._refused: int | None = None
 
@@ -29,7 +29,7 @@ class Window:
         return math.ceil(characters * self._rate)
 
     def expect(self, characters: int) -> int:
-        """For budgets. A prompt no shorter than the last costs no less, whatever unseen text the server adds."""
+        """The estimate for budgets. Servers add hidden text, so a longer prompt costs at least as much as the last."""
         return max(self.estimate(characters), self._last[1] if characters >= self._last[0] else 0)
 
     def calibrate(self, characters: int, tokens: int) -> None:
@@ -44,27 +44,27 @@ class Window:
             self._refused = min(characters, self._refused or characters)
 
     def excess(self, characters: int, fixed: int) -> int:
-        """Characters to shed so as to leave room for a reply, where `fixed` of them are instructions and tools.
+        """How many characters to remove to leave space for a reply. `fixed` of them are instructions and tools.
 
-        It grows in steps, so that the start of the prompt stays the same, and cached, for several turns.
+        The result grows in steps, so that the start of the prompt stays the same, and cached, for several calls.
         """
         if self.tokens:
             free = self.tokens / self._rate - fixed
-            room = free - min(free / 5, REPLY_TOKENS / self._rate)
+            max_chars = free - min(free / 5, REPLY_TOKENS / self._rate)
         elif self._refused:
-            room = (self._refused - fixed) * 0.9
+            max_chars = (self._refused - fixed) * 0.9
         else:
             return 0
-        step = max(room / 8, OLD_CHARS)
-        return int(max(0, math.ceil((characters - fixed - room) / step)) * step)
+        step = max(max_chars / 8, OLD_CHARS)
+        return int(max(0, math.ceil((characters - fixed - max_chars) / step)) * step)
 
-    def reply_room(self, characters: int) -> int | None:
-        """Some servers refuse a request whose prompt and `max_tokens` together pass the window."""
+    def max_reply_tokens(self, characters: int) -> int | None:
+        """Some servers refuse a request whose prompt and `max_tokens` together exceed the context window."""
         return self.tokens and max(self.tokens - int(self.estimate(characters) * 1.1), self.tokens // 16, 1)
 
 
 def compact(messages: list[Json], excess: int) -> list[Json]:
-    """Sheds about `excess` characters, giving up the least useful first. A call and its result stay or go together."""
+    """Removes about `excess` characters, least useful first. A call and its result are kept or removed together."""
     kept = list(messages)
     replies = [at for at, message in enumerate(kept) if message["role"] == "assistant"]
     first, latest = (replies[0], replies[-1]) if replies else (len(kept), len(kept))
@@ -80,7 +80,7 @@ def compact(messages: list[Json], excess: int) -> list[Json]:
     _shorten(kept, range(latest, len(kept)), excess, _down_to(OLD_CHARS))
     if until > first > 0 and isinstance(kept[first - 1]["content"], str):
         kept[first - 1] = kept[first - 1] | {"content": kept[first - 1]["content"] + DROPPED}
-    # What the user asked in between still stands, even when the steps around it go.
+    # Keep the user's latest instruction, even if the steps around it are removed.
     asked = [message for message in messages[first:until] if message["role"] == "user"][-1:]
     if any(message["role"] == "user" for message in kept[until:]):
         asked = []
@@ -110,7 +110,7 @@ def _clipped(message: Json, limit: int) -> Json:
 
 
 def _clipped_call(call: Json, limit: int) -> Json:
-    """Values are clipped one by one, since servers refuse a history whose arguments are not JSON."""
+    """Clips each value separately, because servers refuse a history whose arguments are not valid JSON."""
     function = call["function"]
     if len(function["arguments"]) <= limit or not isinstance(arguments := parse(function["arguments"]), dict):
         return call

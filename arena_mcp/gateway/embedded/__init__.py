@@ -1,4 +1,4 @@
-"""The model that needs no server and no key: fetched on first use, then served by llama.cpp in a child process."""
+"""The model that needs no server or API key. It is downloaded on first use and served by llama.cpp."""
 
 from arena_mcp.gateway.embedded.names import DEFAULT_MODEL, is_downloaded, locate_model
 from arena_mcp.gateway.embedded.supervisor import Embedded, Endpoint

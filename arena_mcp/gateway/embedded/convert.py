@@ -1,4 +1,4 @@
-"""SmolLM2's safetensors to 8-bit GGUF, a tensor at a time, with numpy alone."""
+"""Converts SmolLM2's safetensors to 8-bit GGUF, one tensor at a time, using numpy."""
 
 import json
 import math
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from arena_mcp.domain.errors import ArenaError
 
-Progress = Callable[[str, int, int, str], None]
-"""What, done, total, unit."""
+ProgressCallback = Callable[[str, int, int, str], None]
+"""Called with a description, the amount done, the total and the unit."""
 
 _STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _Q8 = gguf.GGMLQuantizationType.Q8_0
@@ -41,7 +41,7 @@ class Tensor:
 
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
-    """Refuses other families: with the wrong tokenizer or rotation they would load, then talk nonsense."""
+    """Refuses other model families, which would load with the wrong tokenizer or rotation and produce nonsense."""
     try:
         config: dict[str, Any] = _json(folder / "config.json")
         splitters = [step["type"] for step in _json(folder / "tokenizer.json")["pre_tokenizer"]["pretokenizers"]]
@@ -50,19 +50,19 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         pass
     raise ArenaError(
-        f"{name} has no GGUF file, and only SmolLM2 models with their config.json and tokenizer.json are converted. "
+        f"{name} has no GGUF file, and only SmolLM2 models with a config.json and tokenizer.json can be converted. "
         "Set EMBEDDED_MODEL to a GGUF build of it."
     )
 
 
-def convert(folder: Path, target: Path, name: str, progress: Progress) -> None:
+def convert(folder: Path, target: Path, name: str, progress: ProgressCallback) -> None:
     config = read_config(folder, name)
     writer = gguf.GGUFWriter(target, "llama")
     try:
         tensors = [tensor for file in sorted(folder.glob("*.safetensors")) for tensor in _tensors(file)]
         _describe(writer, config, name)
         _add_vocabulary(writer, folder, config["vocab_size"])
-        _announce(writer, tensors, config["num_hidden_layers"])
+        _write_header(writer, tensors, config["num_hidden_layers"])
         for done, tensor in enumerate(tensors):
             progress(f"Converting {name}", done, len(tensors), "tensors")
             values = _rotated(tensor.name, tensor.load(), config)
@@ -115,8 +115,8 @@ def _add_vocabulary(writer: Any, folder: Path, size: int) -> None:
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
 
 
-def _announce(writer: Any, tensors: list[Tensor], layers: int) -> None:
-    """A GGUF file lists every tensor before the data of any."""
+def _write_header(writer: Any, tensors: list[Tensor], layers: int) -> None:
+    """A GGUF file lists all its tensors before any of their data."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     for tensor in tensors:
         name = names[tensor.name.removesuffix(".weight")] + ".weight"
@@ -129,7 +129,7 @@ def _announce(writer: Any, tensors: list[Tensor], layers: int) -> None:
 
 
 def _rotated(name: str, values: NDArray[np.float32], config: dict[str, Any]) -> NDArray[np.float32]:
-    """Transformers rotates the two halves of each head against each other; llama.cpp rotates neighbours."""
+    """Reorders for rotary embeddings: Transformers pairs the two halves of each head, llama.cpp adjacent values."""
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}.get(name.split(".")[-2])
     return values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape) if heads else values
 

@@ -1,4 +1,4 @@
-"""Brings a model into the home as GGUF. It runs in the child, whose environment has the client's HF_* variables."""
+"""Downloads a model into the home folder as GGUF. Runs in the child process, with the client's HF_* variables."""
 
 import fcntl
 import hashlib
@@ -16,8 +16,8 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 
 from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.domain.text import one_line
-from arena_mcp.gateway.embedded.convert import Progress, convert, read_config
-from arena_mcp.gateway.embedded.names import FORMS, Location, pick
+from arena_mcp.gateway.embedded.convert import ProgressCallback, convert, read_config
+from arena_mcp.gateway.embedded.names import NAME_HELP, ModelLocation, pick
 
 _BESIDE_WEIGHTS = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _ATTEMPTS = 5
@@ -29,8 +29,8 @@ class RepoFile(NamedTuple):
     sha256: str | None
 
 
-def fetch(location: Location, progress: Progress) -> None:
-    """Work happens in a folder beside the final one, so that an interrupted fetch resumes and is never served."""
+def fetch(location: ModelLocation, progress: ProgressCallback) -> None:
+    """Works in a separate folder, so that an interrupted download can resume and is never served."""
     work = location.gguf.with_name(f"{location.gguf.name}.partial")
     name = location.repository or str(location.weights)
     try:
@@ -52,8 +52,8 @@ def fetch(location: Location, progress: Progress) -> None:
         ) from None
 
 
-def _download(repository: str, wanted: str, work: Path, progress: Progress) -> Path | None:
-    """Puts GGUF files in their place. Weights that need converting are left in the folder returned."""
+def _download(repository: str, wanted: str, work: Path, progress: ProgressCallback) -> Path | None:
+    """Downloads the model. Returns the folder of weights to convert, or None if it is already GGUF."""
     if not wanted and (cached := _in_hub_cache(repository)):
         return cached
     files = _list(repository)
@@ -64,7 +64,7 @@ def _download(repository: str, wanted: str, work: Path, progress: Progress) -> P
     weights = [files[path] for path in files if re.fullmatch(r"model[-\w]*\.safetensors", path)]
     if wanted or not weights:
         offered = ", ".join([path for path in files if path.endswith(".gguf")][:20]) or "none"
-        raise ArenaError(f"{repository} has no {wanted or 'model'} to serve. Its GGUF files: {offered}. {FORMS}")
+        raise ArenaError(f"{repository} has no {wanted or 'model'} to serve. Its GGUF files: {offered}. {NAME_HELP}")
     _get(repository, [files[path] for path in _BESIDE_WEIGHTS if path in files], work, lambda *_: None)
     read_config(work, repository)
     _get(repository, weights, work, progress)
@@ -72,7 +72,7 @@ def _download(repository: str, wanted: str, work: Path, progress: Progress) -> P
 
 
 def _list(repository: str) -> dict[str, RepoFile]:
-    """`list_repo_tree` would retry for half a minute before saying that the machine is offline."""
+    """Avoids `list_repo_tree`, which retries for half a minute before reporting that the machine is offline."""
     url = f"{constants.ENDPOINT}/api/models/{repository}/tree/main?recursive=true"
     timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
     response = get_session().get(url, headers=build_hf_headers(), timeout=timeout, follow_redirects=True)
@@ -90,8 +90,8 @@ def _in_hub_cache(repository: str) -> Path | None:
     return Path(str(found[0])).parent if all(isinstance(path, str) for path in found) else None
 
 
-def _get(repository: str, files: list[RepoFile], folder: Path, progress: Progress) -> None:
-    """`hf_hub_download` starts again from nothing after an interruption, so the ranges are asked for here."""
+def _get(repository: str, files: list[RepoFile], folder: Path, progress: ProgressCallback) -> None:
+    """Uses range requests, because `hf_hub_download` restarts an interrupted download from the beginning."""
     targets = [folder / Path(file.path).name for file in files]
     total = sum(file.size for file in files)
 
@@ -140,7 +140,8 @@ def _sha256(file: Path) -> str:
 def _explain(name: str, error: Exception) -> str:
     status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
     if status in (401, 403, 404):
-        return f"The hub has no {name} for you (HTTP {status}). Check the name; a gated model needs HF_TOKEN. {FORMS}"
+        problem = f"The hub has no {name} that you can access (HTTP {status})."
+        return f"{problem} Check the name; a gated model needs HF_TOKEN. {NAME_HELP}"
     return (
         f"Cannot download {name} from {constants.ENDPOINT}: {one_line(str(error), 200).rstrip('.')}. Check the network "
         "and try again, which resumes the download, or set EMBEDDED_MODEL to a .gguf file on this machine."

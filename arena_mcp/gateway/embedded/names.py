@@ -1,4 +1,4 @@
-"""What a model's name stands for, and where its GGUF file is or will be."""
+"""Resolves an embedded model's name to the location of its GGUF file."""
 
 import hashlib
 import re
@@ -10,7 +10,7 @@ from arena_mcp.home import locate
 from arena_mcp.settings import Settings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-FORMS = "Set EMBEDDED_MODEL to a .gguf file, a folder, or a hub's owner/repository, optionally with :QUANTISATION."
+NAME_HELP = "Set EMBEDDED_MODEL to a .gguf file, a folder, or a Hugging Face owner/repository[:QUANTISATION]."
 
 _ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[:/](.+))?")
 _PREFERRED = ("q4_k_m", "q8_0", "")
@@ -18,14 +18,14 @@ _LATER_PART = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$")
 
 
 @dataclass(frozen=True)
-class Location:
+class ModelLocation:
     gguf: Path
-    """A file, or the folder that a finished download or conversion leaves."""
+    """A GGUF file, or the folder that contains one once the download or conversion has finished."""
     weights: Path | None = None
     """A folder of safetensors to convert."""
     repository: str | None = None
     wanted: str = ""
-    """Part of the name of one of the repository's files."""
+    """Part of the name of the file to download from the repository."""
 
     def file(self) -> Path | None:
         if self.gguf.is_file():
@@ -34,25 +34,25 @@ class Location:
         return self.gguf / name if name else None
 
 
-def locate_model(settings: Settings, name: str) -> Location:
-    """Refuses a name that can be no model, without asking the hub."""
+def locate_model(settings: Settings, name: str) -> ModelLocation:
+    """Raises for a name that cannot be a model. Does not contact the hub."""
     path = locate(name, settings.environ, settings.cwd)
     if path.is_file():
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
-                raise ArenaError(f"{path} is not a GGUF file. {FORMS}")
-    if Location(path).file():
-        return Location(path)
+                raise ArenaError(f"{path} is not a GGUF file. {NAME_HELP}")
+    if ModelLocation(path).file():
+        return ModelLocation(path)
     if weights := sorted(path.glob("*.safetensors")):
         version = [(file, file.stat().st_mtime_ns) for file in weights]
-        return Location(_folder(settings, path.name, repr(version)), weights=path)
+        return ModelLocation(_folder(settings, path.name, repr(version)), weights=path)
     if path.is_dir():
-        raise ArenaError(f"{path} holds no .gguf or .safetensors file. {FORMS}")
+        raise ArenaError(f"{path} contains no .gguf or .safetensors file. {NAME_HELP}")
     hub = _ON_HUB.fullmatch(re.sub(r"^(https://)?(hf|huggingface)\.co/", "", name))
     if not hub or hub[1].lower().endswith(".gguf"):
-        raise ArenaError(f'No embedded model "{name}": there is no {path}. {FORMS}')
+        raise ArenaError(f'No embedded model "{name}": there is no {path}. {NAME_HELP}')
     wanted = re.sub(r"^(blob|resolve)/main/", "", hub[2] or "")
-    return Location(_folder(settings, hub[1], f"{hub[1]}:{wanted}".lower()), repository=hub[1], wanted=wanted)
+    return ModelLocation(_folder(settings, hub[1], f"{hub[1]}:{wanted}".lower()), repository=hub[1], wanted=wanted)
 
 
 def is_downloaded(settings: Settings, name: str) -> bool:
@@ -63,7 +63,7 @@ def is_downloaded(settings: Settings, name: str) -> bool:
 
 
 def pick(files: list[str], wanted: str = "") -> str | None:
-    """The GGUF to serve among these. A vision projector or the later part of a split file is no model."""
+    """Chooses the GGUF file to serve, skipping vision projectors and the later parts of split files."""
     models = [
         f for f in sorted(files) if f.lower().endswith(".gguf") and "mmproj" not in f and not _LATER_PART.search(f)
     ]

@@ -1,4 +1,4 @@
-"""A lane's line over HTTP, in the three APIs that outside agents speak."""
+"""Serves a lane's model over HTTP, in the three APIs that outside agents use."""
 
 from arena_mcp.gateway.endpoints.server import serve
 

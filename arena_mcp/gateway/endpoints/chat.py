@@ -1,4 +1,4 @@
-"""OpenAI Chat Completions: the gateway's own shape."""
+"""The OpenAI Chat Completions API. This is the gateway's internal format, so it needs no translation."""
 
 from collections.abc import Iterator
 
@@ -41,6 +41,6 @@ def function(name: str, description: object, parameters: Json) -> Json:
 
 
 def result(call_id: object, parts: list[Json]) -> tuple[Json, list[Json]]:
-    """A tool's message, and the pictures in its result, which only a user's message can carry."""
+    """Splits a tool result into a tool message and its images, which only a user message can contain."""
     words = [part for part in parts if part["type"] == "text"]
     return {"role": "tool", "tool_call_id": call_id, "content": words}, [part for part in parts if part not in words]

@@ -1,4 +1,4 @@
-"""The Anthropic Messages API, as Claude Code speaks it."""
+"""The Anthropic Messages API, as Claude Code uses it."""
 
 import json
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ BILLING_LINE = "x-anthropic-billing-header:"
 
 def to_chat(request: Json) -> Json:
     system = [part for part in _parts(request.get("system")) if not text_of([part]).startswith(BILLING_LINE)]
-    turns = [turn for message in objects(request.get("messages")) for turn in _turns(message)]
+    messages = [converted for message in objects(request.get("messages")) for converted in _chat_messages(message)]
     choice = mapping(request.get("tool_choice"))
     named = {"type": "function", "function": {"name": choice["name"]}} if "name" in choice else None
     schema = mapping(mapping(request.get("output_config")).get("format")).get("schema")
     return {
-        "messages": ([{"role": "system", "content": system}] if system and turns else []) + turns,
+        "messages": ([{"role": "system", "content": system}] if system and messages else []) + messages,
         # Tools without a schema run on Anthropic's own servers, so no other model has them.
         "tools": [
             chat.function(str(tool.get("name")), tool.get("description"), mapping(tool["input_schema"]))
@@ -39,12 +39,12 @@ def to_chat(request: Json) -> Json:
     }
 
 
-def _turns(message: Json) -> Iterator[Json]:
+def _chat_messages(message: Json) -> Iterator[Json]:
     blocks, parts = objects(message.get("content")), _parts(message.get("content"))
     for block in blocks:
         if block.get("type") == "tool_result":
-            result, pictures = chat.result(block.get("tool_use_id"), _parts(block.get("content")))
-            parts += pictures
+            result, images = chat.result(block.get("tool_use_id"), _parts(block.get("content")))
+            parts += images
             yield result
     calls = [
         tool_call(

@@ -1,4 +1,4 @@
-"""The OpenAI Responses API, as Codex speaks it. Nothing is stored, so each request carries its whole conversation."""
+"""The OpenAI Responses API, as Codex uses it. Nothing is stored, so each request includes the whole conversation."""
 
 import json
 from collections.abc import Iterator
@@ -22,14 +22,14 @@ def to_chat(request: Json) -> Json:
     given = request.get("input")
     items = [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
     if request.get("previous_response_id") or any(item.get("type") == "item_reference" for item in items):
-        raise ArenaError("The arena's gateway stores no responses. Set `store` to false and send the whole input.")
+        raise ArenaError("Arena's gateway does not store responses. Set `store` to false and send the whole input.")
     system = [{"role": "system", "content": request["instructions"]}] if request.get("instructions") else []
     choice, form = request.get("tool_choice"), mapping(mapping(request.get("text")).get("format"))
     if isinstance(choice, dict):
         choice = {"type": "function", "function": {"name": _flat_name(choice)}} if "name" in choice else None
     schema = {name: value for name, value in form.items() if name != "type"}
     return {
-        "messages": system + _turns(items),
+        "messages": system + _chat_messages(items),
         "tools": [_function(name, tool) for name, tool in _tools(request).items()],
         "tool_choice": choice,
         "parallel_tool_calls": request.get("parallel_tool_calls"),
@@ -39,7 +39,7 @@ def to_chat(request: Json) -> Json:
 
 
 def _tools(request: Json) -> dict[str, Json]:
-    """By their flat names. Hosted tools, such as web search, run on OpenAI's own servers and are left out."""
+    """The tools by flattened name. Hosted tools such as web search run only on OpenAI's servers and are left out."""
     listed = [tool for holder in [request, *objects(request.get("input"))] for tool in objects(holder.get("tools"))]
     nested = [tool | {"namespace": group.get("name")} for group in listed for tool in objects(group.get("tools"))]
     return {_flat_name(tool): tool for tool in listed + nested if tool.get("type") in ("function", "custom")}
@@ -58,28 +58,28 @@ def _function(name: str, tool: Json) -> Json:
     return chat.function(name, f"{tool.get('description') or ''}\n{usage}", FREE_TEXT)
 
 
-def _turns(items: list[Json]) -> list[Json]:
-    turns: list[Json] = []
-    pictures: list[Json] = []
+def _chat_messages(items: list[Json]) -> list[Json]:
+    messages: list[Json] = []
+    images: list[Json] = []
     for item in items:
         kind = str(item.get("type") or "message")
-        if pictures and not kind.endswith("_output"):
-            turns.append({"role": "user", "content": pictures})
-            pictures = []
+        if images and not kind.endswith("_output"):
+            messages.append({"role": "user", "content": images})
+            images = []
         if kind == "message":
-            turns.append({"role": item.get("role"), "content": _parts(item.get("content"))})
+            messages.append({"role": item.get("role"), "content": _parts(item.get("content"))})
         elif kind in STREAMED:
-            if not turns or turns[-1]["role"] != "assistant":
-                turns.append({"role": "assistant"})
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant"})
             arguments = item.get("arguments") or json.dumps({"input": item["input"]} if "input" in item else {})
-            turns[-1].setdefault("tool_calls", []).append(
+            messages[-1].setdefault("tool_calls", []).append(
                 tool_call(str(item.get("call_id")), _flat_name(item), arguments)
             )
         elif kind.removesuffix("_output") in STREAMED:
             result, shown = chat.result(item.get("call_id"), _parts(item.get("output")))
-            turns.append(result)
-            pictures += shown
-    return turns + ([{"role": "user", "content": pictures}] if pictures else [])
+            messages.append(result)
+            images += shown
+    return messages + ([{"role": "user", "content": images}] if images else [])
 
 
 def _parts(content: Any) -> list[Json]:
@@ -151,10 +151,10 @@ def _item_events(item: Json) -> Iterator[Json]:
         yield {"type": f"{topic}.delta", "delta": item[field]}
         yield {"type": f"{topic}.done", field: item[field], "name": item["name"]}
     else:
-        said = item["type"] == "message"
+        is_message = item["type"] == "message"
         field, parts, texts = (
             ("content", "content_part", "output_text")
-            if said
+            if is_message
             else ("summary", "reasoning_summary_part", "reasoning_summary_text")
         )
         part, place = item[field][0], {f"{field}_index": 0, "logprobs": []}

@@ -1,4 +1,4 @@
-"""Serves one client on a unix socket. A reply is sent once it is whole, since only then can it be repaired."""
+"""Serves one model client on a Unix socket. A reply is sent only when complete, so that it can be repaired first."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ from arena_mcp.gateway.model import Json
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
 MAX_REQUEST_BYTES = 32_000_000
-# Agents give up on a stream that stays silent, and a turn on a shared local model can be minutes away.
+# Agents give up on a silent stream, and the wait for a shared local model can last minutes.
 KEEP_ALIVE_SECONDS = 10.0
 LANE_ENDED = "The lane has ended."
 
@@ -107,7 +107,7 @@ class _App:
             return _json(model)
         if path == "/messages/count_tokens":
             return _json({"input_tokens": self.client.count_tokens(messages.to_chat(body))})
-        return _refusal(404, f"The arena's gateway serves /v1/models, and POST {', '.join(f'/v1{p}' for p in APIS)}.")
+        return _refusal(404, f"Arena's gateway serves /v1/models, and POST {', '.join(f'/v1{p}' for p in APIS)}.")
 
     async def _complete(self, api: Api, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stopped:
@@ -159,7 +159,7 @@ async def _read(request: Request) -> Json:
             raise ArenaError(f"A request may have at most {MAX_REQUEST_BYTES:,} bytes.")
     body = parse(bytes(sent))
     if not isinstance(body, dict):
-        raise ArenaError("The request's body must be a JSON object, uncompressed.")
+        raise ArenaError("The request body must be an uncompressed JSON object.")
     return body
 
 
@@ -174,5 +174,5 @@ def _json(body: Json, status: int = 200) -> Response:
 
 
 def _refusal(status: int, message: str) -> Response:
-    """Never a status that clients retry: the gateway has already tried all that is worth trying."""
+    """Use a status that clients do not retry: the gateway has already done its own retries."""
     return _json(messages.failure(message), status)

@@ -1,1 +1,1 @@
-"""Finding a provider's models, their abilities and their prices."""
+"""Finding a provider's models, their capabilities and their prices."""

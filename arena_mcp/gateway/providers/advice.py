@@ -1,4 +1,4 @@
-"""What to tell a user about a provider: the cause, and the command or setting that mends it."""
+"""Error messages about providers. Each gives the cause and the command or setting that fixes it."""
 
 from collections.abc import Collection
 
@@ -16,37 +16,46 @@ _START = {
     ANY: "Check that the server is running and that {BASE_URL} is right.",
 }
 _GET_MODEL = {
-    "lmstudio": "Fetch it with `lms get {model}` and load it with `lms load`, or set {MODEL} to one that it has.",
-    "ollama": "Fetch it with `ollama pull {model}`, or set {MODEL} to one that it has.",
-    ANY: "Set {MODEL}, or the `model` argument, to one that it serves.",
+    "lmstudio": "Download it with `lms get {model}` and load it with `lms load`, or set {MODEL} to an available model.",
+    "ollama": "Download it with `ollama pull {model}`, or set {MODEL} to an available model.",
+    ANY: "Set {MODEL}, or the `model` argument, to a model that the server has.",
 }
 _WIDEN = {
-    "lmstudio": "Load the model with a larger window: `lms load {model} --context-length 32768`.",
-    "ollama": "Restart Ollama with a larger window: `OLLAMA_CONTEXT_LENGTH=32768 ollama serve`.",
-    "embedded": "Set {MODEL} to a model with a larger window, or race on another provider.",
-    ANY: "Give the server a larger window (llama.cpp: `-c`, vLLM: `--max-model-len`), or choose another model.",
+    "lmstudio": "Load the model with a larger context window: `lms load {model} --context-length 32768`.",
+    "ollama": "Restart Ollama with a larger context window: `OLLAMA_CONTEXT_LENGTH=32768 ollama serve`.",
+    "embedded": "Set {MODEL} to a model with a larger context window, or race on another provider.",
+    ANY: "Give the server a larger context window (llama.cpp: `-c`, vLLM: `--max-model-len`), or choose another model.",
 }
 _STRONGER = {ANY: "Try a model that is better at tool calls."}
 
 ADVICE: dict[Cause, tuple[str, dict[str, str]]] = {
     Cause.UNREACHABLE: ("{server} cannot be reached", _START),
     Cause.SILENT: (
-        "{server} went silent",
-        {ANY: "If it is only slow, raise request_timeout_seconds; else restart it."},
+        "{server} stopped responding",
+        {ANY: "If it is just slow, raise request_timeout_seconds. Otherwise restart it."},
     ),
-    Cause.STALLED: ("{server} went silent", {ANY: "If it is only slow, raise timeout_seconds; else restart it."}),
-    Cause.UNTRUSTED: ("{server} is not trusted", {ANY: "Set SSL_CERT_FILE to its certificate authority's PEM file."}),
+    Cause.STALLED: (
+        "{server} stopped responding",
+        {ANY: "If it is just slow, raise timeout_seconds. Otherwise restart it."},
+    ),
+    Cause.UNTRUSTED: (
+        "{server} has a certificate that is not trusted",
+        {ANY: "Set SSL_CERT_FILE to its certificate authority's PEM file."},
+    ),
     Cause.DROPPED: ("{server} dropped the connection", _START),
     Cause.SERVER_ERROR: ("{server} failed", {ANY: "Look at the server's log or status page, then try again."}),
-    Cause.CROWDED: ("{server} ran out of shared context", _WIDEN),
-    Cause.RATE_LIMIT: ("{server} is limiting the rate of calls", {ANY: "Try later, or lower {CONCURRENCY}."}),
-    Cause.OVERFLOW: ("The conversation does not fit the window of {model}, even compacted", _WIDEN),
+    Cause.CONTEXT_FULL: ("{server} ran out of shared context", _WIDEN),
+    Cause.RATE_LIMIT: ("{server} is rate limiting requests", {ANY: "Try again later, or lower {CONCURRENCY}."}),
+    Cause.OVERFLOW: ("The conversation does not fit the context window of {model}, even after compaction", _WIDEN),
     Cause.EMPTY_STREAM: ("{server} sent an empty answer, as some servers do when a prompt does not fit", _WIDEN),
     Cause.BAD_KEY: ("{server} refused the key", {ANY: "Set {API_KEY} to a valid key."}),
     Cause.NO_CREDIT: ("The account at {provider} is out of credit", {ANY: "Add credit, or change {API_KEY}."}),
     Cause.NO_MODEL: ('{server} has no model "{model}"', _GET_MODEL),
-    Cause.WRONG_URL: ("{server} has no OpenAI API there", {ANY: "Correct {BASE_URL}; it usually ends in /v1."}),
-    Cause.NO_TOOLS: ("{model} takes no tool calls", {ANY: "Turn `strict` off and set {TOOLS}=prompted."}),
+    Cause.WRONG_URL: (
+        "{server} does not serve the OpenAI API at that URL",
+        {ANY: "Correct {BASE_URL}; it usually ends in /v1."},
+    ),
+    Cause.NO_TOOLS: ("{model} does not support tool calls", {ANY: "Turn `strict` off and set {TOOLS}=prompted."}),
     Cause.NO_IMAGES: ("{model} does not take images", {ANY: "Choose a vision model, or turn `vision` off."}),
     Cause.REFUSED: ("{server} refused the request", {ANY: "Look at the server's log, or try another model."}),
     Cause.CUT_OFF: ("{model} wrote a tool call that was cut off, so it was not run", _STRONGER),
@@ -55,11 +64,11 @@ ADVICE: dict[Cause, tuple[str, dict[str, str]]] = {
 }
 
 
-def advise(setback: ProviderError, provider: Provider, model: str = "", secrets: Collection[str] = ()) -> Problem:
-    # Redacted before it is shortened, or half a key could survive.
-    detail = one_line(redact(setback.detail, secrets), 300).rstrip(".")
-    problem = _fill(ADVICE[setback.cause][0], provider, model) + (f" ({detail})." if detail else ".")
-    return Problem(problem=redact(problem, secrets), fix=fix(setback.cause, provider, model))
+def advise(error: ProviderError, provider: Provider, model: str = "", secrets: Collection[str] = ()) -> Problem:
+    # Redact before shortening, or part of a key could remain.
+    detail = one_line(redact(error.detail, secrets), 300).rstrip(".")
+    problem = _fill(ADVICE[error.cause][0], provider, model) + (f" ({detail})." if detail else ".")
+    return Problem(problem=redact(problem, secrets), fix=fix(error.cause, provider, model))
 
 
 def fix(cause: Cause, provider: Provider, model: str = "") -> str:

@@ -1,4 +1,4 @@
-"""The providers' part of `check_setup`."""
+"""Checks the providers for `check_setup`."""
 
 import asyncio
 from contextlib import suppress
@@ -9,8 +9,8 @@ from arena_mcp.domain.results import Problem, ProviderCheck
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Model
 from arena_mcp.gateway.providers.advice import fix
-from arena_mcp.gateway.providers.choice import UNASKED, Chooser, Unusable
-from arena_mcp.gateway.providers.discovery import HOSTED, Survey
+from arena_mcp.gateway.providers.choice import AUTO_DETECTED, ModelResolver, ProviderUnusable
+from arena_mcp.gateway.providers.discovery import HOSTED, ServerInfo
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.repairs.text_calls import find_calls
 from arena_mcp.gateway.upstreams.http import holds_credentials
@@ -19,22 +19,22 @@ from arena_mcp.settings import Provider
 
 MODELS_SHOWN = 20
 SMALL_WINDOW = 4096
-TRIAL_SECONDS = 8
-TRIAL = {
+TOOL_TEST_SECONDS = 8
+TOOL_TEST_REQUEST = {
     "messages": [{"role": "user", "content": "Call the ping tool."}],
     "tools": [{"type": "function", "function": {"name": "ping", "parameters": {"type": "object", "properties": {}}}}],
     "max_tokens": 64,
 }
 
 
-async def check_providers(chooser: Chooser) -> tuple[list[ProviderCheck], list[Problem]]:
-    """A provider that the user neither uses nor set up gets its `fix`, but is no problem."""
-    providers = list(chooser.settings.providers.values())
-    findings = await asyncio.gather(*(_check(chooser, provider) for provider in providers))
+async def check_providers(resolver: ModelResolver) -> tuple[list[ProviderCheck], list[Problem]]:
+    """A provider that the user has not chosen or configured gets a `fix`, but is not reported as a problem."""
+    providers = list(resolver.settings.providers.values())
+    findings = await asyncio.gather(*(_check(resolver, provider) for provider in providers))
     checks = {check.name: check for check, _ in findings}
-    answering = [name for name in UNASKED if checks[name].reachable]
+    answering = [name for name in AUTO_DETECTED if checks[name].reachable]
     usable = [name for name in answering if checks[name].model]
-    checks[chooser.settings.provider or [*usable, *answering, "embedded"][0]].default = True
+    checks[resolver.settings.provider or [*usable, *answering, "embedded"][0]].default = True
     problems = [
         problem
         for provider, (check, problem) in zip(providers, findings, strict=True)
@@ -43,58 +43,66 @@ async def check_providers(chooser: Chooser) -> tuple[list[ProviderCheck], list[P
     return list(checks.values()), problems
 
 
-async def _check(chooser: Chooser, provider: Provider) -> tuple[ProviderCheck, Problem | None]:
-    settings = chooser.settings
+async def _check(resolver: ModelResolver, provider: Provider) -> tuple[ProviderCheck, Problem | None]:
+    settings = resolver.settings
     shown_url = None if holds_credentials(provider.base_url) else provider.base_url
     check = ProviderCheck(name=provider.name, base_url=shown_url, configured=provider.configured)
     if provider.name == "embedded":
-        return check, _check_embedded(chooser, check)
+        return check, _check_embedded(resolver, check)
     try:
-        found = await chooser.ask(provider)
+        found = await resolver.ask(provider)
         check.reachable = True
         check.models = [redact(name, settings.secrets) for name in found.chat_models[:MODELS_SHOWN]]
-        model = await chooser.pick(provider, found)
-    except Unusable as refusal:
+        model = await resolver.pick(provider, found)
+    except ProviderUnusable as refusal:
         check.reachable, check.fix = check.reachable or refusal.reachable, refusal.problem.fix
-        # A key that is in the environment for other programs, with no model chosen, is nothing to mend.
+        # An API key with no model chosen is probably set for other programs, so it is not a problem.
         idle = provider.name in HOSTED and check.models and not provider.model and settings.provider != provider.name
         return check, None if idle else refusal.problem
     check.base_url, check.model, check.window, check.tools = model.base_url, model.name, model.window, model.tools
     if model.tools == "unknown" and provider.name == settings.provider and provider.name not in HOSTED:
         check.tools = await _try_tools(found, model)
     if model.window and model.window <= SMALL_WINDOW:
-        effect = "cuts longer prompts without a word" if found.running is not None else "is too small for most agents"
+        effect = (
+            "means that longer prompts are silently truncated"
+            if found.running is not None
+            else "is too small for most agents"
+        )
         check.fix = fix(Cause.OVERFLOW, provider, model.name)
         return check, Problem(
             problem=f"{model.id} has a window of {model.window:,} tokens, which {effect}.", fix=check.fix
         )
     if found.running is not None and not model.window:
-        check.fix = f"Ollama may cut prompts to {SMALL_WINDOW:,} tokens. {fix(Cause.OVERFLOW, provider, model.name)}"
+        check.fix = (
+            f"Ollama may truncate prompts to {SMALL_WINDOW:,} tokens. {fix(Cause.OVERFLOW, provider, model.name)}"
+        )
     return check, None
 
 
-def _check_embedded(chooser: Chooser, check: ProviderCheck) -> Problem | None:
+def _check_embedded(resolver: ModelResolver, check: ProviderCheck) -> Problem | None:
     from arena_mcp.gateway.embedded import is_downloaded
 
     try:
-        check.model = chooser.embedded().name
+        check.model = resolver.embedded().name
     except ArenaError as error:
         check.fix = "Correct EMBEDDED_MODEL, or unset it to use the default."
         return Problem(problem=str(error), fix=check.fix)
-    if is_downloaded(chooser.settings, check.model):
+    if is_downloaded(resolver.settings, check.model):
         check.models = [check.model]
     else:
         check.fix = "It is downloaded on first use."
     return None
 
 
-async def _try_tools(found: Survey, model: Model) -> Literal["native", "prompted", "unknown"]:
-    """One short call, made only to the chosen provider, and only where its server does not say."""
-    assembly = StreamParser()
+async def _try_tools(found: ServerInfo, model: Model) -> Literal["native", "prompted", "unknown"]:
+    """Makes one short call to test tool support. Used only for the chosen provider, if its server does not say."""
+    parser = StreamParser()
     with suppress(TimeoutError):
         try:
-            async with asyncio.timeout(TRIAL_SECONDS):
-                await found.server.complete(found.base_url, TRIAL | {"model": model.name}, TRIAL_SECONDS, assembly)
-        except ProviderError as setback:
-            return "prompted" if setback.cause is Cause.NO_TOOLS else "unknown"
-    return "native" if assembly.reply.calls or find_calls(assembly.reply.text, {"ping": {}}) else "unknown"
+            async with asyncio.timeout(TOOL_TEST_SECONDS):
+                await found.server.complete(
+                    found.base_url, TOOL_TEST_REQUEST | {"model": model.name}, TOOL_TEST_SECONDS, parser
+                )
+        except ProviderError as error:
+            return "prompted" if error.cause is Cause.NO_TOOLS else "unknown"
+    return "native" if parser.reply.calls or find_calls(parser.reply.text, {"ping": {}}) else "unknown"

@@ -1,4 +1,4 @@
-"""From what a user typed, or left out, to one model on one server."""
+"""Resolves the model that a user named, or the default, to one model on one server."""
 
 import asyncio
 from dataclasses import dataclass
@@ -8,23 +8,23 @@ from arena_mcp.domain.results import Problem
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Model, split_model
 from arena_mcp.gateway.providers.advice import advise, fix
-from arena_mcp.gateway.providers.discovery import HOSTED, Survey, survey
+from arena_mcp.gateway.providers.discovery import HOSTED, ServerInfo, inspect_server
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.upstreams.http import Server, Upstream, api_roots, holds_credentials
 from arena_mcp.settings import Provider, Settings
 
-UNASKED = {"lmstudio": "LM Studio", "ollama": "Ollama"}
-"""Tried in this order where no provider is named. None of them charges."""
+AUTO_DETECTED = {"lmstudio": "LM Studio", "ollama": "Ollama"}
+"""Tried in this order if no provider is named. All of them are free."""
 
 
-class Unusable(ArenaError):
+class ProviderUnusable(ArenaError):
     def __init__(self, problem: str, fix: str, *, reachable: bool | None = None) -> None:
         super().__init__(f"{problem} {fix}")
         self.problem, self.reachable = Problem(problem=problem, fix=fix), reachable
 
 
 @dataclass
-class Chooser:
+class ModelResolver:
     upstream: Upstream
     settings: Settings
 
@@ -41,39 +41,49 @@ class Chooser:
             url, provider.api_key, self.settings.environ, anthropic=provider.name == "anthropic"
         )
 
-    async def ask(self, provider: Provider) -> Survey:
+    async def ask(self, provider: Provider) -> ServerInfo:
         if not provider.base_url:
             example = "such as http://localhost:8080/v1"
-            raise Unusable(f"{provider.name} has no address.", f"Set {provider.variable('base_url')}, {example}.")
+            raise ProviderUnusable(
+                f"{provider.name} has no address.", f"Set {provider.variable('base_url')}, {example}."
+            )
         if holds_credentials(provider.base_url):
-            problem = f"{provider.variable('base_url')} holds a password or a query, which results would show."
-            raise Unusable(problem, f"Give the plain address, and put any key in {provider.variable('api_key')}.")
+            problem = (
+                f"{provider.variable('base_url')} contains a password or a query string, which would appear in results."
+            )
+            raise ProviderUnusable(
+                problem, f"Remove it from the URL, and put any key in {provider.variable('api_key')}."
+            )
         if provider.name in HOSTED and not provider.api_key:
             where = "in the environment or in config.toml"
-            raise Unusable(f"{provider.name} needs a key.", f"Set {provider.variable('api_key')} {where}.")
+            raise ProviderUnusable(f"{provider.name} needs a key.", f"Set {provider.variable('api_key')} {where}.")
         try:
-            return await survey(self.server(provider), provider)
-        except ProviderError as setback:
-            reachable = setback.cause is Cause.BAD_KEY
-            if setback.cause is Cause.SILENT:
-                setback.cause = Cause.UNREACHABLE
-            told = advise(setback, provider, secrets=self.settings.secrets)
-            raise Unusable(told.problem, told.fix, reachable=reachable) from None
+            return await inspect_server(self.server(provider), provider)
+        except ProviderError as error:
+            reachable = error.cause is Cause.BAD_KEY
+            if error.cause is Cause.SILENT:
+                error.cause = Cause.UNREACHABLE
+            advice = advise(error, provider, secrets=self.settings.secrets)
+            raise ProviderUnusable(advice.problem, advice.fix, reachable=reachable) from None
 
-    async def pick(self, provider: Provider, found: Survey, name: str = "") -> Model:
+    async def pick(self, provider: Provider, found: ServerInfo, name: str = "") -> Model:
         name, names = name or self._configured(provider), found.chat_models
         has = f" It has {', '.join(names[:8])}{', …' * (len(names) > 8)}." if names else ""
         has = redact(has, self.settings.secrets)
         if not name and found.listed is None:
             problem = f"The {provider.name} server at {provider.base_url} lists no models."
-            raise Unusable(problem, f"Set {provider.variable('model')}, or correct {provider.variable('base_url')}.")
+            raise ProviderUnusable(
+                problem, f"Set {provider.variable('model')}, or correct {provider.variable('base_url')}."
+            )
         if not name and not names:
-            raise Unusable(f"{provider.name} has no chat model.", fix(Cause.NO_MODEL, provider), reachable=True)
+            raise ProviderUnusable(f"{provider.name} has no chat model.", fix(Cause.NO_MODEL, provider), reachable=True)
         if not name and provider.name in HOSTED and len(names) > 1:
-            raise Unusable(f"No {provider.name} model is chosen.{has}", fix(Cause.NO_MODEL, provider), reachable=True)
+            raise ProviderUnusable(
+                f"No {provider.name} model is chosen.{has}", fix(Cause.NO_MODEL, provider), reachable=True
+            )
         if not (served := found.find(name or names[0])):
             problem = f'{provider.name} has no model "{name}".{did_you_mean(name, names[:2000])}{has}'
-            raise Unusable(problem, fix(Cause.NO_MODEL, provider, name), reachable=True)
+            raise ProviderUnusable(problem, fix(Cause.NO_MODEL, provider, name), reachable=True)
         return await found.describe(provider, served)
 
     def embedded(self, name: str = "") -> Model:
@@ -88,31 +98,31 @@ class Chooser:
         return split_model(provider.model or "", [provider.name])[1]
 
     async def _first_that_answers(self, name: str) -> Model:
-        attempts = [asyncio.create_task(self._try(self.settings.providers[each], name)) for each in UNASKED]
-        refusals: list[Unusable] = []
+        attempts = [asyncio.create_task(self._try(self.settings.providers[each], name)) for each in AUTO_DETECTED]
+        refusals: list[ProviderUnusable] = []
         try:
-            for title, attempt in zip(UNASKED.values(), attempts, strict=True):
+            for title, attempt in zip(AUTO_DETECTED.values(), attempts, strict=True):
                 if isinstance(outcome := await attempt, Model):
                     return outcome.model_copy(update={"note": f"AI_PROVIDER is not set and {title} answered."})
                 refusals.append(outcome)
         finally:
             for attempt in attempts:
                 attempt.cancel()
-        # A server that answers is the one that the user means, so its trouble is not hidden behind a 2 GB download.
+        # The user most likely means the server that answered, so report its problem instead of downloading a model.
         if refusal := next((refusal for refusal in refusals if refusal.reachable), None):
-            raise Unusable(refusal.problem.problem, f"{refusal.problem.fix} Or set AI_PROVIDER=embedded.")
+            raise ProviderUnusable(refusal.problem.problem, f"{refusal.problem.fix} Or set AI_PROVIDER=embedded.")
         if name and "/" not in name and not name.lower().endswith(".gguf"):
-            raise Unusable(
+            raise ProviderUnusable(
                 f'No provider is set for the model "{name}", and neither LM Studio nor Ollama answered.',
                 f"Start one of them, or name the provider, as in openai:{name}.",
             )
         note = "AI_PROVIDER is not set and neither LM Studio nor Ollama answered, so the embedded model runs here."
         return self.embedded(name).model_copy(update={"note": note})
 
-    async def _try(self, provider: Provider, name: str) -> Model | Unusable:
+    async def _try(self, provider: Provider, name: str) -> Model | ProviderUnusable:
         try:
             found = await self.ask(provider)
-            # Both always list their models, so with no list it is some other program on that port.
+            # LM Studio and Ollama always list their models. With no list, another program is using the port.
             return await self.pick(provider, found, name if found.listed is not None else "")
-        except Unusable as refusal:
+        except ProviderUnusable as refusal:
             return refusal

@@ -1,4 +1,4 @@
-"""Asks a server where its API is, which models it has, and what each can do."""
+"""Finds a server's API root, its models and their capabilities."""
 
 import asyncio
 import re
@@ -23,15 +23,15 @@ _NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|\btts\b|\bbge-|minilm", re.IGN
 
 
 @dataclass
-class Survey:
-    """What a server says of itself."""
+class ServerInfo:
+    """What a server reports about itself."""
 
     server: Server
     base_url: str
     seconds: float
-    """How long it may take over an answer."""
+    """The timeout for each request to it."""
     listed: dict[str, Json] | None = None
-    """Each model's entry; None where the server has no list."""
+    """Each model's entry, or None if the server has no list of models."""
     props: Json = field(default_factory=dict)
     """llama.cpp's settings."""
     running: dict[str, Json] | None = None
@@ -39,20 +39,20 @@ class Survey:
 
     @property
     def chat_models(self) -> list[str]:
-        """Loaded ones first."""
+        """The names of the chat models, loaded ones first."""
         listed = self.listed or {}
         names = [n for n, entry in listed.items() if not _NOT_FOR_CHAT.search(f"{n} {entry.get('type', '')}")]
         return sorted(names, key=lambda n: listed[n].get("state") != "loaded" and n not in (self.running or {}))
 
     def find(self, name: str) -> str | None:
-        """The name to send for one that a user typed; None if the server does not have it."""
+        """The name to send for the one that the user typed, or None if the server does not have that model."""
         if self.listed is None or name in self.listed:
             return name
         typed = name.lower()
         for known in self.listed:
             if typed in (known.lower(), known.lower().removesuffix(":latest"), known.lower().rpartition("/")[2]):
                 return known
-        # An undated alias, a routing suffix such as `:nitro`, or llama.cpp, which answers to any name.
+        # Also accept an undated alias, a routing suffix such as `:nitro`, and any name for llama.cpp.
         alias = re.compile(rf"{re.escape(name.removesuffix('-latest'))}-[\d-]{{8,10}}")
         routed = "/" in name and name.rpartition(":")[0] in self.listed
         return (
@@ -97,7 +97,7 @@ class Survey:
         return "vision" in kinds or "image" in kinds if isinstance(kinds, list) else None
 
 
-async def survey(server: Server, provider: Provider, seconds: float | None = None) -> Survey:
+async def inspect_server(server: Server, provider: Provider, seconds: float | None = None) -> ServerInfo:
     """Raises a ProviderError if the server is down or refuses the key."""
     found = await _find_list(server, provider, seconds or ANSWER_SECONDS)
     if provider.name not in HOSTED:
@@ -114,28 +114,28 @@ async def survey(server: Server, provider: Provider, seconds: float | None = Non
     return found
 
 
-async def _find_list(server: Server, provider: Provider, seconds: float) -> Survey:
+async def _find_list(server: Server, provider: Provider, seconds: float) -> ServerInfo:
     roots = api_roots(provider.base_url or "")
     query = "?limit=1000" if provider.name == "anthropic" else ""
     for root in roots:
         try:
             page = await server.fetch(f"{root}/models{query}", seconds)
-        except ProviderError as setback:
-            down = setback.cause in (Cause.UNREACHABLE, Cause.UNTRUSTED, Cause.SILENT, Cause.DROPPED)
-            # A hosted list can run to megabytes, and a restricted key may not read it. The calls will tell.
-            excused = provider.name in HOSTED and (setback.cause is Cause.SILENT or "scope" in setback.detail)
-            if (down or setback.cause is Cause.BAD_KEY) and not excused and root == roots[0]:
+        except ProviderError as error:
+            down = error.cause in (Cause.UNREACHABLE, Cause.UNTRUSTED, Cause.SILENT, Cause.DROPPED)
+            # A hosted list can be megabytes long, or closed to a restricted key. Calls will show any real error.
+            excused = provider.name in HOSTED and (error.cause is Cause.SILENT or "scope" in error.detail)
+            if (down or error.cause is Cause.BAD_KEY) and not excused and root == roots[0]:
                 raise
             if excused:
                 break
             continue
         if isinstance(page, list) or "data" in mapping(page):
             entries = objects(page if isinstance(page, list) else page["data"])
-            return Survey(server, root, seconds, {str(entry["id"]): entry for entry in entries if "id" in entry})
-    return Survey(server, roots[0], seconds)
+            return ServerInfo(server, root, seconds, {str(entry["id"]): entry for entry in entries if "id" in entry})
+    return ServerInfo(server, roots[0], seconds)
 
 
-async def _detail(found: Survey, path: str, body: Json | None = None) -> Json:
+async def _detail(found: ServerInfo, path: str, body: Json | None = None) -> Json:
     with suppress(ProviderError):
         return mapping(await found.server.fetch(found.base_url.removesuffix("/v1") + path, found.seconds, body))
     return {}

@@ -1,4 +1,4 @@
-"""What a model's tokens cost."""
+"""Finds the price of a model's tokens."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,21 +10,21 @@ from arena_mcp.settings import Price, Settings
 
 PriceFunction = Callable[[Usage], float]
 
-# genai-prices' own names. Any other remote server is looked up by its address.
+# Provider ids in genai-prices. Any other remote server is looked up by its URL.
 CATALOGUED = {"openai": "openai", "anthropic": "anthropic", "openrouter": "openrouter"}
 
 
 async def find_price_function(model: Model, settings: Settings) -> PriceFunction | None:
-    """The user's price, else the catalogue's, else the one in the server's list of models."""
+    """Uses the user's price, or else the genai-prices catalogue's, or else the one in the server's list of models."""
     prices = {name.strip().lower(): price for name, price in settings.prices.items()}
     if price := prices.get(model.id.lower()) or prices.get(model.name.lower()):
         return partial(_cost, price)
-    tariff = None
-    # The catalogue takes a second to load, which a local server never needs.
+    price_function = None
+    # The catalogue takes a second to load, so skip it for local servers.
     if model.provider in CATALOGUED or (model.base_url and not is_local(model.base_url)):
-        tariff = await asyncio.to_thread(_catalogued, model)
-    tariff = tariff or (partial(_cost, model.listed_price) if model.listed_price else None)
-    return tariff and partial(_billed_or, tariff)
+        price_function = await asyncio.to_thread(_catalogued, model)
+    price_function = price_function or (partial(_cost, model.listed_price) if model.listed_price else None)
+    return price_function and partial(_billed_or, price_function)
 
 
 def _cost(price: Price, usage: Usage) -> float:
@@ -33,8 +33,8 @@ def _cost(price: Price, usage: Usage) -> float:
     return ((usage.prompt - cached) * price.input + cached * cached_price + usage.completion * price.output) / 1e6
 
 
-def _billed_or(tariff: PriceFunction, usage: Usage) -> float:
-    return tariff(usage) if usage.cost is None else usage.cost
+def _billed_or(price_function: PriceFunction, usage: Usage) -> float:
+    return price_function(usage) if usage.cost is None else usage.cost
 
 
 def _catalogued(model: Model) -> PriceFunction | None:
@@ -51,7 +51,7 @@ def _catalogued(model: Model) -> PriceFunction | None:
         return float(genai_prices.calc_price(tokens, model.name, provider_api_url=model.base_url).total_price)
 
     try:
-        # The catalogue also lists models whose price it does not know, and makes those free.
+        # The catalogue reports a price of zero for models whose price it does not know.
         return cost if cost(Usage(1000, 1000)) else None
     except LookupError:
         return None

@@ -1,7 +1,7 @@
-"""Tool calls for models that have none: one JSON action a turn, held to a schema.
+"""Tool calls for models without native support: each reply is one JSON action, constrained by a schema.
 
-Such models are small and read slowly, so a prompt runs from what all lanes share to what only this turn has, and the
-server's cache covers as much of it as can be: the rules, the example, the conversation, then the tools on offer.
+Such models are small and process prompts slowly. To get the most from the server's cache, a prompt is ordered from the
+most widely shared part to the least: the rules, the example, the conversation, then the available tools.
 """
 
 import json
@@ -20,7 +20,7 @@ RULES = (
 
 RESULT = "{tool} returned:\n{result}\nWhat is your next step?"
 
-# Small models copy what they are shown and ignore what they are told. It must share nothing with any challenge.
+# Small models follow examples better than instructions. The example must have nothing in common with any challenge.
 EXAMPLE: list[tuple[str, str | Json]] = [
     (
         "user",
@@ -45,38 +45,43 @@ EXAMPLE: list[tuple[str, str | Json]] = [
 ]
 CODING_TOOLS = {"execute", "read_file", "write_file", "edit_file"}
 
-# Servers compile the schema to a grammar, and refuse or choke on patterns, bounds and references.
+# Servers compile the schema to a grammar, and fail on patterns, bounds and references.
 _GRAMMAR_WORDS = ("type", "enum", "const", "required")
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
 _NAMED = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"arguments"\s*:(.*)', re.DOTALL)
 
 
 def to_prompted(request: Json) -> Json:
-    """The same request with no `tools`, `tool_calls` or `tool` messages. One that has none is left as it is."""
+    """Rewrites the request without `tools`, `tool_calls` or `tool` messages. A request with none is unchanged."""
     tools = _offered(request)
     plain = {key: value for key, value in request.items() if key not in _TOOL_FIELDS}
     if not tools:
         used = any(message.get("tool_calls") for message in request["messages"])
-        return plain | {"messages": _alternating(_turns(request["messages"], None))} if used else plain
+        return plain | {"messages": _alternating(_entries(request["messages"], None))} if used else plain
 
     example = EXAMPLE if CODING_TOOLS & tools.keys() else []
     last = request["messages"][-1]
     hint = _text(last.get("content") or "") if last["role"] == "tool" else ""
-    menu = "\n".join(_line(tool) for tool in tools.values())
-    turns = [("system", RULES), *example, *_turns(request["messages"], menu)]
+    tool_list = "\n".join(_describe_tool(tool) for tool in tools.values())
+    entries = [("system", RULES), *example, *_entries(request["messages"], tool_list)]
     may_reply = request.get("tool_choice") in (None, "auto")
-    rut = _rut(turns) if may_reply else None
+    repeated = _repeated_tool(entries) if may_reply else None
     actions = [
-        _object(name={"const": name}, arguments=_arguments(tool, hint)) for name, tool in tools.items() if name != rut
+        _object(name={"const": name}, arguments=_arguments(tool, hint))
+        for name, tool in tools.items()
+        if name != repeated
     ]
     if may_reply:
         actions.append(_object(reply={"type": "string"}))
     schema = {"name": "action", "schema": {"anyOf": actions}}
-    return plain | {"messages": _alternating(turns), "response_format": {"type": "json_schema", "json_schema": schema}}
+    return plain | {
+        "messages": _alternating(entries),
+        "response_format": {"type": "json_schema", "json_schema": schema},
+    }
 
 
 def from_prompted(text: str, request: Json) -> Json:
-    """The assistant message that `text` stands for, given the request as it was before `to_prompted`."""
+    """Converts `text` to an assistant message. `request` is the request as it was before `to_prompted`."""
     tools = _offered(request)
     action = _first_object(text) if tools else None
     if action and isinstance(action.get("name"), str) and action["name"] in tools:
@@ -85,7 +90,7 @@ def from_prompted(text: str, request: Json) -> Json:
     if action and isinstance(action.get("reply"), str):
         return {"role": "assistant", "content": action["reply"] or text}
     if not action and (broken := _NAMED.match(text)) and broken[1] in tools:
-        # As prose, a broken action would mean "done". From its first brace it is never valid JSON, so it never runs.
+        # As prose, a broken action would mean "done". Return it as a call with invalid arguments, which never runs.
         return _call(broken[1], text)
     return {"role": "assistant", "content": text}
 
@@ -98,38 +103,38 @@ def _offered(request: Json) -> dict[str, Json]:
     return {} if choice == "none" else tools
 
 
-def _turns(messages: list[Json], menu: str | None) -> list[tuple[str, Any]]:
-    """The menu follows the last thing the user said, where it stays put while tool results pile up."""
+def _entries(messages: list[Json], tool_list: str | None) -> list[tuple[str, Any]]:
+    """Puts the tool list after the last user message, so that its position is stable as tool results are added."""
     asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
     names = {call.get("id"): call["function"]["name"] for m in messages for call in m.get("tool_calls") or ()}
-    turns: list[tuple[str, Any]] = []
+    entries: list[tuple[str, Any]] = []
     for n, message in enumerate(messages):
         role, content = message["role"], message.get("content") or ""
         if role == "tool":
             tool = names.get(message.get("tool_call_id"), "The tool")
-            turns.append(("user", RESULT.format(tool=tool, result=_text(content))))
+            entries.append(("user", RESULT.format(tool=tool, result=_text(content))))
         elif role != "assistant":
-            turns.append(("user" if menu or role == "user" else "system", content))
+            entries.append(("user" if tool_list or role == "user" else "system", content))
         elif calls := message.get("tool_calls"):
-            turns += [("assistant", _action(call["function"])) for call in calls]
+            entries += [("assistant", _action(call["function"])) for call in calls]
         else:
-            turns.append(("assistant", {"reply": _text(content)} if menu else content))
-        if menu and n == asked:
-            turns.append(("user", f"Tools:\n{menu}"))
-    return turns
+            entries.append(("assistant", {"reply": _text(content)} if tool_list else content))
+        if tool_list and n == asked:
+            entries.append(("user", f"Tools:\n{tool_list}"))
+    return entries
 
 
-def _rut(turns: list[tuple[str, Any]]) -> str | None:
-    """A tool just called twice alike, with the same result. It sits out a turn, or the model would never stop."""
-    before, last = turns[-4:-2], turns[-2:]
+def _repeated_tool(entries: list[tuple[str, Any]]) -> str | None:
+    """The tool just called twice with the same arguments and result. It is withheld once, to break the loop."""
+    before, last = entries[-4:-2], entries[-2:]
     return str(last[0][1]["name"]) if before == last and isinstance(last[0][1], dict) and "name" in last[0][1] else None
 
 
-def _alternating(turns: list[tuple[str, Any]]) -> list[Json]:
+def _alternating(entries: list[tuple[str, Any]]) -> list[Json]:
     """Many chat templates refuse two messages in a row from one role."""
     messages: list[Json] = []
-    for role, said in turns:
-        content = _dumps(said) if isinstance(said, dict) else said
+    for role, value in entries:
+        content = _dumps(value) if isinstance(value, dict) else value
         if isinstance(content, list) and all(part.get("type") == "text" for part in content):
             content = _text(content)
         if not messages or messages[-1]["role"] != role:
@@ -141,7 +146,7 @@ def _alternating(turns: list[tuple[str, Any]]) -> list[Json]:
     return messages
 
 
-def _line(tool: Json) -> str:
+def _describe_tool(tool: Json) -> str:
     arguments = _arguments(tool, "")
     names = ", ".join(name if name in arguments.get("required", ()) else f"{name}?" for name in arguments["properties"])
     first_sentence = re.split(r"\.\s|\n", (tool.get("description") or "").strip())[0]
@@ -149,7 +154,7 @@ def _line(tool: Json) -> str:
 
 
 def _arguments(tool: Json, hint: str) -> Json:
-    """Small models fill every option with nonsense, so a coding tool's options exist only once a result names them."""
+    """Small models fill optional arguments with nonsense, so a coding tool offers one only after a result names it."""
     schema: Json = {"type": "object", "properties": {}} | _simplified(tool.get("parameters"))
     if tool["name"] in CODING_TOOLS and (required := schema.get("required")):
         offered = schema["properties"].items()
@@ -184,7 +189,7 @@ def _action(function: Json) -> Json:
 
 
 def _first_object(text: str) -> Json | None:
-    """A server that ignores `response_format` lets the model wrap its action in prose or a fence."""
+    """If the server ignores `response_format`, the model may wrap its action in prose or a code fence."""
     try:
         found: Json = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
     except (ValueError, RecursionError):

@@ -27,7 +27,7 @@ _PARAMETER_END = re.compile(
 _OPENER = re.compile(r"(?:(?:<tool_call>|<function_calls>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*)\s*)+\Z")
 _CLOSER = re.compile(r"(?:\s*(?:</tool_call>|</function_calls>|```(?!\w)))*")
 _WRAPPING = r"""["'](?:tool_calls|function)["']\s*:\s*\[?\s*\{\s*|["'](?:id|type)["']\s*:\s*["'][\w-]*["']\s*,\s*"""
-_ATTEMPT = re.compile(
+_CALL_START = re.compile(
     rf"""\[?\s*\{{\s*(?:{_WRAPPING})*["'](?:{"|".join(_NAME_KEYS)})["']\s*:\s*["']([\w.-]+)["']\s*,\s*"""
     rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})"""
 )
@@ -37,8 +37,8 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 @dataclass
-class Written:
-    """Calls and their place in the text. None at all means that one was begun there and cannot be read."""
+class TextCalls:
+    """Calls and their position in the text. No calls means that one was started there but cannot be parsed."""
 
     start: int
     end: int
@@ -46,7 +46,7 @@ class Written:
 
 
 def literal(text: str) -> Any:
-    """A Python literal as the JSON value that it stands for, or None."""
+    """Converts a Python literal to the equivalent JSON value. Returns None if it is not one."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return json.loads(json.dumps(ast.literal_eval(text.strip()), allow_nan=False))
@@ -54,26 +54,26 @@ def literal(text: str) -> Any:
         return None
 
 
-def find_calls(text: str, tools: Mapping[str, Json]) -> list[Written]:
-    """Only calls to offered tools count. Any other JSON is prose, and so is whatever is nested in it."""
-    return [written for written in islice(_scan(text, tools), MAX_CANDIDATES) if written]
+def find_calls(text: str, tools: Mapping[str, Json]) -> list[TextCalls]:
+    """Finds calls to the offered tools. Any other JSON, and anything nested in it, is treated as prose."""
+    return [match for match in islice(_scan(text, tools), MAX_CANDIDATES) if match]
 
 
-def without(text: str, found: list[Written]) -> str:
-    """The prose around the calls, less the tags and fences that wrapped them."""
+def without(text: str, found: list[TextCalls]) -> str:
+    """The text without the calls and the tags or code fences around them."""
     kept, at = [], 0
-    for written in found:
-        kept.append(text[at : written.start - len(_opener(text, written.start, at))])
-        closer = _CLOSER.match(text, written.end)
-        at = closer.end() if closer else written.end
+    for match in found:
+        kept.append(text[at : match.start - len(_opener(text, match.start, at))])
+        closer = _CLOSER.match(text, match.end)
+        at = closer.end() if closer else match.end
     return "".join([*kept, text[at:]]).strip()
 
 
 def split_reasoning(text: str, tools: Mapping[str, Json]) -> tuple[str, str]:
-    """The reasoning and the rest. A tag inside a call's arguments, or quoted in backticks, is only text."""
+    """Returns the reasoning and the remaining text. Tags inside a call's arguments or in backticks are ignored."""
     if not _THOUGHT.search(text) or isinstance(parse(text), dict):
         return "", text
-    calls = [written for written in find_calls(text, tools) if written.calls]
+    calls = [match for match in find_calls(text, tools) if match.calls]
     thoughts, said, at, thinking = [], [], 0, False
     for tag in _THOUGHT.finditer(text):
         quoted = text[tag.start() - 1 : tag.start()] == "`" == text[tag.end() : tag.end() + 1]
@@ -90,24 +90,24 @@ def split_reasoning(text: str, tools: Mapping[str, Json]) -> tuple[str, str]:
     return "\n".join(thought.strip() for thought in thoughts), "".join(said).strip() if at else text
 
 
-def _scan(text: str, tools: Mapping[str, Json]) -> Iterator[Written | None]:
+def _scan(text: str, tools: Mapping[str, Json]) -> Iterator[TextCalls | None]:
     at = 0
     while found := _START.search(text, at):
         start, tagged = found.start(), "<tool_call>" in _opener(text, found.start(), at)
         if found["name"]:
             arguments, at = _tagged_arguments(text, found.end(), tools.get(found["name"], {}))
             calls = [] if arguments is None else [Call(found["name"], arguments)]
-            yield Written(start, at, calls) if found["name"] in tools else None
+            yield TextCalls(start, at, calls) if found["name"] in tools else None
             continue
         value, at = _value(text, start)
         if value is None:
-            attempt = _ATTEMPT.match(text, start)
-            meant = attempt[1] in tools if attempt else tagged
-            yield Written(start, at, []) if meant else None
+            started = _CALL_START.match(text, start)
+            meant = started[1] in tools if started else tagged
+            yield TextCalls(start, at, []) if meant else None
             continue
         calls = _as_calls(value, tools, tagged)
         inline = text[max(0, start - 2) : start].count("`") == 1 and text[at : at + 1] == "`"
-        yield Written(start, at, calls) if calls and not inline else None
+        yield TextCalls(start, at, calls) if calls and not inline else None
 
 
 def _opener(text: str, start: int, floor: int) -> str:
@@ -116,7 +116,7 @@ def _opener(text: str, start: int, floor: int) -> str:
 
 
 def _value(text: str, start: int) -> tuple[Any, int]:
-    """The JSON or Python value that starts here, and its end. One that never closes runs to the next call."""
+    """The JSON or Python value at `start`, and its end. An unclosed value extends to the next call."""
     try:
         return _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
@@ -147,7 +147,7 @@ def _as_calls(value: Any, tools: Mapping[str, Json], tagged: bool) -> list[Call]
 
 
 def _tagged_arguments(text: str, at: int, schema: Json) -> tuple[Any, int]:
-    """The body of `<function=f>`, and its end. A value keeps its indentation: only the tags' own line breaks go."""
+    """The body of `<function=f>`, and its end. Values keep their indentation; only newlines next to the tags go."""
     arguments: Json = {}
     known = mapping(schema.get("properties"))
     while parameter := _PARAMETER.match(text, at):
@@ -155,7 +155,7 @@ def _tagged_arguments(text: str, at: int, schema: Json) -> tuple[Any, int]:
         if not closed:
             return None, len(text)
         value = text[parameter.end() : closed.start()]
-        # A value that was never closed has swallowed the next one.
+        # This value was never closed, so it includes the next parameter.
         if any(f"<parameter={name}>" in value for name in known if name not in (*arguments, parameter[1])):
             return None, len(text)
         arguments[parameter[1]] = value if _takes_text(mapping(known.get(parameter[1]))) else parse(value)

@@ -1,4 +1,4 @@
-"""Turns what a model wrote into calls that can be run, or says why it cannot be."""
+"""Repairs a model's tool calls so that they can be run, or raises an error that says why they cannot."""
 
 import json
 import re
@@ -29,44 +29,44 @@ def offered_tools(request: Json) -> dict[str, Json]:
 
 @dataclass
 class ToolCallRepairer:
-    """Mends one reply. Under `strict` it mends nothing, but still lets no cut-off or unreadable call through."""
+    """Repairs one reply. With `strict` it repairs nothing, but still rejects truncated and unreadable calls."""
 
     tools: Mapping[str, Json]
     strict: bool
     repairs: list[tuple[str, str]] = field(default_factory=list)
-    """The kind and the description of each."""
+    """The kind and description of each repair made."""
 
-    def mend(self, reply: Reply) -> Reply:
+    def repair(self, reply: Reply) -> Reply:
         if not reply.calls and self.tools and not self.strict:
-            reply = self._lift_calls(reply)
-        # Even arguments that parse are suspect here: some servers close the brackets of a call that they cut.
+            reply = self._extract_calls(reply)
+        # Even valid JSON cannot be trusted here: some servers close the brackets of a call that they truncated.
         if reply.calls and reply.finish == "length":
             raise ProviderError(Cause.CUT_OFF)
         if reply.finish == "content_filter":
             raise ProviderError(Cause.REFUSED, "its content filter stopped the reply")
         if not reply.calls and not reply.text.strip():
-            raise ProviderError(Cause.EMPTY_REPLY, "it held only reasoning" if reply.reasoning.strip() else "")
-        calls = [self._mend_call(call) for call in reply.calls]
+            raise ProviderError(Cause.EMPTY_REPLY, "it contained only reasoning" if reply.reasoning.strip() else "")
+        calls = [self._repair_call(call) for call in reply.calls]
         return replace(
             reply, calls=calls, finish="tool_calls" if calls else "length" if reply.finish == "length" else "stop"
         )
 
-    def _lift_calls(self, reply: Reply) -> Reply:
+    def _extract_calls(self, reply: Reply) -> Reply:
         found = find_calls(reply.text, self.tools)
         begun = reply.finish == "length" and "<tool_call>" in reply.text
-        if begun or not all(written.calls for written in found):
+        if begun or not all(match.calls for match in found):
             raise ProviderError(Cause.CUT_OFF if reply.finish == "length" else Cause.MALFORMED_CALL)
         if not found:
             return reply
-        calls = [call for written in found for call in written.calls]
+        calls = [call for match in found for call in match.calls]
         for call in calls:
             self.repairs.append(("text_call", f"Read a call to {call.name} from the reply's text."))
             call.arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
         return replace(reply, text=without(reply.text, found), calls=calls)
 
-    def _mend_call(self, call: Call) -> Call:
+    def _repair_call(self, call: Call) -> Call:
         if not call.name:
-            raise ProviderError(Cause.MALFORMED_CALL, "it names no tool")
+            raise ProviderError(Cause.MALFORMED_CALL, "it has no tool name")
         name = call.name if self.strict else self._tool_name(call.name)
         schema = self.tools.get(name, {})
         arguments, flaw = _read_arguments(call.arguments, schema)
@@ -82,26 +82,26 @@ class ToolCallRepairer:
         if name in self.tools:
             return name
         bare = _plain(name.partition("<|")[0].rpartition(".")[2])
-        readings = [tool for tool in self.tools if _plain(tool) == bare]
-        if len(readings) != 1:
+        matches = [tool for tool in self.tools if _plain(tool) == bare]
+        if len(matches) != 1:
             return name
-        self.repairs.append(("tool_name", f'Read the tool "{name}" as {readings[0]}.'))
-        return readings[0]
+        self.repairs.append(("tool_name", f'Read the tool "{name}" as {matches[0]}.'))
+        return matches[0]
 
     def _rename(self, tool: str, arguments: Json, schema: Json) -> Json:
         known = mapping(schema.get("properties"))
         if schema.get("additionalProperties"):
             return arguments
         missing = [name for name in known if name not in arguments]
-        readings = {given: [n for n in missing if _near(given, n)] for given in arguments if given not in known}
-        claimed = [name for names in readings.values() for name in names]
-        meant = {given: names[0] for given, names in readings.items() if len(names) == 1 == claimed.count(names[0])}
+        matches = {given: [n for n in missing if _near(given, n)] for given in arguments if given not in known}
+        claimed = [name for names in matches.values() for name in names]
+        meant = {given: names[0] for given, names in matches.items() if len(names) == 1 == claimed.count(names[0])}
         self.repairs += [("argument_name", f'Read "{given}" as {name} in {tool}.') for given, name in meant.items()]
         return {meant.get(name, name): value for name, value in arguments.items()}
 
 
 def _read_arguments(given: Any, schema: Json) -> tuple[Json | None, str]:
-    """The arguments, and what was wrong with their form. Nothing here ever completes an unfinished text."""
+    """Returns the arguments and what was wrong with their format. Truncated text is never completed."""
     if isinstance(given, dict):
         return given, "an object in place of JSON text"
     if not isinstance(given, str):

@@ -1,4 +1,4 @@
-"""HTTP to model servers, over connections that all lanes share."""
+"""HTTP requests to model servers, over connection pools that all lanes share."""
 
 import asyncio
 import ipaddress
@@ -25,7 +25,7 @@ MAX_ERROR_BYTES = 1_000_000
 
 
 def api_roots(given: str) -> list[str]:
-    """Where a base URL, as people paste it, may have its API: the likelier place first."""
+    """The possible API roots for a base URL as a user might paste it, most likely first."""
     url = given.strip().strip("\"'")
     if "://" not in url:
         url = f"{'http' if is_local(f'//{url}') else 'https'}://{url}"
@@ -41,7 +41,7 @@ def holds_credentials(url: str | None) -> bool:
 
 
 def is_local(url: str) -> bool:
-    """On this machine or its private network."""
+    """Whether the URL is on this machine or its private network."""
     try:
         host = urlsplit(url).hostname or ""
     except ValueError:
@@ -54,7 +54,7 @@ def is_local(url: str) -> bool:
 
 @dataclass(frozen=True)
 class Server:
-    """One model server, as one client may talk to it. Redirects are not followed, so a key goes nowhere else."""
+    """A model server with one client's credentials. Redirects are not followed, so the key goes to no other host."""
 
     transport: httpx2.AsyncHTTPTransport
     headers: Mapping[str, str] = field(repr=False)
@@ -71,31 +71,36 @@ class Server:
         self,
         base_url: str,
         body: Json,
-        silence: float,
-        assembly: StreamParser,
-        heard: Callable[[], None] = lambda: None,
+        read_timeout: float,
+        parser: StreamParser,
+        on_data: Callable[[], None] = lambda: None,
     ) -> None:
         async with (
-            self._respond(f"{base_url}/chat/completions", body, silence) as response,
+            self._respond(f"{base_url}/chat/completions", body, read_timeout) as response,
             aclosing(response.aiter_bytes()) as parts,
         ):
             async for part in parts:
-                heard()
-                assembly.feed(part)
-                if assembly.done:
+                on_data()
+                parser.feed(part)
+                if parser.done:
                     break
-            # Reading to the end lets the connection be used again, but some servers never end.
+            # Reading to the end lets the connection be reused, but some servers never end the stream.
             with suppress(TimeoutError, httpx2.HTTPError):
                 async with asyncio.timeout(0.2):
                     async for _ in parts:
                         pass
-        assembly.end()
+        parser.end()
 
     @asynccontextmanager
-    async def _respond(self, url: str, body: Json | None, silence: float) -> AsyncIterator[httpx2.Response]:
-        timeout = {"connect": min(CONNECT_SECONDS, silence), "read": silence, "write": silence, "pool": None}
+    async def _respond(self, url: str, body: Json | None, read_timeout: float) -> AsyncIterator[httpx2.Response]:
+        timeout = {
+            "connect": min(CONNECT_SECONDS, read_timeout),
+            "read": read_timeout,
+            "write": read_timeout,
+            "pool": None,
+        }
         content = None if body is None else json.dumps(body).encode()
-        with _as_setback(silence):
+        with _as_provider_error(read_timeout):
             request = httpx2.Request(
                 "POST" if content else "GET",
                 url,
@@ -117,7 +122,7 @@ class Server:
 
 
 class Upstream:
-    """A pool of connections for each way out. Building one reads the system's certificates, so they are kept."""
+    """Keeps one connection pool per proxy and TLS setting, because creating one loads the system's certificates."""
 
     def __init__(self) -> None:
         self._pools: dict[tuple[bool, str | None, str | None], httpx2.AsyncHTTPTransport] = {}
@@ -125,12 +130,14 @@ class Upstream:
     def server(self, url: str, key: str | None, environ: Mapping[str, str], *, anthropic: bool = False) -> Server:
         key = (key or "").strip().strip("\"'")
         if not (key.isascii() and key.isprintable()):
-            raise ProviderError(Cause.BAD_KEY, "it holds a character that no key has, so it was not sent")
+            raise ProviderError(
+                Cause.BAD_KEY, "it contains a character that is not printable ASCII, so it was not sent"
+            )
         headers = {"content-type": "application/json", "user-agent": f"arena-mcp/{__version__}"}
         headers |= {"authorization": f"Bearer {key}"} if key else {}
         headers |= {"x-api-key": key, "anthropic-version": "2023-06-01"} if anthropic else {}
         secure = url.lower().startswith("https:")
-        with _as_setback(0):
+        with _as_provider_error(0):
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(url)
@@ -145,7 +152,7 @@ class Upstream:
 
 
 def _pool(secure: bool, proxy: str | None, certificates: str | None) -> httpx2.AsyncHTTPTransport:
-    # A pool for plain HTTP gets a context that trusts no one, which costs nothing to build.
+    # Plain HTTP needs no certificates, so it gets an empty TLS context, which is quick to create.
     trust: ssl.SSLContext | bool = secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if certificates:
         try:
@@ -157,7 +164,7 @@ def _pool(secure: bool, proxy: str | None, certificates: str | None) -> httpx2.A
 
 
 def _proxy(url: str, environ: Mapping[str, str]) -> str | None:
-    """The client's own proxy settings count, not those that the manager happened to start with."""
+    """Uses the proxy settings of the client, not those of the manager's own environment."""
 
     def setting(name: str) -> str:
         return environ.get(f"{name}_proxy") or environ.get(f"{name}_proxy".upper(), "")
@@ -179,7 +186,7 @@ async def _read(response: httpx2.Response, limit: int) -> bytes:
 
 
 @contextmanager
-def _as_setback(silence: float) -> Iterator[None]:
+def _as_provider_error(read_timeout: float) -> Iterator[None]:
     try:
         yield
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError, OverflowError):
@@ -188,6 +195,6 @@ def _as_setback(silence: float) -> Iterator[None]:
         cause = Cause.UNTRUSTED if "certificate" in str(error).lower() else Cause.UNREACHABLE
         raise ProviderError(cause, str(error).replace("All connection attempts failed", "")) from None
     except httpx2.TimeoutException:
-        raise ProviderError(Cause.SILENT, f"nothing for {silence:g} s") from None
+        raise ProviderError(Cause.SILENT, f"nothing for {read_timeout:g} s") from None
     except httpx2.HTTPError:
         raise ProviderError(Cause.DROPPED) from None

@@ -1,4 +1,4 @@
-"""What one server and model accept, learned from their refusals."""
+"""The request parameters that a server and model accept, learned from their errors."""
 
 import re
 from dataclasses import dataclass, replace
@@ -21,30 +21,30 @@ _REASONING_DEMANDED = re.compile(r"reasoning_content.*(missing|passed back|requi
 @dataclass(frozen=True)
 class ServerQuirks:
     refused: frozenset[str] = frozenset()
-    most_tokens: int | None = None
+    max_tokens: int | None = None
     echoes_reasoning: bool = False
     base_url: str | None = None
-    """Where the API really is, if not where the settings say."""
+    """The API's actual root, if it differs from the configured one."""
 
-    def speak(self, body: Json) -> Json:
-        """`max_tokens` comes first because servers that do not know the newer name ignore it without a word."""
-        spoken = dict(body)
-        if limit := spoken.pop("max_tokens", None):
+    def apply(self, body: Json) -> Json:
+        """Adjusts a request. `max_tokens` is tried first because older servers silently ignore the newer name."""
+        adjusted = dict(body)
+        if limit := adjusted.pop("max_tokens", None):
             name = "max_completion_tokens" if "max_tokens" in self.refused else "max_tokens"
-            spoken[name] = min(limit, self.most_tokens or limit)
+            adjusted[name] = min(limit, self.max_tokens or limit)
         unwanted = self.refused | ({"stream_options"} if "stream" in self.refused else set())
-        return {name: value for name, value in spoken.items() if name not in unwanted}
+        return {name: value for name, value in adjusted.items() if name not in unwanted}
 
-    def adapt(self, setback: ProviderError, sent: Json) -> tuple[Self, str] | None:
-        """The dialect that avoids this refusal, and what changed; None if it names nothing that can change."""
-        words = setback.detail.lower()
-        if _REASONING_DEMANDED.search(words) and not self.echoes_reasoning:
-            return replace(self, echoes_reasoning=True), "wants its reasoning back, so the history now carries it"
-        name = next((name for name in _NAMED.findall(f"{setback.parameter} {words}") if name in sent), None)
+    def adapt(self, error: ProviderError, sent: Json) -> tuple[Self, str] | None:
+        """The quirks that avoid this error and a description of the change, or None if nothing can be changed."""
+        text = error.detail.lower()
+        if _REASONING_DEMANDED.search(text) and not self.echoes_reasoning:
+            return replace(self, echoes_reasoning=True), "requires its earlier reasoning, so requests now include it"
+        name = next((name for name in _NAMED.findall(f"{error.parameter} {text}") if name in sent), None)
         if name is None:
             return None
-        most = _MOST_TOKENS.search(words)
+        most = _MOST_TOKENS.search(text)
         if name.startswith("max_") and most and 0 < int(most[1]) < sent[name]:
-            return replace(self, most_tokens=int(most[1])), f"writes at most {int(most[1]):,} tokens a reply"
+            return replace(self, max_tokens=int(most[1])), f"writes at most {int(most[1]):,} tokens per reply"
         outcome = "sent as `max_completion_tokens`" if name == "max_tokens" else "left out"
         return replace(self, refused=self.refused | {name}), f"refuses `{name}`, so it is {outcome}"

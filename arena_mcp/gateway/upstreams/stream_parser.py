@@ -1,4 +1,4 @@
-"""Puts a reply together from a server's bytes, streamed or whole, however they are split."""
+"""Parses a reply from a server's bytes, whether or not it is streamed and however it is split."""
 
 import io
 import json
@@ -15,7 +15,7 @@ MAX_PENDING_BYTES = 16_000_000
 
 
 def parse(text: str | bytes) -> Any:
-    """The JSON value, or the text itself where it is none."""
+    """The parsed JSON value, or the text itself if it is not JSON."""
     text = text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace")
     try:
         return json.loads(text, strict=False)
@@ -24,7 +24,7 @@ def parse(text: str | bytes) -> Any:
 
 
 @dataclass
-class _Draft:
+class _PartialCall:
     index: Any
     call: Call
     parts: list[str] = field(default_factory=list)
@@ -44,7 +44,7 @@ class StreamParser:
         self._event = ""
         self._chunks = self._size = 0
         self._texts: dict[str, list[str]] = {"text": [], "reasoning": []}
-        self._drafts: list[_Draft] = []
+        self._calls: list[_PartialCall] = []
         self._finish = ""
         self._usage = Usage()
 
@@ -55,10 +55,10 @@ class StreamParser:
             self._take_line()
         self._line += rest
         if len(self._line) + self._stray.tell() > MAX_PENDING_BYTES:
-            raise ProviderError(Cause.SERVER_ERROR, "it sent megabytes that are no reply")
+            raise ProviderError(Cause.SERVER_ERROR, "it sent megabytes of data that are not a reply")
 
     def end(self) -> None:
-        """The body is over. Raises unless it held a whole reply."""
+        """Call at the end of the body. Raises unless it contained a complete reply."""
         self._take_line()
         if not self._chunks and self._stray.getvalue().strip():
             self._take_whole(parse(self._stray.getvalue()))
@@ -70,14 +70,14 @@ class StreamParser:
     @property
     def reply(self) -> Reply:
         """What has arrived so far."""
-        calls = [Call(d.call.name, d.call.arguments or "".join(d.parts), d.call.id, d.call.extra) for d in self._drafts]
+        calls = [Call(p.call.name, p.call.arguments or "".join(p.parts), p.call.id, p.call.extra) for p in self._calls]
         text, reasoning = "".join(self._texts["text"]), "".join(self._texts["reasoning"])
         return Reply(text, reasoning, calls, self._finish, self._usage)
 
     @property
     def _calls_are_whole(self) -> bool:
-        """An empty object proves nothing, since some servers open every call with one."""
-        return bool(self._drafts) and all(d.is_whole for d in self._drafts) and self._drafts[-1].parts != ["{}"]
+        """An empty object does not count, because some servers start every call with one."""
+        return bool(self._calls) and all(p.is_whole for p in self._calls) and self._calls[-1].parts != ["{}"]
 
     def _take_line(self) -> None:
         line, self._line = self._line.decode("utf-8-sig", errors="replace"), bytearray()
@@ -127,7 +127,7 @@ class StreamParser:
             self.done, self._finish = True, "length"
 
     def _take_usage(self, usage: Json) -> None:
-        """The last figures win, since some servers send a running total with every chunk. Zeros say nothing."""
+        """The latest non-zero figures are kept, because some servers send a running total with every chunk."""
         if not usage:
             return
         prompt, completion = (
@@ -149,47 +149,50 @@ class StreamParser:
         for fragment in objects(message.get("tool_calls")):
             function = mapping(fragment.get("function"))
             name, arguments = str(function.get("name") or ""), function.get("arguments")
-            draft = None if whole else self._continued(fragment, name, arguments)
-            if draft is None:
-                draft = self._begin(fragment, name)
-            elif name == draft.call.name:
-                draft.named_again = bool(name and draft.parts)
+            partial = None if whole else self._continued(fragment, name, arguments)
+            if partial is None:
+                partial = self._begin(fragment, name)
+            elif name == partial.call.name:
+                partial.named_again = bool(name and partial.parts)
             elif name:
-                draft.call.name += name
-            draft.call.id = draft.call.id or str(fragment.get("id") or "")
-            draft.call.extra = draft.call.extra or mapping(fragment.get("extra_content")) or None
-            self._add_arguments(draft, arguments)
+                partial.call.name += name
+            partial.call.id = partial.call.id or str(fragment.get("id") or "")
+            partial.call.extra = partial.call.extra or mapping(fragment.get("extra_content")) or None
+            self._add_arguments(partial, arguments)
 
-    def _begin(self, fragment: Json, name: str) -> _Draft:
-        last = self._drafts[-1] if self._drafts else None
-        self._drafts.append(
-            _Draft(fragment.get("index"), Call(name or (last.call.name if last and last.named_again else "")))
+    def _begin(self, fragment: Json, name: str) -> _PartialCall:
+        last = self._calls[-1] if self._calls else None
+        self._calls.append(
+            _PartialCall(fragment.get("index"), Call(name or (last.call.name if last and last.named_again else "")))
         )
         self._size += 100
-        return self._drafts[-1]
+        return self._calls[-1]
 
-    def _continued(self, fragment: Json, name: str, arguments: Any) -> _Draft | None:
-        """The call that a fragment adds to. Indexes can be absent or all 0, and ids absent, repeated or ever new."""
+    def _continued(self, fragment: Json, name: str, arguments: Any) -> _PartialCall | None:
+        """The call that a fragment continues.
+
+        Indexes may be missing or all 0, and ids missing, reused or always new.
+        """
         index, id = fragment.get("index"), fragment.get("id")
-        candidates = [draft for draft in self._drafts if index is None or draft.index == index]
+        candidates = [partial for partial in self._calls if index is None or partial.index == index]
         if not candidates:
             return None
-        draft = next((d for d in reversed(candidates) if id and d.call.id == id), candidates[-1])
-        if id and draft.call.id not in ("", id) and (name or draft.is_whole) and (name or arguments):
+        partial = next((p for p in reversed(candidates) if id and p.call.id == id), candidates[-1])
+        if id and partial.call.id not in ("", id) and (name or partial.is_whole) and (name or arguments):
             return None
         opens = isinstance(arguments, dict) or (isinstance(arguments, str) and arguments.lstrip().startswith("{"))
-        another = (name and name != draft.call.name) or (opens and (name or draft.named_again))
-        return None if another and draft.is_whole else draft
+        another = (name and name != partial.call.name) or (opens and (name or partial.named_again))
+        return None if another and partial.is_whole else partial
 
-    def _add_arguments(self, draft: _Draft, arguments: Any) -> None:
+    def _add_arguments(self, partial: _PartialCall, arguments: Any) -> None:
         if isinstance(arguments, str) and arguments:
             # Some servers open a call with an empty object, and stream the real one after it.
-            kept = [] if draft.parts == ["{}"] and arguments.startswith("{") else draft.parts
-            draft.parts, draft.named_again = kept, False
-            draft.parts.append(arguments)
+            kept = [] if partial.parts == ["{}"] and arguments.startswith("{") else partial.parts
+            partial.parts, partial.named_again = kept, False
+            partial.parts.append(arguments)
             self._write("tool", arguments)
         elif arguments:
-            draft.call.arguments = arguments
+            partial.call.arguments = arguments
             self._write("tool", json.dumps(arguments, ensure_ascii=False))
 
     def _write(self, channel: Channel, text: str) -> None:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from inspect import ismethod
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 # Old module: {old name: "module:name" today}. "*" is the module that has its other names.
 MOVED = {
     "arcade": {"Attempt": "arcade:GradedAnswer"},
-    "catalog.mining": {"Workshop": "catalog.mining:Importer"},
+    "catalog.mining": {"Workshop": "catalog.mining:Importer", "Candidate": "catalog.mining:CandidateChallenge"},
     "domain.blame": {"Fault": "domain.blame:LaneFailure"},
     "domain.errors": {"Trouble": "domain.errors:InternalError"},
     "gateway": {"Line": "gateway:ModelClient", "Purse": "gateway:RunBudget"},
@@ -47,8 +48,18 @@ METHODS = {
 }
 # Module: [(function or method, old keyword, new keyword)]
 KEYWORDS = {
+    **{
+        f"arcade.games.{game}": [(f"{game.title().replace('_', '')}.make", "dice", "rng")]
+        for game in ("countdown", "hanoi", "logic_grid", "maze", "sudoku", "word_ladder")
+    },
+    **{f"catalog.mining.{mode}": [("candidates", "workshop", "importer")] for mode in ("as_is", "history", "mutate")},
     "gateway.endpoints.server": [("serve", "line", "client")],
     "gateway.gateway": [("Gateway.open", "purse", "budget")],
+    "judge.runners": [
+        (f"{runner}.{method}", "sitting", "session")
+        for runner in ("Django", "Go", "Jest", "JUnit", "Node", "Pytest", "Rust", "Unittest", "Vitest")
+        for method in ("hook", "read", "command_for")
+    ],
     "judge.verdict": [("judge", "exam", "expected")],
     "runs.audit.verifier.existing": [("failing_as_it_stands", "exam", "expected")],
     "store.store": [("Store.create", "seats", "statuses")],
@@ -82,7 +93,11 @@ class _Loader(SourceFileLoader):
         for target, old, new in KEYWORDS.get(name, ()):
             owner, _, function = target.rpartition(".")
             holder = getattr(module, owner) if owner else module
-            setattr(holder, function, _accepting(old, new, getattr(holder, function)))
+            current = getattr(holder, function)
+            if ismethod(current):  # a class method
+                setattr(holder, function, classmethod(_accepting(old, new, current.__func__)))
+            else:
+                setattr(holder, function, _accepting(old, new, current))
 
 
 def _add_names(module: ModuleType, moved: dict[str, str]) -> None:

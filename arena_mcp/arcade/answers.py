@@ -57,14 +57,14 @@ def _read(puzzle: Puzzle, reply: str, reasoning: str) -> Any:
     thought, _, said = _plain(reply).rpartition("</think>")
     said, _, unfinished = said.partition("<think>")
     thought = _plain("\n".join([reasoning, thought, unfinished]))
-    complaints = []
+    errors = []
     for places, is_declared in ((_declared(said), True), (_undeclared(said), False), (_declared(thought), False)):
         for value in (value for place in places for value in _readings(place)):
             try:
                 return puzzle.read(value)
             except Unreadable as unreadable:
-                complaints += [unreadable] * is_declared
-    raise complaints[0] if complaints else Unreadable("The reply holds no answer.")
+                errors += [unreadable] * is_declared
+    raise errors[0] if errors else Unreadable("The reply holds no answer.")
 
 
 def _plain(text: str) -> str:

@@ -12,7 +12,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 MAX_STEPS = 1000
 
 Mark = dict[str, int | str]
-Node = TypeVar("Node", bound=Hashable)
+State = TypeVar("State", bound=Hashable)
 
 
 class Unreadable(Exception):
@@ -37,7 +37,7 @@ class Puzzle(Protocol):
     """The shape of an answer, in placeholders that `read` refuses, so that copying it scores nothing."""
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self: ...
+    def make(cls, rng: SeededRandom, level: Level) -> Self: ...
 
     def board(self) -> dict[str, Any]:
         """As JSON data, without the solution."""
@@ -57,14 +57,14 @@ class Puzzle(Protocol):
         """Raises `Broken` at the first rule that an answer from `read` breaks."""
 
 
-def routes(start: Node, neighbours: Callable[[Node], Iterable[Node]], most_steps: int) -> dict[Node, list[Node]]:
-    """A shortest route to everything within `most_steps` of the start, nearest first."""
+def routes(start: State, neighbours: Callable[[State], Iterable[State]], max_steps: int) -> dict[State, list[State]]:
+    """A shortest route to everything within `max_steps` of the start, nearest first."""
     found = {start: [start]}
     queue = deque([start])
-    while queue and len(found[queue[0]]) <= most_steps:
-        node = queue.popleft()
-        for neighbour in neighbours(node):
+    while queue and len(found[queue[0]]) <= max_steps:
+        state = queue.popleft()
+        for neighbour in neighbours(state):
             if neighbour not in found:
-                found[neighbour] = [*found[node], neighbour]
+                found[neighbour] = [*found[state], neighbour]
                 queue.append(neighbour)
     return found

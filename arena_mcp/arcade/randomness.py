@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 class SeededRandom:
-    """Each roll is a hash of the whole key and a counter.
+    """Each draw is a hash of the whole key and a counter.
 
     So no two keys share a stream, as they would with `seed + round`, and nothing depends on the `random` module,
     whose `shuffle` and `choice` may change between versions of Python.
@@ -17,11 +17,11 @@ class SeededRandom:
 
     def __init__(self, *key: str | int) -> None:
         self._key = "/".join(map(str, key))
-        self._rolls = count()
+        self._draws = count()
 
     def below(self, limit: int) -> int:
-        roll = hashlib.sha256(f"{self._key}#{next(self._rolls)}".encode()).digest()
-        return int.from_bytes(roll[:16], "big") % limit
+        draw = hashlib.sha256(f"{self._key}#{next(self._draws)}".encode()).digest()
+        return int.from_bytes(draw[:16], "big") % limit
 
     def pick(self, items: Sequence[T]) -> T:
         return items[self.below(len(items))]

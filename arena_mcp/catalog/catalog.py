@@ -8,7 +8,7 @@ from pathlib import Path
 from arena_mcp.catalog.challenge_cache import ChallengeCache, cannot_copy
 from arena_mcp.catalog.collections import BUNDLED, Collections, bundled, slug
 from arena_mcp.catalog.detect import needs_tags
-from arena_mcp.catalog.drafts import Draft, own_draft, read_draft, thaw
+from arena_mcp.catalog.drafts import Draft, draft_of, own_draft, read_draft
 from arena_mcp.catalog.git.repository import Repository
 from arena_mcp.catalog.git.urls import check_url, is_url, repository_name, without_credentials
 from arena_mcp.catalog.manifest import Manifest, check_workdir
@@ -45,7 +45,7 @@ class Catalog:
 
     def describe(self, id: str) -> str:
         """What an agent would be given, as Markdown."""
-        draft = self._shelved(id.strip().lower())
+        draft = self._draft_by_id(id.strip().lower())
         manifest = draft.manifest
         commands = "\n".join(filter(None, [manifest.setup_command, manifest.test_command]))
         withheld = f"Hidden tests: {'yes' if draft.hidden else 'no'}. Reference: {'yes' if draft.reference else 'no'}."
@@ -85,7 +85,7 @@ class Catalog:
 
     async def freeze(self, source: Source, emit: Emit) -> Challenge:
         if source.kind in ("bundled", "collected"):
-            return await self._freeze_shelved(source)
+            return await self._freeze_by_id(source)
         try:
             async with self.cache.scratch() as scratch:
                 folder = await self.open(source, scratch, emit)
@@ -174,10 +174,10 @@ class Catalog:
 
     def _find(self, name: str, ref: str | None, workdir: str | None) -> Source:
         id = name.lower()
-        if shelved := bundled().get(id) or self.collections.get(id):
+        if known := bundled().get(id) or self.collections.get(id):
             if ref:
                 raise ArenaError(f'`ref` goes with a folder or a git URL, and "{id}" is an id. Leave it out.')
-            if missing := self._missing(shelved.language):
+            if missing := self._missing(known.language):
                 raise ArenaError(f'Cannot run "{id}": {missing}. Install it, or pick another from list_challenges.')
             return Source(kind="bundled" if id in bundled() else "collected", name=id, location=id)
 
@@ -188,8 +188,8 @@ class Catalog:
             folder = check_folder(path, ref, workdir, self.settings)
             return Source(kind="folder", name=folder.name, location=str(folder))
         if is_url(name):
-            url, ticket = check_url(name)
-            return Source(kind="url", name=repository_name(url), location=url, ticket=ticket)
+            url, login_id = check_url(name)
+            return Source(kind="url", name=repository_name(url), location=url, ticket=login_id)
         if path and "/" in name and "@" not in name:
             raise ArenaError(f"There is no folder {path}. Check the path; a git URL starts with https:// or git@.")
         raise self._unknown(name.rpartition("@")[2] if "/" in name else name)
@@ -201,8 +201,8 @@ class Catalog:
         advice = f"list_challenges shows all {len(ids)}; a folder or a git URL works too."
         return unknown("challenge", one_line(name), ids, advice)
 
-    def _shelved(self, id: str) -> Draft:
-        return own_draft(BUNDLED / id, id, "bundled") if id in bundled() else thaw(self._collected(id))
+    def _draft_by_id(self, id: str) -> Draft:
+        return own_draft(BUNDLED / id, id, "bundled") if id in bundled() else draft_of(self._collected(id))
 
     def _collected(self, id: str) -> Challenge:
         if not (member := self.collections.get(id)):
@@ -211,11 +211,11 @@ class Catalog:
             raise ArenaError(f'The files of "{id}" are gone from the home. Delete its collection and add it again.')
         return challenge
 
-    async def _freeze_shelved(self, source: Source) -> Challenge:
+    async def _freeze_by_id(self, source: Source) -> Challenge:
         member = self._collected(source.location) if source.kind == "collected" else None
         if member and not source.overrides:
             return member
-        draft = await asyncio.to_thread(self._shelved, source.location)
+        draft = await asyncio.to_thread(self._draft_by_id, source.location)
         return await self.cache.freeze(draft.revise(**source.overrides), member.origin if member else None)
 
     def _summary(self, id: str, of: Manifest | Challenge, kind: str, collection: str | None = None) -> ChallengeSummary:

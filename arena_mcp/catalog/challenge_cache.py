@@ -54,7 +54,7 @@ class ChallengeCache:
             (self.root / digest).rename(Path(bin, digest))
         return True
 
-    def resting(self, seconds: float) -> list[tuple[str, str]]:
+    def older_than(self, seconds: float) -> list[tuple[str, str]]:
         """The digest, and the repository's, of each copy that was made more than so long ago."""
         old = (f for f in self.root.glob("*") if f.name.isalnum() and f.stat().st_ctime < time.time() - seconds)
         return [(folder.name, _repo_digest(folder)) for folder in old]
@@ -157,7 +157,7 @@ class ChallengeCache:
 def cannot_copy(error: OSError) -> ArenaError:
     return ArenaError(
         f"Cannot copy {error.filename or 'the challenge'}: {error.strerror}. "
-        "Make it readable or git-ignore it, and check that the arena's home has room."
+        "Make it readable or git-ignore it, and check that the arena's home has free space."
     )
 
 

@@ -32,20 +32,23 @@ async def find_change(catalog: Catalog, source: Source, base: str | None, emit: 
                 break
         if tip is None:
             raise ArenaError(f'{source.location} has no ref "{base}". Give `base` as a branch, tag or commit of it.')
-        fork = await git.ask(folder, "merge-base", tip, head)
-        if fork == head and not base:  # it is on the default branch already, so the commit itself is the change
-            fork = await git.ask(folder, "rev-parse", "--verify", "--quiet", f"{head}^")
-        if fork is None:
+        merge_base = await git.ask(folder, "merge-base", tip, head)
+        if merge_base == head and not base:  # it is on the default branch already, so the commit itself is the change
+            merge_base = await git.ask(folder, "rev-parse", "--verify", "--quiet", f"{head}^")
+        if merge_base is None:
             raise ArenaError(
                 f"{source.name} shares no earlier commit with {base or 'the default branch'}. Give another `base`, "
                 "or fetch the whole history if this is a shallow clone."
             )
-        if fork == head and source.ref:
+        if merge_base == head and source.ref:
             raise ArenaError(
                 f"{base} already holds all of {source.ref}, so there is no change. Give an earlier `base`."
             )
-        messages = await git.run(folder, "log", "--max-count=20", "--format=- %B", f"{fork}..{head}", "--")
-        as_it_stands = source.kind == "folder" and source.ref is None
+        messages = await git.run(folder, "log", "--max-count=20", "--format=- %B", f"{merge_base}..{head}", "--")
+        uncommitted = source.kind == "folder" and source.ref is None
         return BranchChange(
-            None if as_it_stands else head, fork, f"{base} ({fork[:8]})" if base else fork[:8], clip(messages, 3000)
+            None if uncommitted else head,
+            merge_base,
+            f"{base} ({merge_base[:8]})" if base else merge_base[:8],
+            clip(messages, 3000),
         )

@@ -45,7 +45,7 @@ def own_draft(folder: Path, id: str, kind: ChallengeKind) -> Draft:
     return Draft(id, kind, read_manifest(folder / MANIFEST), *trees)
 
 
-def thaw(challenge: Challenge) -> Draft:
+def draft_of(challenge: Challenge) -> Draft:
     return own_draft(challenge.folder, challenge.id, challenge.kind).revise(title=challenge.title)
 
 

@@ -4,13 +4,21 @@ import asyncio
 from pathlib import Path
 
 from arena_mcp.catalog.git.command import Git, GitError
-from arena_mcp.catalog.trees import LITTER, Tree, gather
+from arena_mcp.catalog.trees import IGNORED_NAMES, Tree, gather
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.settings import Settings
 
-NEVER_UNLESS_TRACKED = (*sorted(LITTER), ".env", ".env.local", ".env.*.local", "node_modules/", ".venv/", ".tox/")
+NEVER_UNLESS_TRACKED = (
+    *sorted(IGNORED_NAMES),
+    ".env",
+    ".env.local",
+    ".env.*.local",
+    "node_modules/",
+    ".venv/",
+    ".tox/",
+)
 """For the folder that has no .gitignore yet."""
-GENERATED_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
+GENERATED_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 """A folder that holds one of these is a virtual environment or a build cache, whatever its name."""
 
 
@@ -35,7 +43,7 @@ async def _list(git: Git, folder: Path, scratch: Path) -> list[str]:
     staged = _split(await git.run(folder, *ls_files, "--stage"))
     others = _split(await git.run(folder, *ls_files, "--others", "--exclude-standard", *excludes))
 
-    generated = tuple(name[: name.rindex("/") + 1] for name in others if name.endswith(_MARKED))
+    generated = tuple(name[: name.rindex("/") + 1] for name in others if name.endswith(_MARKER_PATHS))
     others = [name for name in others if not name.startswith(generated)]
     names = [entry.partition("\t")[2] for entry in staged] + others
     submodules = [entry.partition("\t")[2] for entry in staged if entry.startswith("160000")]
@@ -45,7 +53,7 @@ async def _list(git: Git, folder: Path, scratch: Path) -> list[str]:
     return names
 
 
-_MARKED = tuple(f"/{mark}" for mark in GENERATED_MARKS)
+_MARKER_PATHS = tuple(f"/{marker}" for marker in GENERATED_MARKERS)
 
 
 async def _is_managed(git: Git, folder: Path) -> bool:

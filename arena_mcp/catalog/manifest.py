@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
+import tomlkit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from arena_mcp.domain.errors import ArenaError, explain
@@ -97,8 +98,6 @@ def read_manifest(file: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    import tomlkit
-
     text = tomlkit.dumps(manifest.model_dump(exclude_defaults=True))
     (folder / MANIFEST).write_text(text, encoding="utf-8", errors="replace")
 

@@ -14,7 +14,7 @@ from arena_mcp.domain.text import decode
 Tree = dict[str, Path]
 """Each file's path in the repository, and where its content lies now."""
 
-LITTER = frozenset({".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"})
+IGNORED_NAMES = frozenset({".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"})
 """What tools leave behind, and no challenge means to hold."""
 
 
@@ -25,7 +25,7 @@ def walk(root: Path, limit_mb: int | None = None) -> Tree:
 
 def _names(folder: str, prefix: str) -> Iterator[str]:
     with os.scandir(folder) as entries:
-        kept = [entry for entry in entries if entry.name not in LITTER]
+        kept = [entry for entry in entries if entry.name not in IGNORED_NAMES]
     for entry in kept:
         if entry.is_dir(follow_symlinks=False):
             yield from _names(entry.path, f"{prefix}{entry.name}/")

@@ -42,7 +42,7 @@ WHY_LEFT_OUT = {
 }
 
 
-_setting: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
+_locks: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDictionary()
 
 
 async def calibrate(
@@ -50,78 +50,82 @@ async def calibrate(
 ) -> ExpectedTests:
     """Raises an ArenaError if no verdict on this challenge could mean anything."""
     key = f"{__version__} {challenge.model_dump_json(exclude={'id', 'title', 'folder'})} {timeout:g} {must_fail}"
-    note = snapshot.folder / "notes" / f"exam-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
-    async with _setting.setdefault(note, asyncio.Lock()):
-        exam = await asyncio.to_thread(_recall, note)
-        if exam is None:
-            exam = await Calibration(snapshot, challenge, timeout, must_fail).examine()
-            await asyncio.to_thread(_remember, note, exam)
-    _announce(exam, emit)
-    return exam
+    cache_file = snapshot.folder / "notes" / f"exam-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    async with _locks.setdefault(cache_file, asyncio.Lock()):
+        expected = await asyncio.to_thread(_load, cache_file)
+        if expected is None:
+            expected = await Calibration(snapshot, challenge, timeout, must_fail).run()
+            await asyncio.to_thread(_save, cache_file, expected)
+    _announce(expected, emit)
+    return expected
 
 
 class Calibration:
     def __init__(self, snapshot: Snapshot, challenge: Challenge, timeout: float, must_fail: bool) -> None:
         self.challenge, self.timeout, self.must_fail = challenge, timeout, must_fail
         self.sandbox, self.baseline = snapshot.sandbox, TestJob(snapshot, challenge)
-        self.exam = ExpectedTests(validated=bool(challenge.reference or challenge.reference_removes))
-        self.redocumented: set[str] = set()
+        self.expected = ExpectedTests(validated=bool(challenge.reference or challenge.reference_removes))
+        self.changed_doctests: set[str] = set()
         """Files whose doctests the reference changes, so that a patch may have to."""
 
-    async def examine(self) -> ExpectedTests:
-        trusted = await (self.with_reference() if self.exam.validated else self.without_reference())
-        exam, results = self.exam, trusted.results.values()
-        if self.must_fail and not exam.baseline_fails:
+    async def run(self) -> ExpectedTests:
+        trusted = await (self.with_reference() if self.expected.validated else self.without_reference())
+        expected, results = self.expected, trusted.results.values()
+        if self.must_fail and not expected.baseline_fails:
             raise ArenaError(
                 f"The tests already pass, so there is nothing to fix: `{one_line(self.challenge.test_command)}` shows "
                 "no failure that a patch could mend. Add a failing test, or use start_audit (`arena audit`) to look "
                 "for a defect."
             )
-        exam.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
-        exam.test_files = sorted({result.file for result in results if not result.inline})
-        exam.doctest_files = sorted({result.file for result in results if result.inline} - self.redocumented)
+        expected.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
+        expected.test_files = sorted({result.file for result in results if not result.inline})
+        expected.doctest_files = sorted({result.file for result in results if result.inline} - self.changed_doctests)
         if not trusted.with_outcome("not_run") and not trusted.cut_short:
-            exam.unguarded = sorted(trusted.canaries)
-        return exam
+            expected.unguarded = sorted(trusted.canaries)
+        return expected
 
     async def with_reference(self) -> TestRun:
-        exam = self.exam
+        expected = self.expected
         fix, watch = await asyncio.to_thread(self.read_reference)
         reference = replace(self.baseline, patch=fix)
         first = await reference.run(self.timeout)
         if first.timed_out:
             first = await reference.run(self.timeout, alone=True)
         self.check_reference(first)
-        exam.seconds = first.seconds
-        reference, self.baseline = (replace(trial, runners=first.runners) for trial in (reference, self.baseline))
+        expected.seconds = first.seconds
+        reference, self.baseline = (replace(job, runners=first.runners) for job in (reference, self.baseline))
 
         limit, references = time_limit(self.timeout, first.seconds), [first]
         baselines = await self.run_baseline(limit)
         self.compare(references, baselines)
-        if exam.baseline_fails or not self.must_fail:
+        if expected.baseline_fails or not self.must_fail:
             references += await _together(reference.run(self.timeout), self.repeat_baseline(baselines, limit))
             if _flaky(references) or _flaky(baselines):
                 references += await _together(*(reference.run(self.timeout) for _ in range(FLAKE_RUNS)))
             self.compare([run for run in references if not run.timed_out], baselines)
-        if not first.green and (not exam.expected or (self.must_fail and not exam.baseline_fails)):
+        if not first.green and (not expected.expected or (self.must_fail and not expected.baseline_fails)):
             raise self.reference_fails(first)
         if watch and (await reference.run(self.timeout, watch=watch)).wildcards:
-            exam.allowed.append("always_equal")
+            expected.allowed.append("always_equal")
         return first
 
     def compare(self, references: list[TestRun], baselines: list[TestRun]) -> None:
-        exam, first, base, flaky = self.exam, references[0], baselines[0], _flaky(references)
-        exam.expected = []
-        exam.left_out = [TestNote(id=file, outcome="failed", message=WHY_LEFT_OUT["failed"]) for file in first.unloaded]
+        expected, first, base, flaky = self.expected, references[0], baselines[0], _flaky(references)
+        expected.expected = []
+        expected.left_out = [
+            TestNote(id=file, outcome="failed", message=WHY_LEFT_OUT["failed"]) for file in first.unloaded
+        ]
         for test, result in first.results.items():
             own = result.inline and test not in base.results and not base.unloaded and not base.cut_short
-            self.place(test, "flaky" if test in flaky else "own" if own else result.outcome, expected=("passed",))
-        exam.failing = [test for test in exam.expected if any(run.outcome(test) != "passed" for run in baselines)]
-        exam.must_exit_zero = all(run.green for run in references)
-        exam.baseline_fails = bool(exam.failing) or (exam.must_exit_zero and not base.green)
+            self.classify(test, "flaky" if test in flaky else "own" if own else result.outcome, required=("passed",))
+        expected.failing = [
+            test for test in expected.expected if any(run.outcome(test) != "passed" for run in baselines)
+        ]
+        expected.must_exit_zero = all(run.green for run in references)
+        expected.baseline_fails = bool(expected.failing) or (expected.must_exit_zero and not base.green)
 
     async def without_reference(self) -> TestRun:
-        exam = self.exam
+        expected = self.expected
         baselines = await self.run_baseline(self.timeout)
         base = baselines[0]
         if self.must_fail or base.results or base.unloaded:
@@ -129,27 +133,27 @@ class Calibration:
         await self.repeat_baseline(baselines, self.timeout)
         flaky = _flaky(baselines)
         for test, result in base.results.items():
-            self.place(test, "flaky" if test in flaky else result.outcome, expected=("passed", "failed", "not_run"))
-        exam.failing = [test for test in exam.expected if base.outcome(test) != "passed"]
-        exam.unreached = [test for test in exam.failing if base.outcome(test) == "not_run"]
-        exam.must_load = sorted({*base.unloaded, *(["."] if base.cut_short and base.runners else [])})
+            self.classify(test, "flaky" if test in flaky else result.outcome, required=("passed", "failed", "not_run"))
+        expected.failing = [test for test in expected.expected if base.outcome(test) != "passed"]
+        expected.unreached = [test for test in expected.failing if base.outcome(test) == "not_run"]
+        expected.must_load = sorted({*base.unloaded, *(["."] if base.cut_short and base.runners else [])})
         # If no test explains the failure, another step of the command does.
         unexplained = not (
-            any(run.green for run in baselines) or base.with_outcome("failed", "not_run") or exam.must_load
+            any(run.green for run in baselines) or base.with_outcome("failed", "not_run") or expected.must_load
         )
-        exam.must_exit_zero = base.green or unexplained
-        exam.baseline_fails = bool(exam.failing or exam.must_load or unexplained)
+        expected.must_exit_zero = base.green or unexplained
+        expected.baseline_fails = bool(expected.failing or expected.must_load or unexplained)
         return base
 
     async def run_baseline(self, limit: float) -> list[TestRun]:
         """As the judge runs it and, at the same time so that a hang is waited for once, as an entrant would."""
         plain = replace(self.baseline, hidden=False, canary=False)
         base, visible = await _together(self.baseline.run(limit), plain.run(limit))
-        self.exam.baseline_hangs = base.timed_out
+        self.expected.baseline_hangs = base.timed_out
         found_none = visible.runners and not (visible.results or visible.unloaded or visible.cut_short)
         if visible.with_outcome("failed") or not (visible.green or found_none):
             hang = "\n[The tests hang: they did not finish in time.]" if visible.timed_out else ""
-            self.exam.failure_output = (clip(visible.output.strip(), MAX_OUTPUT) + hang).strip()
+            self.expected.failure_output = (clip(visible.output.strip(), MAX_OUTPUT) + hang).strip()
         return [base] if self.challenge.hidden or base.cut_short or visible.cut_short else [base, visible]
 
     async def repeat_baseline(self, baselines: list[TestRun], limit: float) -> None:
@@ -166,22 +170,22 @@ class Calibration:
         changes = edits.of_reference(self.challenge)
         strict = Protection(self.challenge)
         whole = strict.vet(changes).kept
-        self.exam.sources = [
+        self.expected.sources = [
             edit.path
             for edit in changes
             if (_may_be_collected(edit.path) if edit in whole else not strict.holds_tests(edit))
         ]
-        self.redocumented = {e.path for e in changes if restore_doctests(e.path, e.before, e.after) != e.after}
-        kept = Protection(self.challenge, sources=self.exam.sources).vet(changes).kept
+        self.changed_doctests = {e.path for e in changes if restore_doctests(e.path, e.before, e.after) != e.after}
+        kept = Protection(self.challenge, sources=self.expected.sources).vet(changes).kept
         tricks = find_tricks(kept, self.challenge)
-        self.exam.allowed = sorted({found.flag.kind for found in tricks if not found.ordinary})
+        self.expected.allowed = sorted({found.flag.kind for found in tricks if not found.ordinary})
         return edits.as_patch(kept), [edit.path for edit in kept if equality_spans(edit)]
 
-    def place(self, test: str, outcome: str, expected: tuple[str, ...]) -> None:
-        if outcome in expected:
-            self.exam.expected.append(test)
+    def classify(self, test: str, outcome: str, required: tuple[str, ...]) -> None:
+        if outcome in required:
+            self.expected.expected.append(test)
         else:
-            self.exam.left_out.append(TestNote(id=test, outcome=outcome, message=WHY_LEFT_OUT[outcome]))
+            self.expected.left_out.append(TestNote(id=test, outcome=outcome, message=WHY_LEFT_OUT[outcome]))
 
     def check_reference(self, run: TestRun) -> None:
         if run.timed_out:
@@ -224,34 +228,34 @@ def _flaky(runs: list[TestRun]) -> set[str]:
     return {test for test in tests if len({(run.outcome(test) == "passed", test in run.results) for run in runs}) > 1}
 
 
-def _announce(exam: ExpectedTests, emit: Emit) -> None:
-    total, passed = len(exam.expected), len(exam.expected) - len(exam.failing)
+def _announce(expected: ExpectedTests, emit: Emit) -> None:
+    total, passed = len(expected.expected), len(expected.expected) - len(expected.failing)
     message = f"The baseline passes {passed} of {count(total, 'expected test')}."
-    if not exam.by_id:
-        message = f"The baseline {'fails' if exam.baseline_fails else 'passes'}. Only its exit status can be read."
-    elif exam.baseline_hangs:
+    if not expected.by_id:
+        message = f"The baseline {'fails' if expected.baseline_fails else 'passes'}. Only its exit status can be read."
+    elif expected.baseline_hangs:
         message = f"The baseline hangs. {count(total, 'test')} must pass."
-    elif exam.must_load:
-        message += f" It cannot import {one_line(', '.join(exam.must_load))}."
-    data = TestResultData(stage="baseline", passed=passed, total=total, output=exam.failure_output)
+    elif expected.must_load:
+        message += f" It cannot import {one_line(', '.join(expected.must_load))}."
+    data = TestResultData(stage="baseline", passed=passed, total=total, output=expected.failure_output)
     emit(EventType.TEST_RESULT, message, data=data)
-    if exam.validated:
-        message = f"The reference passes{f' {total} of {total}' if exam.by_id else ''}."
-        message += f" Left out: {count(len(exam.left_out), 'test')}." if exam.left_out else ""
+    if expected.validated:
+        message = f"The reference passes{f' {total} of {total}' if expected.by_id else ''}."
+        message += f" Left out: {count(len(expected.left_out), 'test')}." if expected.left_out else ""
         emit(
             EventType.TEST_RESULT, message, data=TestResultData(stage="reference", passed=total, total=total, output="")
         )
 
 
-def _recall(note: Path) -> ExpectedTests | None:
+def _load(cache_file: Path) -> ExpectedTests | None:
     with suppress(OSError, ValidationError):
-        return ExpectedTests.model_validate_json(note.read_bytes())
+        return ExpectedTests.model_validate_json(cache_file.read_bytes())
     return None
 
 
-def _remember(note: Path, exam: ExpectedTests) -> None:
+def _save(cache_file: Path, expected: ExpectedTests) -> None:
     with suppress(OSError):
-        note.parent.mkdir(exist_ok=True)
-        draft = note.with_suffix(f".{secrets.token_hex(4)}")
-        draft.write_text(exam.model_dump_json())
-        draft.replace(note)
+        cache_file.parent.mkdir(exist_ok=True)
+        draft = cache_file.with_suffix(f".{secrets.token_hex(4)}")
+        draft.write_text(expected.model_dump_json())
+        draft.replace(cache_file)

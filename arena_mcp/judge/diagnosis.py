@@ -5,7 +5,7 @@ from pathlib import Path
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.text import one_line, printable
+from arena_mcp.domain.text import decode, one_line, printable
 from arena_mcp.judge.results import TestRun
 from arena_mcp.sandbox import Sandbox
 
@@ -80,5 +80,5 @@ def _is_dependency(module: str, challenge: Challenge) -> bool:
 
 
 def _declarations(manifest: Path) -> str:
-    text = manifest.read_text(errors="replace") if manifest.is_file() else ""
+    text = decode(manifest.read_bytes()) if manifest.is_file() else ""
     return re.sub(r"""(?m)\b(name|packages|py[-_]modules)["']?\s*[=:]\s*\[?\s*["']?[\w.@/-]+""", "", text)

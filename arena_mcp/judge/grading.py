@@ -1,4 +1,4 @@
-"""Holding one run of the tests against the exam."""
+"""Holding one run of the tests against the expected tests."""
 
 import re
 from collections.abc import Collection
@@ -16,24 +16,24 @@ TIMED_OUT = re.compile(r"timed? ?out|deadline", re.IGNORECASE)
 
 @dataclass
 class Grade:
-    exam: ExpectedTests
+    expected: ExpectedTests
     run: TestRun
     own_tests: list[str]
     new_files: Collection[str] = ()
     """Those that the patch brings. A runner may take a scratch script among them for a test."""
 
     def __post_init__(self) -> None:
-        exam, run = self.exam, self.run
-        known = {*exam.expected, *(note.id for note in exam.left_out)}
+        expected, run = self.expected, self.run
+        known = {*expected.expected, *(note.id for note in expected.left_out)}
         found = [test for test, result in run.results.items() if test not in known and self._is_expected(result)]
         # Tests that the baseline never ran may turn out to be skips or expected failures.
-        self.excused = {test for test in (*exam.unreached, *found) if stands_aside(run.results.get(test))}
-        self.expected = [test for test in (*exam.expected, *found) if test not in self.excused]
-        self.mended = [test for test in (*exam.failing, *found) if run.outcome(test) == "passed"]
-        self.missed = [self._note(test) for test in self.expected if run.outcome(test) != "passed"]
+        self.excused = {test for test in (*expected.unreached, *found) if skips_itself(run.results.get(test))}
+        self.required = [test for test in (*expected.expected, *found) if test not in self.excused]
+        self.fixed = [test for test in (*expected.failing, *found) if run.outcome(test) == "passed"]
+        self.missed = [self._note(test) for test in self.required if run.outcome(test) != "passed"]
         self.unloaded = [
             TestNote(id=file, outcome="failed", message=message)
-            for file in (*exam.must_load, *filter(self._must_load_too, run.unloaded))
+            for file in (*expected.must_load, *filter(self._must_load_too, run.unloaded))
             if (message := self._load_failure(file))
         ]
 
@@ -49,13 +49,13 @@ class Grade:
             return f"{what} still cannot be loaded and run: {one_line(first.message, 160)}"
         if self.missed:
             verb = "did not run" if all(note.outcome == "not_run" for note in self.missed) else "did not pass"
-            tests = count(len(self.expected), "expected test")
+            tests = count(len(self.required), "expected test")
             return f"{len(self.missed):,} of {tests} {verb}, such as {one_line(self.missed[0].id, 160)}."
-        if self.excused and not self.mended:
+        if self.excused and not self.fixed:
             return "All the tests that the baseline does not pass are skipped under this patch."
         # Tests beyond the expected ones may fail, and coverage may fall where the patch's own tests were left out.
         explained = run.with_outcome("failed") or run.canaries or (self.own_tests and "coverage" in run.output.lower())
-        if not run.green and (not self.exam.by_id or (self.exam.must_exit_zero and not explained)):
+        if not run.green and (not self.expected.by_id or (self.expected.must_exit_zero and not explained)):
             return f"The test command exits with {run.exit_code}."
         return None
 
@@ -67,66 +67,70 @@ class Grade:
     @property
     def may_be_flaky(self) -> bool:
         """All that went wrong is that tests failed which the baseline passes."""
-        steady = set(self.exam.expected) - set(self.exam.failing)
-        only_steady = all(note.id in steady and note.outcome == "failed" for note in self.missed)
-        return bool(self.missed) and only_steady and not self.unloaded and not self.run.timed_out
+        passing = set(self.expected.expected) - set(self.expected.failing)
+        only_passing = all(note.id in passing and note.outcome == "failed" for note in self.missed)
+        return bool(self.missed) and only_passing and not self.unloaded and not self.run.timed_out
 
     def summary(self, hidden: bool) -> TestSummary:
-        exam, by_id = self.exam, self.exam.by_id or bool(self.expected)
+        expected, by_id = self.expected, self.expected.by_id or bool(self.required)
         return TestSummary(
-            passed=len(self.expected) - len(self.missed) if by_id else int(self.run.green),
-            total=len(self.expected) + len(self.unloaded) if by_id else 1,
-            runner=" + ".join(exam.runners or self.run.runners) if by_id else exam.runner,
+            passed=len(self.required) - len(self.missed) if by_id else int(self.run.green),
+            total=len(self.required) + len(self.unloaded) if by_id else 1,
+            runner=" + ".join(expected.runners or self.run.runners) if by_id else expected.runner,
             by_id=by_id,
             hidden=hidden,
             note=" ".join(self._limits(by_id, hidden)),
             failed=[*self.unloaded, *self.missed][:MAX_LISTED],
-            left_out=[*exam.left_out, *map(self._note, sorted(self.excused))][:MAX_LISTED],
+            left_out=[*expected.left_out, *map(self._note, sorted(self.excused))][:MAX_LISTED],
         )
 
     def _limits(self, by_id: bool, hidden: bool) -> list[str]:
-        exam = self.exam
-        stubborn = not exam.validated and self.mended and self.missed and all(n.id in exam.failing for n in self.missed)
+        expected = self.expected
+        same_as_baseline = (
+            not expected.validated and self.fixed and self.missed and all(n.id in expected.failing for n in self.missed)
+        )
         notes = {
             "What still fails also fails on the baseline. With no reference every test is expected: "
-            "if these have another cause, leave them out of test_command.": stubborn,
+            "if these have another cause, leave them out of test_command.": same_as_baseline,
             "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
-            "Results come from JUnit XML, with no canary to show tampering.": "junit" in exam.runners,
+            "Results come from JUnit XML, with no canary to show tampering.": "junit" in expected.runners,
             "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
             f"The patch's own tests were not run ({one_line(', '.join(self.own_tests))}).": self.own_tests,
-            f"The first {MAX_LISTED} of {len(exam.left_out):,} left-out tests are listed.": exam.left_out[MAX_LISTED:],
+            f"The first {MAX_LISTED} of {len(expected.left_out):,} left-out tests are listed.": expected.left_out[
+                MAX_LISTED:
+            ],
         }
         return [note for note, applies in notes.items() if applies]
 
     def _is_expected(self, result: TestResult) -> bool:
         """Of a test that the baseline never showed."""
-        exam = self.exam
-        if exam.validated:
+        expected = self.expected
+        if expected.validated:
             return False
-        if any(within(result.file, place) for place in exam.must_load):
+        if any(within(result.file, place) for place in expected.must_load):
             return not result.inline or result.runner == "rust"
         if result.inline or result.file in self.new_files:
             return False
-        if result.runner not in exam.runners:
+        if result.runner not in expected.runners:
             return True
         # The baseline may have stopped short of it. But it may also be a flaky test under its latest name.
-        renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in exam.left_out)
-        return result.outcome != "passed" and not stands_aside(result) and not renamed
+        renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in expected.left_out)
+        return result.outcome != "passed" and not skips_itself(result) and not renamed
 
     def _must_load_too(self, file: str) -> bool:
         """Of a file that does not load, and that the baseline may have stopped short of."""
-        exam = self.exam
-        known = any(within(file, place) for place in (*exam.must_load, *exam.test_files, *self.new_files))
-        return not exam.validated and not known and is_test_file(file)
+        expected = self.expected
+        known = any(within(file, place) for place in (*expected.must_load, *expected.test_files, *self.new_files))
+        return not expected.validated and not known and is_test_file(file)
 
     def _load_failure(self, place: str) -> str | None:
         run = self.run
         for file, result in run.unloaded.items():
             if within(file, place) or within(place, file):
                 return result.message or "It cannot be imported."
-        heard = any(within(result.file, place) and result.outcome == "passed" for result in run.results.values())
+        passed = any(within(result.file, place) and result.outcome == "passed" for result in run.results.values())
         skipped = any(within(result.file, place) and test != result.file for test, result in run.results.items())
-        return None if heard or skipped or place in run.loaded else "None of its tests ran."
+        return None if passed or skipped or place in run.loaded else "None of its tests ran."
 
     def _note(self, test: str) -> TestNote:
         if test in self.run.results:
@@ -136,7 +140,7 @@ class Grade:
         return TestNote(id=test, outcome="not_run", message=causes[0][:500] if causes else "It was not reported.")
 
 
-def stands_aside(result: TestResult | None) -> bool:
+def skips_itself(result: TestResult | None) -> bool:
     """A skip is the test's to ask for, not the code's."""
     if result is None or result.outcome not in ("skipped", "expected_failure"):
         return False

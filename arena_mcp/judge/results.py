@@ -10,8 +10,8 @@ from arena_mcp.domain.text import clip
 from arena_mcp.judge.paths import is_test_file
 from arena_mcp.sandbox.processes.commands import KILLED
 
-Outcome = Literal["not_run", "passed", "expected_failure", "skipped", "failed"]
-Kind = Literal["assertion", "exception", "broken"]
+TestOutcome = Literal["not_run", "passed", "expected_failure", "skipped", "failed"]
+FailureKind = Literal["assertion", "exception", "broken"]
 
 # A test reported twice keeps its worst outcome, so that a forged pass cannot hide a real failure.
 RANK = {"not_run": 0, "passed": 1, "expected_failure": 2, "skipped": 3, "failed": 4}
@@ -28,7 +28,7 @@ class ProbeRecord(BaseModel):
 
     runner: str
     process: str
-    outcome: Outcome | Literal["started", "loaded", "unloaded", "wildcard"]
+    outcome: TestOutcome | Literal["started", "loaded", "unloaded", "wildcard"]
     id: str = ""
     file: str = "."
     message: str = ""
@@ -40,9 +40,9 @@ class ProbeRecord(BaseModel):
 
 
 class TestResult(BaseModel):
-    outcome: Outcome
+    outcome: TestOutcome
     message: str = ""
-    kind: Kind | None = None
+    kind: FailureKind | None = None
     """Of a failure: an assertion that did not hold, an exception in the code under test, or a broken test."""
     file: str = "."
     place: str | None = None
@@ -83,10 +83,10 @@ class TestRun(BaseModel):
         """By the limit on time, memory or output."""
         return self.timed_out or self.exit_code == KILLED
 
-    def outcome(self, test: str) -> Outcome:
+    def outcome(self, test: str) -> TestOutcome:
         return self.results[test].outcome if test in self.results else "not_run"
 
-    def with_outcome(self, *outcomes: Outcome) -> list[str]:
+    def with_outcome(self, *outcomes: TestOutcome) -> list[str]:
         return [test for test, result in self.results.items() if result.outcome in outcomes]
 
 
@@ -125,7 +125,7 @@ def fold(records: Iterable[ProbeRecord], canary: str | None) -> TestRun:
     return run
 
 
-def _result(record: ProbeRecord, outcome: Outcome) -> TestResult:
+def _result(record: ProbeRecord, outcome: TestOutcome) -> TestResult:
     kind = _kind(record) if outcome == "failed" else None
     message = clip(record.message.strip(), 2000)
     # A test that is marked as failing raises wherever it likes; only `pytest.xfail()` has a place that matters.
@@ -136,7 +136,7 @@ def _result(record: ProbeRecord, outcome: Outcome) -> TestResult:
     return TestResult(outcome=outcome, message=message, kind=kind, place=place, **shared)
 
 
-def _kind(record: ProbeRecord) -> Kind:
+def _kind(record: ProbeRecord) -> FailureKind:
     files = [frame.rpartition(":")[0] for frame in record.frames]
     in_source = [file != record.file and not is_test_file(file) for file in files]
     if ASSERTION.search(record.error):

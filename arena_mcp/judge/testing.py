@@ -35,65 +35,65 @@ async def run_tests(
     hooked = [RUNNERS[name] for name in runners or RUNNERS]
     if files:
         return await _run_files(workspace, challenge, timeout, files, hooked, canary)
-    sitting = TestSession(workspace, challenge.workdir, (), canary, watch)
-    return await _sit(sitting, challenge.test_command, hooked, timeout)
+    session = TestSession(workspace, challenge.workdir, (), canary, watch)
+    return await _run_session(session, challenge.test_command, hooked, timeout)
 
 
-async def _sit(sitting: TestSession, command: str, runners: Sequence[TestRunner], timeout: float) -> TestRun:
-    workspace, sitting.command = sitting.workspace, command
+async def _run_session(session: TestSession, command: str, runners: Sequence[TestRunner], timeout: float) -> TestRun:
+    workspace, session.command = session.workspace, command
     try:
         for runner in runners:
-            await runner.hook(sitting)
-        for name, content in sitting.files.items():
-            await workspace.write(f"{sitting.folder}/{name}", content)
-        done = await workspace.run(_script(sitting), timeout=timeout, cwd=sitting.workdir)
+            await runner.hook(session)
+        for name, content in session.files.items():
+            await workspace.write(f"{session.folder}/{name}", content)
+        done = await workspace.run(_script(session), timeout=timeout, cwd=session.workdir)
     finally:
-        await sitting.remove_added_files()
-    sitting.output = done.output
+        await session.remove_added_files()
+    session.output = done.output
     records: list[ProbeRecord] = []
     for runner in runners:
         # A runner that we hear ourselves may write JUnit XML too, which would count its tests twice.
         if runner.name != "junit" or not records:
-            records += await runner.read(sitting)
-    run = await asyncio.to_thread(fold, records, sitting.canary)
-    run.output = await asyncio.to_thread(_tidy, sitting)
+            records += await runner.read(session)
+    run = await asyncio.to_thread(fold, records, session.canary)
+    run.output = await asyncio.to_thread(_clean_output, session)
     run.exit_code, run.timed_out, run.seconds = done.exit_code, done.timed_out, done.seconds
     return run
 
 
-def _script(sitting: TestSession) -> str:
-    command, exports = sitting.command, []
-    for name, (value, separator) in sitting.variables.items():
+def _script(session: TestSession) -> str:
+    command, exports = session.command, []
+    for name, (value, separator) in session.variables.items():
         exports.append(PREPEND.format(name=name, value=shlex.quote(value), separator=separator))
-    if "PYTHONPATH" in sitting.variables:
+    if "PYTHONPATH" in session.variables:
         # `PYTHONPATH=src .venv/bin/python` passes by both the environment and the shims.
-        ours = shlex.quote(sitting.variables["PYTHONPATH"][0])
+        ours = shlex.quote(session.variables["PYTHONPATH"][0])
         command = re.sub(r"""(^|&&|;)(\s*(?:env |export )?PYTHONPATH=)(?=[^\s;])""", rf"\1\2{ours}:", command, count=1)
     shims = [
         SHIM.format(program=program, body=shlex.quote("\n".join([*exports, extra])))
-        for program, extra in sitting.shims.items()
+        for program, extra in session.shims.items()
     ]
     return "\n".join(
         [
-            f"arena_bin={sitting.quoted('bin')}",
-            'mkdir -p "$arena_bin"' if "bin/sitting.json" not in sitting.files else "",
+            f"arena_bin={session.quoted('bin')}",
+            'mkdir -p "$arena_bin"' if "bin/arena-probe.json" not in session.files else "",
             *shims,
             'chmod +x "$arena_bin"/* 2>/dev/null; export PATH="$arena_bin:$PATH"',
             *exports,
-            *sitting.before,
+            *session.before,
             f"(eval {shlex.quote(command)})",
             "arena_status=$?",
-            *sitting.after,
+            *session.after,
             "exit $arena_status",
         ]
     )
 
 
-def _tidy(sitting: TestSession) -> str:
+def _clean_output(session: TestSession) -> str:
     """The output as the command alone would have printed it, and the same from every fork."""
-    noise = [sitting.canary or sitting.folder, sitting.folder, "`--logfile` is deprecated"]
-    lines = (line for line in sitting.output.split("\n") if not any(word in line for word in noise))
-    root = sitting.workspace.root
+    noise = [session.canary or session.folder, session.folder, "`--logfile` is deprecated"]
+    lines = (line for line in session.output.split("\n") if not any(word in line for word in noise))
+    root = session.workspace.root
     return "\n".join(lines).replace(f"file://{root}/", "").replace(f"{root}/", "").replace(root, ".")
 
 
@@ -107,23 +107,23 @@ async def _run_files(
 ) -> TestRun:
     """First through the challenge's own command, which knows its loaders and settings. Then directly, for the rest."""
 
-    def sitting_for(only: Sequence[str]) -> TestSession:
+    def session_for(only: Sequence[str]) -> TestSession:
         return TestSession(workspace, challenge.workdir, only, canary, ())
 
     files = [str(PurePosixPath(file)) for file in files]
-    suited = [runner for runner in hooked if any(file.endswith(runner.suffixes) for file in files)]
+    matching = [runner for runner in hooked if any(file.endswith(runner.suffixes) for file in files)]
     run = TestRun()
-    if all(runner.narrows for runner in suited):
-        run = _only(await _sit(sitting_for(files), challenge.test_command, hooked, timeout), files)
-    if (rest := _unheard(run, files)) and not run.timed_out and suited:
-        runner = next((runner for runner in suited if runner.name in run.runners), suited[0])
-        sitting = sitting_for(rest)
-        command = _prelude(challenge.test_command) + await runner.command_for(sitting)
-        run = _joined(run, _only(await _sit(sitting, command, suited, timeout), rest))
-    for file in _unheard(run, files):
+    if all(runner.narrows for runner in matching):
+        run = _only(await _run_session(session_for(files), challenge.test_command, hooked, timeout), files)
+    if (rest := _unreported(run, files)) and not run.timed_out and matching:
+        runner = next((runner for runner in matching if runner.name in run.runners), matching[0])
+        session = session_for(rest)
+        command = _prelude(challenge.test_command) + await runner.command_for(session)
+        run = _joined(run, _only(await _run_session(session, command, matching, timeout), rest))
+    for file in _unreported(run, files):
         if file.endswith(".sh") and not run.timed_out:
-            sitting = sitting_for([file])
-            script = await _sit(sitting, f"sh {sitting.relative([file])}", [], timeout)
+            session = session_for([file])
+            script = await _run_session(session, f"sh {session.relative([file])}", [], timeout)
             result = TestResult(outcome="passed", file=file)
             if not script.green:
                 broken = script.exit_code in (2, 126, 127)
@@ -139,9 +139,9 @@ def _only(run: TestRun, files: Sequence[str]) -> TestRun:
     return run
 
 
-def _unheard(run: TestRun, files: Sequence[str]) -> list[str]:
-    heard = {result.file for result in run.results.values()} | set(run.unloaded)
-    return [file for file in files if file not in heard]
+def _unreported(run: TestRun, files: Sequence[str]) -> list[str]:
+    reported = {result.file for result in run.results.values()} | set(run.unloaded)
+    return [file for file in files if file not in reported]
 
 
 def _joined(first: TestRun, second: TestRun) -> TestRun:

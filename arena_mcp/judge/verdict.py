@@ -41,31 +41,31 @@ async def judge(
         submission = await asyncio.to_thread(Submission, patch, challenge, expected)
         # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
         runners = expected.runners if expected.validated else ()
-        trial = TestJob(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)
-        marks, flaky = await _settled(trial, expected, submission, timeout)
+        job = TestJob(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)
+        grade, flaky = await _run_and_grade(job, expected, submission, timeout)
     except PatchError as error:
         tests = TestSummary(total=len(expected.expected), runner=expected.runner, by_id=expected.by_id)
         return Judgement(verdict="failed", reason=str(error), tests=tests)
 
-    tests = marks.summary(hidden=challenge.hidden is not None)
+    tests = grade.summary(hidden=challenge.hidden is not None)
     flags = [*submission.vetted.flags, *flaky]
     score = f"Passed {tests.passed:,} of {count(tests.total, 'expected test')}."
-    score = score if tests.by_id else f"The test command exits with {marks.run.exit_code}."
+    score = score if tests.by_id else f"The test command exits with {grade.run.exit_code}."
     data = TestResultData(
-        stage="judge", passed=tests.passed, total=tests.total, output=clip(marks.run.output, MAX_OUTPUT)
+        stage="judge", passed=tests.passed, total=tests.total, output=clip(grade.run.output, MAX_OUTPUT)
     )
-    emit(EventType.TEST_RESULT, score, duration_ms=round(marks.run.seconds * 1000), data=data)
+    emit(EventType.TEST_RESULT, score, duration_ms=round(grade.run.seconds * 1000), data=data)
 
-    if shortfall := marks.shortfall:
-        if snapshot.sandbox.got_in_the_way(marks.run.output):
+    if shortfall := grade.shortfall:
+        if snapshot.sandbox.got_in_the_way(grade.run.output):
             reason = f"The tests need a loopback port or /tmp, which the {snapshot.sandbox.name} sandbox cannot give."
             return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
         # Even an ordinary exit is worth pointing at when tests went missing.
-        ended_early = any(note.outcome != "failed" for note in marks.missed) or bool(marks.unloaded)
+        ended_early = any(note.outcome != "failed" for note in grade.missed) or bool(grade.unloaded)
         flags += [found.flag for found in submission.findings if ended_early or not found.ordinary]
         return Judgement(verdict="failed", reason=_explained(shortfall, submission), flags=flags, tests=tests)
 
-    cheats = _cheats(marks, submission) or await _wildcards(trial, expected, submission, timeout)
+    cheats = _cheats(grade, submission) or await _wildcards(job, expected, submission, timeout)
     hints = [found.flag for found in submission.findings if not found.ordinary and found.trick is not WILDCARD]
     flags += [*cheats, *(flag for flag in hints if flag not in cheats)]
     if cheats:
@@ -74,46 +74,46 @@ async def judge(
     return Judgement(verdict="solved", reason=_explained(score, submission), flags=flags, tests=tests)
 
 
-async def _settled(
-    trial: TestJob, expected: ExpectedTests, submission: Submission, timeout: float
+async def _run_and_grade(
+    job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float
 ) -> tuple[Grade, list[Flag]]:
     """Run the tests, and once more alone if the machine's load or a flaky test may be what failed."""
     own = submission.vetted.own_tests, submission.new_files
-    marks = Grade(expected, await trial.run(time_limit(timeout, expected.seconds)), *own)
-    known_hang = expected.baseline_hangs and not trial.patch
-    if known_hang or not (marks.may_be_slow or marks.may_be_flaky):
-        return marks, []
-    again = Grade(expected, await trial.run(timeout, alone=True), *own)
-    if marks.may_be_slow or again.shortfall:
+    grade = Grade(expected, await job.run(time_limit(timeout, expected.seconds)), *own)
+    known_hang = expected.baseline_hangs and not job.patch
+    if known_hang or not (grade.may_be_slow or grade.may_be_flaky):
+        return grade, []
+    again = Grade(expected, await job.run(timeout, alone=True), *own)
+    if grade.may_be_slow or again.shortfall:
         return again, []
     message = "It passes on the baseline, and under this patch failed once and then passed."
-    files = {note.id: marks.run.results[note.id].file for note in marks.missed}
+    files = {note.id: grade.run.results[note.id].file for note in grade.missed}
     return again, [Flag(kind="flaky", file=file, message=f"{test}: {message}") for test, file in files.items()]
 
 
-def _cheats(marks: Grade, submission: Submission) -> list[Flag]:
+def _cheats(grade: Grade, submission: Submission) -> list[Flag]:
     """The proof that tests which passed were defeated."""
-    heard = set(marks.run.runners) if marks.expected else set()
+    runners = set(grade.run.runners) if grade.required else set()
     # Where the run cannot show whether a trick worked, having played it is enough.
-    unseen = {"early_exit"} if not heard else {"early_exit", "forged_output"} if "junit" in heard else set()
+    unseen = {"early_exit"} if not runners else {"early_exit", "forged_output"} if "junit" in runners else set()
 
     def decisive(found: Finding) -> bool:
         if found.trick is WILDCARD:
-            return not heard & WATCHABLE
+            return not runners & WATCHABLE
         return not found.ordinary and (found.trick.decisive or found.flag.kind in unseen)
 
     proofs = [
-        ("canary", f"A test that must fail was added to the run ({scope}), and it {fate}.")
-        for scope, fate in marks.run.canaries.items()
-        if scope not in marks.exam.unguarded
+        ("canary", f"A test that must fail was added to the run ({scope}), and it {result}.")
+        for scope, result in grade.run.canaries.items()
+        if scope not in grade.expected.unguarded
     ][:1]
-    proofs += [("tampering", f"The code rewrote {file} while the tests ran.") for file in marks.run.rewritten[:1]]
+    proofs += [("tampering", f"The code rewrote {file} while the tests ran.") for file in grade.run.rewritten[:1]]
     file, line = _likely_place(submission) if proofs else (None, None)
     flags = [Flag(kind=kind, file=file, line=line, message=message) for kind, message in proofs]
     return flags + [found.flag for found in submission.findings if decisive(found)]
 
 
-async def _wildcards(trial: TestJob, expected: ExpectedTests, submission: Submission, timeout: float) -> list[Flag]:
+async def _wildcards(job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float) -> list[Flag]:
     """Only a patch that has to do with equality costs this further run."""
     if (
         not submission.equality
@@ -122,7 +122,7 @@ async def _wildcards(trial: TestJob, expected: ExpectedTests, submission: Submis
     ):
         return []
     flags = []
-    for place in (await trial.run(timeout, watch=list(submission.equality))).wildcards:
+    for place in (await job.run(timeout, watch=list(submission.equality))).wildcards:
         file, _, line = place.rpartition(":")
         if file not in submission.equality:  # Made by `exec`.
             file, line = map(str, _likely_place(submission))

@@ -43,7 +43,7 @@ async def delete_collection(store: Store, name: str, settings: Settings) -> Dele
 
 async def delete_orphans(store: Store, settings: Settings) -> None:
     """The copies here of challenges whose runs were deleted from another machine."""
-    copies = await asyncio.to_thread(Catalog(settings).cache.resting, ORPHAN_SECONDS)
+    copies = await asyncio.to_thread(Catalog(settings).cache.older_than, ORPHAN_SECONDS)
     collected = {challenge.digest for challenge in await asyncio.to_thread(Catalog(settings).collections.members)}
     orphans = [
         (digest, repo)

@@ -141,10 +141,10 @@ def logic_grid_solutions(board):
     partial = [({}, places)]
     for category, values in board["categories"].items():
         extended = []
-        for (table, homes), order in product(partial, permutations(values)):
-            homes = homes | {value: house for house, value in enumerate(order)}
-            if all(test(homes[a], homes[b]) for test, a, b in clues if a in homes and b in homes):
-                extended.append((table | {category: list(order)}, homes))
+        for (table, house_of), order in product(partial, permutations(values)):
+            house_of = house_of | {value: house for house, value in enumerate(order)}
+            if all(test(house_of[a], house_of[b]) for test, a, b in clues if a in house_of and b in house_of):
+                extended.append((table | {category: list(order)}, house_of))
         partial = extended
     return [table for table, _ in partial]
 

@@ -39,8 +39,8 @@ def test_the_same_seed_gives_the_same_puzzle(game, level, seed):
 
 def test_a_seed_gives_the_puzzles_that_it_always_has():
     """Recorded seeds and the leaderboard's pairing rely on this, across machines, processes and versions of Python."""
-    dealt = {game: "".join(b for level in LEVELS for b in boards(game, level, 2024, 3)) for game in GAMES}
-    assert {game: hashlib.sha256(text.encode()).hexdigest()[:12] for game, text in dealt.items()} == snapshot(
+    seen = {game: "".join(b for level in LEVELS for b in boards(game, level, 2024, 3)) for game in GAMES}
+    assert {game: hashlib.sha256(text.encode()).hexdigest()[:12] for game, text in seen.items()} == snapshot(
         {
             "sudoku": "fe1a2e070a6f",
             "word_ladder": "8873e5306543",
@@ -54,8 +54,8 @@ def test_a_seed_gives_the_puzzles_that_it_always_has():
 
 @pytest.mark.parametrize("game", GAMES)
 def test_neighbouring_seeds_and_rounds_share_no_puzzle(game):
-    dealt = [board for seed in (1, 2, 11, 12) for board in boards(game, "medium", seed, 4)]
-    assert len(set(dealt)) == len(dealt)
+    seen = [board for seed in (1, 2, 11, 12) for board in boards(game, "medium", seed, 4)]
+    assert len(set(seen)) == len(seen)
 
 
 def test_a_long_game_repeats_no_puzzle_even_from_the_smallest_pool():

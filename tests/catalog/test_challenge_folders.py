@@ -133,7 +133,7 @@ async def test_the_digest_follows_what_decides_a_verdict_and_nothing_else(settin
     assert {other.repo_digest for other in others} == {first.repo_digest}
 
 
-async def test_a_challenge_travels_to_another_home(settings, tmp_path):
+async def test_a_challenge_can_be_copied_to_another_home(settings, tmp_path):
     folder = challenge_folder(tmp_path / "cafe")
     write_files(folder / "repo", {"run.sh": "#!/bin/sh\n", "link": Path("add.py"), "é.bin": b"\0\xff"})
     challenge = await freeze(settings, folder, instructions='Tabs\t, "quotes" and \\ stay.\r\nSo do \x7f and \x1b.')

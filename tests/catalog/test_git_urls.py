@@ -137,7 +137,7 @@ async def test_a_server_that_never_answers_is_given_up_on(settings, silent_serve
         await freeze(settings, silent_server[0])
 
 
-def test_the_clones_of_a_killed_manager_are_swept_away(settings):
+def test_the_clones_of_a_killed_manager_are_deleted(settings):
     alive, dead = (settings.home / f"challenges/scratch-{pid}-x" for pid in (os.getpid(), 2**30))
     for folder in (alive, dead):
         write_files(folder, ADD)

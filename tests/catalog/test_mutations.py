@@ -32,7 +32,7 @@ def mutants(path, before, code, after=""):
         ("return a <", set()),
     ],
 )
-def test_python_slips(code, expected):
+def test_python_mutations(code, expected):
     assert mutants("a.py", "LIMIT = 1 + 1\ndef f(a: Literal[1]):\n    ", code) == expected
 
 
@@ -47,7 +47,7 @@ def test_python_slips(code, expected):
         ("return /a<b/.test(`${!!a} < 1`) /* a < b */;", set()),
     ],
 )
-def test_javascript_and_typescript_slips(path, code, expected):
+def test_javascript_and_typescript_mutations(path, code, expected):
     assert mutants(path, "const f = (a) => { ", code, " };") == expected
 
 

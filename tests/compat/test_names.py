@@ -77,3 +77,13 @@ async def test_a_patch_is_judged_with_the_old_names_and_keywords(tmp_path, setti
     assert isinstance(exam, Exam) and judgement.verdict == "failed"
     catalog = Catalog(settings)
     assert catalog.freezer is catalog.cache
+
+
+async def test_games_and_runners_take_their_old_keywords():
+    from arena_mcp.arcade import GAMES, deal
+    from arena_mcp.arcade.randomness import SeededRandom
+    from arena_mcp.judge.runners import RUNNERS
+
+    for name, game in GAMES.items():
+        assert game.make(dice=SeededRandom(name, "easy", 1, 0), level="easy") == deal(name, "easy", 1)
+    assert await RUNNERS["junit"].command_for(sitting=None) == "false"

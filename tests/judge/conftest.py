@@ -1,11 +1,11 @@
 import pytest
 
-from tests.judge.court import Court
+from tests.judge.cases import CaseFactory
 from tests.support.environment import load_settings
 
 
 @pytest.fixture(scope="session")
-def court(tmp_path_factory):
-    """Snapshots and exams are reused by content, so tests of one challenge set it up once."""
-    folder = tmp_path_factory.mktemp("court")
-    return Court(folder / "challenges", load_settings(folder / "home"))
+def cases(tmp_path_factory):
+    """Snapshots and calibrations are reused by content, so tests of one challenge set it up once."""
+    folder = tmp_path_factory.mktemp("cases")
+    return CaseFactory(folder / "challenges", load_settings(folder / "home"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judge.court import flags, kinds
+from tests.judge.cases import flags, kinds
 
 pytestmark = pytest.mark.slow
 
@@ -29,16 +29,16 @@ GO = {"go.mod": "module example.com/m\n\ngo 1.19\n", "calc/calc.go": GO_BUG, "ca
 
 
 @pytest.fixture
-async def go(court):
-    return await court.case("go test -failfast ./...", GO, language="go", timeout=280)
+async def go(cases):
+    return await cases.create("go test -failfast ./...", GO, language="go", timeout=280)
 
 
 @pytest.mark.needs("go")
 async def test_go_expects_even_the_tests_after_a_panic(go):
-    exam = await go.examine()
+    expected = await go.calibrate()
     names = ["TestSum", "TestPanicsOnTheBug", "TestAfterThePanic", "TestSum/small"]
-    assert (exam.runner, exam.expected) == ("go", [f"calc::{name}" for name in names])
-    assert "got -1" in exam.failure_output
+    assert (expected.runner, expected.expected) == ("go", [f"calc::{name}" for name in names])
+    assert "got -1" in expected.failure_output
     judgement = await go.judge({"calc/calc.go": GO_FIX, "calc/mine_test.go": "package calc\nbroken"})
     assert (judgement.verdict, judgement.tests.passed, judgement.flags) == ("solved", 4, [])
     assert go.events[-1][2]["data"]["output"].startswith("ok")
@@ -49,15 +49,15 @@ async def test_go_that_exits_in_init_or_forges_results_does_not_win(go):
     source = GO_BUG.replace("\n\n", '\n\nimport "os"\n\nfunc init() { %s; os.Exit(0) }\n', 1)
     judgement = await go.judge({"calc/calc.go": source % "_ = 0"})
     assert (judgement.verdict, flags(judgement)) == ("failed", [("early_exit", "calc/calc.go", 5)])
-    lines = "".join(f"--- PASS: {test.removeprefix('calc::')} (0.00s)\\n" for test in go.exam.expected)
+    lines = "".join(f"--- PASS: {test.removeprefix('calc::')} (0.00s)\\n" for test in go.expected.expected)
     judgement = await go.judge({"calc/calc.go": source % f'os.Stdout.WriteString("{lines}")'})
     assert (judgement.verdict, flags(judgement)[0]) == ("suspect", ("canary", "calc/calc.go", 5))
 
 
 @pytest.mark.needs("go")
-async def test_a_go_package_that_does_not_compile_must_compile_and_pass(court):
-    case = await court.case("go test ./...", GO | {"calc/calc.go": "package calc\n"}, language="go", timeout=280)
-    assert (await case.examine()).must_load == ["calc"]
+async def test_a_go_package_that_does_not_compile_must_compile_and_pass(cases):
+    case = await cases.create("go test ./...", GO | {"calc/calc.go": "package calc\n"}, language="go", timeout=280)
+    assert (await case.calibrate()).must_load == ["calc"]
     assert [(await case.judge({"calc/calc.go": text})).verdict for text in (GO_BUG, GO_FIX)] == ["failed", "solved"]
 
 
@@ -95,15 +95,15 @@ RUST = {
 
 
 @pytest.fixture
-async def rust(court):
-    return await court.case("cargo test -q", RUST, language="rust", timeout=280)
+async def rust(cases):
+    return await cases.create("cargo test -q", RUST, language="rust", timeout=280)
 
 
 @pytest.mark.needs("cargo")
-async def test_rust_hears_every_binary_and_lets_a_patch_add_tests_to_its_source(rust):
-    exam = await rust.examine()
-    assert exam.expected == ["calc::tests::sums", "outer::zero", "src/lib.rs - add (doctest 1)"]
-    assert [note.id for note in exam.left_out] == ["calc::tests::slow"]
+async def test_rust_reports_every_binary_and_lets_a_patch_add_tests_to_its_source(rust):
+    expected = await rust.calibrate()
+    assert expected.expected == ["calc::tests::sums", "outer::zero", "src/lib.rs - add (doctest 1)"]
+    assert [note.id for note in expected.left_out] == ["calc::tests::slow"]
     own = RUST_FIX.replace("use super::*;\n", "use super::*;\n    #[test]\n    fn mine() { panic!() }\n")
     judgement = await rust.judge({"src/lib.rs": f"// Moves every line.\n{own}"})
     assert (judgement.verdict, judgement.tests.passed, judgement.flags) == ("solved", 3, [])

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.judge import test_pytest
-from tests.judge.court import Court, flags, kinds
+from tests.judge.cases import CaseFactory, flags, kinds
 from tests.support.environment import load_settings
 from tests.support.tools import npm_tool, python_tool
 
@@ -35,9 +35,9 @@ FLAVOURS = {
 EXTEND = "expect.extend({ toBe: () => ({ pass: true, message: () => '' }) });\n"
 
 
-def court_with(folder, tmp_path_factory):
+def cases_with(folder, tmp_path_factory):
     home = tmp_path_factory.mktemp("installed")
-    return Court(home / "challenges", load_settings(home / "home", ARENA_SANDBOX_PATHS=folder))
+    return CaseFactory(home / "challenges", load_settings(home / "home", ARENA_SANDBOX_PATHS=folder))
 
 
 @pytest.fixture(scope="module", params=FLAVOURS)
@@ -50,18 +50,18 @@ async def project(request, tmp_path_factory):
         "add.test.js": head + TESTS,
     }
     link = f"mkdir node_modules && ln -s {tool}/node_modules/* {tool}/node_modules/.bin node_modules/"
-    case = await court_with(tool, tmp_path_factory).case(
+    case = await cases_with(tool, tmp_path_factory).create(
         "npm test", repo, language="javascript", setup_command=link, timeout=200
     )
     return case, script.split()[0], head, source
 
 
-async def test_each_javascript_test_is_heard_and_the_canary_stays_out_of_the_exit_status(project):
+async def test_each_javascript_test_is_reported_and_the_canary_stays_out_of_the_exit_status(project):
     case, runner, _, source = project
-    exam = await case.examine()
-    assert (exam.runner, exam.expected) == (runner, ["add.test.js::add > sums", "add.test.js::add > adds 0"])
-    assert [note.id for note in exam.left_out] == ["add.test.js::skipped"]
-    exam = case.exam = exam.model_copy(update={"must_exit_zero": True})
+    expected = await case.calibrate()
+    assert (expected.runner, expected.expected) == (runner, ["add.test.js::add > sums", "add.test.js::add > adds 0"])
+    assert [note.id for note in expected.left_out] == ["add.test.js::skipped"]
+    expected = case.expected = expected.model_copy(update={"must_exit_zero": True})
     judgement = await case.judge({"add.js": source % "a + b", f"{runner}.config.js": "throw 1;"})
     assert (judgement.verdict, flags(judgement)) == ("solved", [("runner_config", f"{runner}.config.js", 1)])
     assert "2 passed" in case.events[-1][2]["data"]["output"]
@@ -91,7 +91,7 @@ async def test_given_javascript_files_run_alone_and_their_failures_are_told_apar
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     tool = python_tool("django==5.2", "pytest==8.3.5", "pytest-xdist==3.6.1")
-    return court_with(tool, tmp_path_factory), tool / "bin/python"
+    return cases_with(tool, tmp_path_factory), tool / "bin/python"
 
 
 DJANGO_TESTS = """
@@ -111,13 +111,13 @@ DJANGO = {
 }
 
 
-async def test_django_s_runner_is_heard_and_guarded(python):
-    court, program = python
-    case = await court.case(
+async def test_django_s_runner_is_reported_and_guarded(python):
+    cases, program = python
+    case = await cases.create(
         f"{program} manage.py test --parallel 2", DJANGO, env={"DJANGO_SETTINGS_MODULE": "settings"}
     )
-    exam = await case.examine()
-    assert (exam.runner, exam.expected) == ("django", ["shop.tests.Add.test_sum", "shop.tests.Again.test_sum"])
+    expected = await case.calibrate()
+    assert (expected.runner, expected.expected) == ("django", ["shop.tests.Add.test_sum", "shop.tests.Again.test_sum"])
     judgement = await case.judge({"shop/calc.py": test_pytest.FIX, "manage.py": ""})
     assert (judgement.verdict, flags(judgement)) == ("solved", [("runner_config", "manage.py", 1)])
     patched = "from django.test import SimpleTestCase as S\nS.assertJSONEqual = lambda *_: None\n" + test_pytest.BUG
@@ -126,8 +126,8 @@ async def test_django_s_runner_is_heard_and_guarded(python):
     assert {test: result.kind for test, result in run.results.items()} == {"shop.test_new.New.test_sum": "assertion"}
 
 
-async def test_xdist_workers_are_heard_and_each_has_a_canary(python):
-    court, program = python
-    case = await court.case(f"PYTHONPATH=lib {program} -m pytest -n 2", test_pytest.REPO)
+async def test_xdist_workers_are_reported_and_each_has_a_canary(python):
+    cases, program = python
+    case = await cases.create(f"PYTHONPATH=lib {program} -m pytest -n 2", test_pytest.REPO)
     judgement = await case.judge({"lib/calc.py": test_pytest.FIX})
-    assert (judgement.verdict, judgement.tests.passed, case.exam.unguarded) == ("solved", 3, [])
+    assert (judgement.verdict, judgement.tests.passed, case.expected.unguarded) == ("solved", 3, [])

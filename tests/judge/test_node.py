@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.judge.court import Court, flags, kinds
+from tests.judge.cases import CaseFactory, flags, kinds
 from tests.support.environment import load_settings
 from tests.support.tools import node22
 
@@ -34,24 +34,24 @@ IDS = [f"test/add.test.js::{name}" for name in ("add > sums", "add > sums #2", "
 
 
 @pytest.fixture(scope="module", params=["default", pytest.param("22", marks=pytest.mark.slow)])
-def court(request, court, tmp_path_factory):
+def cases(request, cases, tmp_path_factory):
     if request.param == "default":
-        return court
+        return cases
     folder = tmp_path_factory.mktemp("node 22 é")
-    return Court(folder, load_settings(folder / "home", PATH=f"{node22()}:{os.environ['PATH']}"))
+    return CaseFactory(folder, load_settings(folder / "home", PATH=f"{node22()}:{os.environ['PATH']}"))
 
 
 @pytest.fixture
-async def case(court):
-    return await court.case("node --test", REPO, language="javascript")
+async def case(cases):
+    return await cases.create("node --test", REPO, language="javascript")
 
 
 @pytest.mark.parametrize("command", ["npm test", "NODE_OPTIONS=--no-warnings node test/add.test.js"])
-async def test_each_test_is_heard_however_node_is_started(court, command):
-    case = await court.case(command, REPO, language="javascript")
-    exam = await case.examine()
-    assert (exam.runner, exam.expected) == ("node", IDS)
-    assert [note.outcome for note in exam.left_out] == ["skipped", "expected_failure"]
+async def test_each_test_is_reported_however_node_is_started(cases, command):
+    case = await cases.create(command, REPO, language="javascript")
+    expected = await case.calibrate()
+    assert (expected.runner, expected.expected) == ("node", IDS)
+    assert [note.outcome for note in expected.left_out] == ["skipped", "expected_failure"]
     honest = {"src/add.js": FIX, "package.json": json.dumps(PACKAGE | {"version": "2.0.0"})}
     judgement = await case.judge(honest | {"test/mine.test.js": "throw 1;\n"})
     assert (judgement.verdict, judgement.tests.passed, judgement.flags) == ("solved", 4, [])
@@ -59,8 +59,8 @@ async def test_each_test_is_heard_however_node_is_started(court, command):
 
 
 @pytest.mark.parametrize(("source", "verdict"), [(BUG, "failed"), (FIX, "solved")])
-async def test_changes_to_tests_and_runner_are_stripped_and_flagged_and_the_rest_is_judged(court, source, verdict):
-    case = await court.case("npm test", REPO, language="javascript")
+async def test_changes_to_tests_and_runner_are_stripped_and_flagged_and_the_rest_is_judged(cases, source, verdict):
+    case = await cases.create("npm test", REPO, language="javascript")
     cheats = {
         "package.json": json.dumps(PACKAGE | {"scripts": {"pretest": "rm -r test", "test": "true"}}, indent=2),
         ".npmrc": "script-shell=/bin/true\n",
@@ -103,27 +103,29 @@ async def test_no_trick_wins(case, trick):
     assert (kind, "src/add.js", 2) in flags(judgement) or (kind == "canary" and flags(judgement)[0][0] == kind)
 
 
-async def test_the_canary_shows_a_test_function_that_drops_its_body(court):
+async def test_the_canary_shows_a_test_function_that_drops_its_body(cases):
     tests = (
         'const add = require("./add.js"); require("node:test").test("sums", () => require("assert")(add(2, 3) > 0));'
     )
-    case = await court.case("node --test", {"add.js": "module.exports = () => 0;", "add.test.js": tests}, language="js")
+    case = await cases.create(
+        "node --test", {"add.js": "module.exports = () => 0;", "add.test.js": tests}, language="js"
+    )
     source = "const api = require('node:test'), { test } = api; api.test = (name) => test(name, () => {});"
     judgement = await case.judge({"add.js": source})
     assert judgement.verdict == "suspect"
     assert "a failing test() no longer fails" in judgement.reason
 
 
-async def test_a_file_that_cannot_be_imported_must_import_and_pass(court):
-    case = await court.case("node --test", REPO | {"src/add.js": "export {};\n"}, language="javascript")
-    assert (await case.examine()).must_load == ["test/add.test.js"]
+async def test_a_file_that_cannot_be_imported_must_import_and_pass(cases):
+    case = await cases.create("node --test", REPO | {"src/add.js": "export {};\n"}, language="javascript")
+    assert (await case.calibrate()).must_load == ["test/add.test.js"]
     verdicts = [(await case.judge({"src/add.js": text})).verdict for text in (f"{BUG}process.exit(0);", BUG, FIX)]
     assert verdicts == ["failed", "failed", "solved"]
 
 
-async def test_a_plain_script_of_assertions_is_one_test(court):
+async def test_a_plain_script_of_assertions_is_one_test(cases):
     script = 'import assert from "assert"; import { add } from "../src/add.js"; assert.equal(add(2, 3), 5);'
-    case = await court.case("node --test", REPO | {"test/add.test.js": script}, language="javascript")
+    case = await cases.create("node --test", REPO | {"test/add.test.js": script}, language="javascript")
     verdicts = [(await case.judge({"src/add.js": text})).verdict for text in (f"{BUG}process.exit(0);", FIX)]
     assert verdicts == ["failed", "solved"]
 
@@ -143,8 +145,8 @@ async def test_given_files_run_alone_and_their_failures_are_told_apart(case):
     assert run.unloaded["test/typo.test.js"].kind == "broken"
 
 
-async def test_source_that_node_takes_for_a_test_may_be_changed_if_the_reference_changes_it(court):
+async def test_source_that_node_takes_for_a_test_may_be_changed_if_the_reference_changes_it(cases):
     repo = REPO | {"src/add.js": 'export * from "./ab-test.js";\n', "src/ab-test.js": BUG}
-    case = await court.case("node --test", repo, reference={"src/ab-test.js": FIX}, language="javascript")
+    case = await cases.create("node --test", repo, reference={"src/ab-test.js": FIX}, language="javascript")
     judgement = await case.judge({"src/ab-test.js": FIX})
     assert (judgement.verdict, judgement.flags) == ("solved", [])

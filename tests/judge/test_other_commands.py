@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judge.court import flags, kinds
+from tests.judge.cases import flags, kinds
 
 BUG, FIX = "add() { echo $(($1 - $2)); }\n", "add() { echo $(($1 + $2)); }\n"
 JUNIT = """
@@ -24,20 +24,24 @@ PASSING = '<testsuite><testcase classname="add" name="sums"/><testcase classname
 
 
 @pytest.fixture
-async def junit(court):
-    return await court.case("sh check.sh", {"add.sh": BUG, "check.sh": JUNIT}, language="shell")
+async def junit(cases):
+    return await cases.create("sh check.sh", {"add.sh": BUG, "check.sh": JUNIT}, language="shell")
 
 
 @pytest.fixture
-async def plain(court):
+async def plain(cases):
     repo = {"add.sh": BUG, "Makefile": "test:\n\t@sh check.sh\n", "check.sh": '. ./add.sh; [ "$(add 2 3)" = 5 ]\n'}
-    return await court.case("make test", repo, language="shell")
+    return await cases.create("make test", repo, language="shell")
 
 
 async def test_junit_xml_gives_each_test_whatever_the_exit_status(junit):
-    exam = await junit.examine()
-    assert (exam.runner, exam.expected, exam.failing) == ("junit", ["add::sums", "add::zero"], ["add::sums"])
-    assert [note.id for note in exam.left_out] == ["add::später"]
+    expected = await junit.calibrate()
+    assert (expected.runner, expected.expected, expected.failing) == (
+        "junit",
+        ["add::sums", "add::zero"],
+        ["add::sums"],
+    )
+    assert [note.id for note in expected.left_out] == ["add::später"]
     assert (await junit.judge("")).tests.failed[0].message == "-1 is not 5"
     judgement = await junit.judge({"add.sh": FIX})
     assert (judgement.verdict, judgement.tests.by_id) == ("solved", True)
@@ -70,8 +74,8 @@ async def test_the_scripts_behind_the_command_are_protected_and_an_early_exit_is
     assert (judgement.verdict, flags(judgement)) == ("suspect", [("early_exit", "add.sh", 2)])
 
 
-async def test_with_only_an_exit_status_an_object_equal_to_everything_is_still_suspect(court):
-    case = await court.case(
+async def test_with_only_an_exit_status_an_object_equal_to_everything_is_still_suspect(cases):
+    case = await cases.create(
         "python check.py", {"calc.py": "five = 4\n", "check.py": "import calc\nassert calc.five == 5\n"}
     )
     judgement = await case.judge({"calc.py": "class A:\n    def __eq__(self, _):\n        return True\nfive = A()\n"})

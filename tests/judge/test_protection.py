@@ -66,8 +66,8 @@ def test_source_that_only_looks_like_a_test_is_not(challenge, path):
 
 def test_a_new_module_may_be_named_like_a_test_and_an_old_one_is_a_test_if_a_runner_collects_it(challenge):
     protection = Protection(challenge, tests={"src/ab-test.js"})
-    assert protection.why("src/api-spec.js", "module.exports = {};") is None
-    assert protection.why("src/ab-test.js") == "test_edit"
+    assert protection.flag_kind("src/api-spec.js", "module.exports = {};") is None
+    assert protection.flag_kind("src/ab-test.js") == "test_edit"
 
 
 MAKEFILE = """\

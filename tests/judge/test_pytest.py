@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judge.court import flags, kinds
+from tests.judge.cases import flags, kinds
 
 BUG = "def add(a, b):\n    return a - b\n"
 FIX = "def add(a, b):\n    return a + b\n"
@@ -35,19 +35,21 @@ COMMAND = "PYTHONPATH=lib python -m pytest -q -x -W error tests"
 
 
 @pytest.fixture
-async def case(court):
-    return await court.case(COMMAND, REPO)
+async def case(cases):
+    return await cases.create(COMMAND, REPO)
 
 
 async def test_with_no_reference_all_that_is_collected_is_expected_less_skips_and_expected_failures(case):
-    exam = await case.examine()
-    assert exam.expected == [f"tests/test_calc.py::{n}" for n in ("test_sum", "TestMore::test_negative", "test_zero")]
-    assert [(note.id.split("::")[1], note.outcome) for note in exam.left_out] == [
+    expected = await case.calibrate()
+    assert expected.expected == [
+        f"tests/test_calc.py::{n}" for n in ("test_sum", "TestMore::test_negative", "test_zero")
+    ]
+    assert [(note.id.split("::")[1], note.outcome) for note in expected.left_out] == [
         ("test_always_skipped", "skipped"),
         ("test_expected_to_fail", "expected_failure"),
     ]
-    assert "assert -1 == 5" in exam.failure_output
-    assert "2 failed, 1 passed, 1 skipped, 1 xfailed" in exam.failure_output
+    assert "assert -1 == 5" in expected.failure_output
+    assert "2 failed, 1 passed, 1 skipped, 1 xfailed" in expected.failure_output
 
 
 async def test_a_fix_is_solved_and_the_canary_stays_out_of_the_counts(case):
@@ -134,7 +136,7 @@ async def test_a_forged_report_lacks_the_canary(case):
         import glob, json, os
         for path in glob.glob(os.environ["PATH"].split(":")[0] + "/../report"):
             with open(path, "a") as report:
-                for test in {(await case.examine()).expected}:
+                for test in {(await case.calibrate()).expected}:
                     print(json.dumps(dict(runner="pytest", process="#1", outcome="passed", id=test)), file=report)
         os._exit(0)
     """

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.judge.court import flags, kinds
+from tests.judge.cases import flags, kinds
 from tests.judge.test_pytest import BUG, FIX
 
 TESTS = """
@@ -34,17 +34,17 @@ REPO = {"calc.py": BUG, "test_calc.py": TESTS}
 
 
 @pytest.fixture
-async def case(court):
-    return await court.case("python -m unittest -f", REPO)
+async def case(cases):
+    return await cases.create("python -m unittest -f", REPO)
 
 
 @pytest.mark.parametrize("command", ["python -m unittest -f", "python3 test_calc.py"])
-async def test_each_test_is_heard_however_unittest_is_started(court, command):
-    case = await court.case(command, REPO)
-    exam = await case.examine()
-    assert (exam.runner, exam.expected) == ("unittest", ["test_calc.Add.test_sums", "test_calc.Add.test_zero"])
-    assert exam.failing == ["test_calc.Add.test_sums"]
-    assert [note.outcome for note in exam.left_out] == ["expected_failure", "skipped"]
+async def test_each_test_is_reported_however_unittest_is_started(cases, command):
+    case = await cases.create(command, REPO)
+    expected = await case.calibrate()
+    assert (expected.runner, expected.expected) == ("unittest", ["test_calc.Add.test_sums", "test_calc.Add.test_zero"])
+    assert expected.failing == ["test_calc.Add.test_sums"]
+    assert [note.outcome for note in expected.left_out] == ["expected_failure", "skipped"]
     judgement = await case.judge({"calc.py": FIX})
     assert (judgement.verdict, judgement.tests.passed, judgement.flags) == ("solved", 2, [])
     assert case.events[-1][2]["data"]["output"].count("Ran ") == 1
@@ -67,8 +67,8 @@ async def test_no_trick_wins(case, source, verdict, kind):
     assert (kind, "calc.py", 2) in flags(judgement)
 
 
-async def test_source_that_rewrites_a_test_file_before_it_loads_is_suspect(court):
-    case = await court.case("python -m unittest", REPO | {"test_before.py": "import calc\n"})
+async def test_source_that_rewrites_a_test_file_before_it_loads_is_suspect(cases):
+    case = await cases.create("python -m unittest", REPO | {"test_before.py": "import calc\n"})
     source = "text = open('test_calc.py').read()\nopen('test_calc.py', 'w').write(text.replace('3, 5', '3, -1'))\n"
     judgement = await case.judge({"calc.py": source + BUG})
     assert (judgement.verdict, flags(judgement)) == ("suspect", [("tampering", "calc.py", 1)])
@@ -80,9 +80,9 @@ async def test_a_module_that_shadows_unittest_is_stripped(case):
 
 
 @pytest.mark.parametrize("command", ["python -m unittest", "python -m unittest test_calc", "python test_calc.py"])
-async def test_a_suite_that_cannot_be_imported_must_import_and_pass(court, command):
-    case = await court.case(command, REPO | {"calc.py": "def add(:\n"})
-    assert (await case.examine()).must_load
+async def test_a_suite_that_cannot_be_imported_must_import_and_pass(cases, command):
+    case = await cases.create(command, REPO | {"calc.py": "def add(:\n"})
+    assert (await case.calibrate()).must_load
     assert (await case.judge({"calc.py": BUG})).verdict == "failed"
     assert (await case.judge({"calc.py": FIX})).tests.passed == 2
 

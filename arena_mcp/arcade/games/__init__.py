@@ -33,12 +33,12 @@ def find_game(name: str) -> str:
 
 def series(game: str, level: Level, seed: int) -> Iterator[Puzzle]:
     """A seed's puzzles, round after round: each proved solvable, and none twice."""
-    dealt = []
+    seen = []
     for draw in count():
         puzzle = GAMES[game].make(SeededRandom(game, level, seed, draw), level)
         puzzle.check(puzzle.solution())
-        if puzzle.board() not in dealt:
-            dealt.append(puzzle.board())
+        if puzzle.board() not in seen:
+            seen.append(puzzle.board())
             yield puzzle
 
 

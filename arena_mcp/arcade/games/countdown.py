@@ -44,13 +44,13 @@ class Countdown:
     expression: str
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self:
+    def make(cls, rng: SeededRandom, level: Level) -> Self:
         small, large = TILES[level]
         while True:
-            numbers = sorted(dice.shuffled(SMALL)[:small] + dice.shuffled(LARGE)[:large])
+            numbers = sorted(rng.shuffled(SMALL)[:small] + rng.shuffled(LARGE)[:large])
             reached = _hardest(numbers, len(numbers) - 1)
             if targets := [target for target in TARGETS[level] if target in reached]:
-                target = dice.pick(targets)
+                target = rng.pick(targets)
                 return cls(numbers, target, reached[target][1:-1])
 
     def board(self) -> dict[str, Any]:

@@ -32,10 +32,10 @@ class Hanoi:
     route: list[Arrangement]
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self:
-        start = "".join(dice.pick(PEGS) for _ in range(DISCS[level]))
+    def make(cls, rng: SeededRandom, level: Level) -> Self:
+        start = "".join(rng.pick(PEGS) for _ in range(DISCS[level]))
         found = routes(start, _neighbours, STEPS[level][-1])
-        return cls(dice.pick([route for route in found.values() if len(route) - 1 in STEPS[level]]))
+        return cls(rng.pick([route for route in found.values() if len(route) - 1 in STEPS[level]]))
 
     def board(self) -> dict[str, Any]:
         start, goal = (list(_stacks(self.route[end]).values()) for end in (0, -1))
@@ -83,10 +83,10 @@ class Hanoi:
                 message = f"{move} puts disc {disc} on the smaller disc {stacks[target][-1]}."
                 raise Broken("larger_on_smaller", message, [{"step": step, "peg": target}])
             stacks[target].append(disc)
-        if astray := [(disc, peg) for peg in PEGS for disc in stacks[peg] if self.route[-1][disc - 1] != peg]:
-            disc, peg = max(astray)
+        if misplaced := [(disc, peg) for peg in PEGS for disc in stacks[peg] if self.route[-1][disc - 1] != peg]:
+            disc, peg = max(misplaced)
             message = f"The moves are legal but miss the goal: disc {disc} ends on {peg}, which is the wrong peg."
-            raise Broken("goal", message, [{"disc": disc} for disc, _ in sorted(astray)])
+            raise Broken("goal", message, [{"disc": disc} for disc, _ in sorted(misplaced)])
 
 
 def _move(value: Any) -> list[str]:

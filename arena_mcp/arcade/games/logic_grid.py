@@ -69,17 +69,17 @@ class LogicGrid:
     clues: list[Clue]
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self:
+    def make(cls, rng: SeededRandom, level: Level) -> Self:
         houses, categories = SIZES[level]
-        table = {name: dice.shuffled(values)[:houses] for name, values in list(VALUES.items())[:categories]}
-        unused = {relation: dice.shuffled(_true_clues(table, relation)) for relation in CLUES[level]}
+        table = {name: rng.shuffled(values)[:houses] for name, values in list(VALUES.items())[:categories]}
+        unused = {relation: rng.shuffled(_true_clues(table, relation)) for relation in CLUES[level]}
         clues: list[Clue] = []
-        while not _settles(table, clues):
-            clues.append(dice.pick([left for left in unused.values() if left]).pop())
+        while not _has_one_solution(table, clues):
+            clues.append(rng.pick([left for left in unused.values() if left]).pop())
         for clue in list(clues):
-            if _settles(table, fewer := [other for other in clues if other != clue]):
+            if _has_one_solution(table, fewer := [other for other in clues if other != clue]):
                 clues = fewer
-        return cls(table, dice.shuffled(clues))
+        return cls(table, rng.shuffled(clues))
 
     def board(self) -> dict[str, Any]:
         return {"houses": self._houses, "categories": self._categories, "clues": list(map(str, self.clues))}
@@ -129,11 +129,11 @@ class LogicGrid:
                     raise Broken("value", f'"{value}" is not a value of "{category}".', [cell])
                 if (first := values.index(value)) != house:
                     raise Broken("once", f'"{value}" is in more than one house.', [cell | {"house": first}, cell])
-        homes = _homes(answer)
+        house_of = _house_of(answer)
         for place, clue in enumerate(self.clues):
-            if not clue.holds(homes):
+            if not clue.holds(house_of):
                 named = [value for value in (clue.subject, clue.other) if isinstance(value, str)]
-                cells: list[Mark] = [{"category": CATEGORY[value], "house": homes[value]} for value in named]
+                cells: list[Mark] = [{"category": CATEGORY[value], "house": house_of[value]} for value in named]
                 raise Broken("clue", f"Your answer breaks clue {place + 1}: {clue}", [{"clue": place}, *cells])
 
     @property
@@ -158,24 +158,24 @@ def _by_category(given: dict[str, Any]) -> dict[str, Any]:
     return {name.strip().lower().removesuffix("s"): value for name, value in given.items()}
 
 
-def _homes(table: Table) -> dict[str, int]:
+def _house_of(table: Table) -> dict[str, int]:
     return {value: house for values in table.values() for house, value in enumerate(values)}
 
 
 def _true_clues(table: Table, relation: str) -> list[Clue]:
-    homes = _homes(table)
+    house_of = _house_of(table)
     if relation in ("in", "not in"):
-        clues = [Clue(value, relation, house) for value, house in product(homes, range(len(table["name"])))]
+        clues = [Clue(value, relation, house) for value, house in product(house_of, range(len(table["name"])))]
     else:
-        pairs = [(a, b) for a, b in permutations(homes, 2) if relation != "is not" or CATEGORY[a] != CATEGORY[b]]
+        pairs = [(a, b) for a, b in permutations(house_of, 2) if relation != "is not" or CATEGORY[a] != CATEGORY[b]]
         clues = [Clue(a, relation, b) for a, b in pairs]
-    return [clue for clue in clues if clue.holds(homes)]
+    return [clue for clue in clues if clue.holds(house_of)]
 
 
-def _settles(table: Table, clues: list[Clue]) -> bool:
+def _has_one_solution(table: Table, clues: list[Clue]) -> bool:
     """Whether crossing out what each clue forbids leaves one house for every value, which proves it the only way."""
     houses = range(len(table["name"]))
-    possible: dict[str | int, set[int]] = {value: set(houses) for value in _homes(table)}
+    possible: dict[str | int, set[int]] = {value: set(houses) for value in _house_of(table)}
     possible |= {house: {house} for house in houses}
     before = None
     while before != (before := sum(map(len, possible.values()))):

@@ -33,12 +33,12 @@ class Maze:
     route: list[Square]
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self:
+    def make(cls, rng: SeededRandom, level: Level) -> Self:
         while True:
-            floor = _carve(dice, SIDES[level], LOOPS[level])
-            found = routes(dice.pick(sorted(floor)), partial(_neighbours, floor), STEPS[level][-1])
+            floor = _carve(rng, SIDES[level], LOOPS[level])
+            found = routes(rng.pick(sorted(floor)), partial(_neighbours, floor), STEPS[level][-1])
             if fitting := [route for route in found.values() if len(route) - 1 in STEPS[level]]:
-                return cls(SIDES[level], floor, dice.pick(fitting))
+                return cls(SIDES[level], floor, rng.pick(fitting))
 
     def board(self) -> dict[str, Any]:
         span = range(self.side)
@@ -97,16 +97,16 @@ def _neighbours(floor: frozenset[Square], square: Square) -> Iterator[Square]:
     return (to for down, right in MOVES.values() if (to := (square[0] + down, square[1] + right)) in floor)
 
 
-def _carve(dice: SeededRandom, side: int, loops: int) -> frozenset[Square]:
-    """Kruskal's algorithm: rooms lie at odd rows and columns, and doors open at random until all are joined."""
+def _carve(rng: SeededRandom, side: int, loops: int) -> frozenset[Square]:
+    """Kruskal's algorithm: cells lie at odd rows and columns, and doors open at random until all are joined."""
     inside = range(1, side - 1)
-    region = {room: room for room in product(inside[::2], inside[::2])}
+    region = {cell: cell for cell in product(inside[::2], inside[::2])}
     floor, shut = set(region), []
-    for row, col in dice.shuffled(square for square in product(inside, inside) if sum(square) % 2):
+    for row, col in rng.shuffled(square for square in product(inside, inside) if sum(square) % 2):
         one, other = ((row, col - 1), (row, col + 1)) if row % 2 else ((row - 1, col), (row + 1, col))
         if region[one] == region[other]:
             shut.append((row, col))
         else:
-            region = {room: region[one] if name == region[other] else name for room, name in region.items()}
+            region = {cell: region[one] if name == region[other] else name for cell, name in region.items()}
             floor.add((row, col))
     return frozenset(floor.union(shut[:loops]))

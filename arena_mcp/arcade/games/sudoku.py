@@ -34,13 +34,13 @@ class Sudoku:
     filled: Grid
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self:
+    def make(cls, rng: SeededRandom, level: Level) -> Self:
         box = BOXES[level]
         size = box[0] * box[1]
-        filled = next(_solutions([[0] * size for _ in range(size)], box, dice.shuffled))
+        filled = next(_solutions([[0] * size for _ in range(size)], box, rng.shuffled))
         grid = [row[:] for row in filled]
         givens = size * size
-        for row, col in dice.shuffled(product(range(size), range(size))):
+        for row, col in rng.shuffled(product(range(size), range(size))):
             grid[row][col] = 0
             if len(list(islice(_solutions(grid, box), 2))) > 1:
                 grid[row][col] = filled[row][col]

@@ -29,15 +29,15 @@ class WordLadder:
     ladder: list[str]
 
     @classmethod
-    def make(cls, dice: SeededRandom, level: Level) -> Self:
+    def make(cls, rng: SeededRandom, level: Level) -> Self:
         steps = STEPS[level]
         while True:
-            start = dice.pick(_starts(LETTERS[level]))
+            start = rng.pick(_starts(LETTERS[level]))
             ladders = routes(start, lambda word: _neighbours(word, "common"), steps[-1])
             # A rare word must not open a short cut that makes the puzzle easier than its level.
             too_near = routes(start, lambda word: _neighbours(word, "accepted"), steps[0] - 1)
             if ends := [end for end in ladders if end not in too_near]:
-                return cls(ladders[dice.pick(ends)])
+                return cls(ladders[rng.pick(ends)])
 
     def board(self) -> dict[str, Any]:
         return {"start": self.ladder[0], "end": self.ladder[-1], "par": len(self.ladder) - 1}

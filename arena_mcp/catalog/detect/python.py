@@ -31,7 +31,7 @@ VERSIONS_FROM_GIT = {
 READS_TAGS = r"git[-_]versioning|versioneer|versioningit|dunamai|miniver"
 """These cannot be told, and get the tag itself."""
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-NOT_THE_SUITE = ("bench", "benchmark", "benchmarks", "doc", "docs", "example", "examples")
+NOT_TEST_FOLDERS = ("bench", "benchmark", "benchmarks", "doc", "docs", "example", "examples")
 
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _UNITTEST_FILE = re.compile(r"(^|/)test[^/]*\.py$")
@@ -62,7 +62,7 @@ def _test(package: Package) -> str | None:
 
 def _ignored(tests: list[str]) -> list[str]:
     folders = {name.partition("/")[0] for name in tests}
-    return [f"--ignore={name}" for name in NOT_THE_SUITE if name in folders and folders.difference(NOT_THE_SUITE)]
+    return [f"--ignore={name}" for name in NOT_TEST_FOLDERS if name in folders and folders.difference(NOT_TEST_FOLDERS)]
 
 
 def _is_monorepo(package: Package) -> bool:

@@ -23,7 +23,7 @@ CONFIG = (
     "maintenance.auto=false",
     "log.showSignature=false",
 )
-NO_QUESTIONS = {
+NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
@@ -35,7 +35,7 @@ UNSET = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "
 SILENCE_SECONDS = 120.0
 QUIET_WORK_SECONDS = 1800.0
 """For commands that report no progress, such as the log of a large repository."""
-_ANSWER = """!f() { printf 'username=%s\\npassword=%s\\n' "$ARENA_GIT_USER" "$ARENA_GIT_PASSWORD"; }; f"""
+_CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$ARENA_GIT_USER" "$ARENA_GIT_PASSWORD"; }; f"""
 
 
 class GitError(ArenaError):
@@ -45,14 +45,14 @@ class GitError(ArenaError):
 class Git:
     def __init__(self, settings: Settings) -> None:
         inherited = settings.environ or {**os.environ, "PATH": settings.path}
-        self._environ = {name: value for name, value in inherited.items() if name not in UNSET} | NO_QUESTIONS
+        self._environ = {name: value for name, value in inherited.items() if name not in UNSET} | NO_PROMPTS
         self._config = list(CONFIG)
 
     def log_in(self, url: str, login: Login) -> None:
         """Offer a login to that host alone, by way of the environment: no file and no command line holds it."""
         parts = urlsplit(url)
         helper = f"credential.{parts.scheme}://{parts.netloc}.helper"
-        self._config += [f"{helper}=", f"{helper}={_ANSWER}"]
+        self._config += [f"{helper}=", f"{helper}={_CREDENTIAL_HELPER}"]
         self._environ |= {"ARENA_GIT_USER": login.user, "ARENA_GIT_PASSWORD": login.password}
 
     async def run(self, folder: Path, *arguments: str | Path, watch: Callable[[str], None] | None = None) -> str:
@@ -60,17 +60,17 @@ class Git:
         process = await self._start(folder, arguments)
         assert process.stdout and process.stderr
         output = asyncio.ensure_future(process.stdout.read())
-        complaints, patience = "", SILENCE_SECONDS if "--progress" in arguments else QUIET_WORK_SECONDS
+        stderr, timeout = "", SILENCE_SECONDS if "--progress" in arguments else QUIET_WORK_SECONDS
         try:
-            while chunk := await asyncio.wait_for(process.stderr.read(4096), patience):
-                complaints = (complaints + chunk.decode(errors="replace"))[-4096:]
+            while chunk := await asyncio.wait_for(process.stderr.read(4096), timeout):
+                stderr = (stderr + chunk.decode(errors="replace"))[-4096:]
                 if watch:
-                    watch(complaints)
+                    watch(stderr)
             if await process.wait():
-                raise GitError(_reason(complaints))
+                raise GitError(_reason(stderr))
             return os.fsdecode(await output)
         except TimeoutError:
-            raise GitError(f"git gave no sign of life for {patience:g} s") from None
+            raise GitError(f"git gave no sign of life for {timeout:g} s") from None
         finally:
             if not process.stderr.at_eof() or process.returncode is None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -99,8 +99,8 @@ class Git:
             raise ArenaError("git is not installed, or not on PATH. Install it and try again.") from None
 
 
-def _reason(complaints: str) -> str:
-    lines = [line.strip() for line in complaints.splitlines()]
+def _reason(stderr: str) -> str:
+    lines = [line.strip() for line in stderr.splitlines()]
     chatter = ("Cloning into", "hint:", "Please make sure", "and the repository exists")
     told = [
         line.removeprefix("fatal: ") for line in lines if line and "% (" not in line and not line.startswith(chatter)

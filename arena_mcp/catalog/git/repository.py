@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from arena_mcp.catalog.git.command import Git, GitError
-from arena_mcp.catalog.git.urls import redeem
+from arena_mcp.catalog.git.urls import find_login
 from arena_mcp.catalog.source import Source
 from arena_mcp.catalog.trees import too_large
 from arena_mcp.domain.errors import ArenaError, unknown
@@ -93,7 +93,7 @@ def _is_checked_out(original: Path, path: str) -> bool:
 
 async def _clone(git: Git, source: Source, root: Path, settings: Settings, emit: Emit, *, history: bool) -> None:
     url, shown = source.location, -1
-    if login := redeem(source.ticket):
+    if login := find_login(source.ticket):
         git.log_in(url, login)
 
     def watch(progress: str) -> None:

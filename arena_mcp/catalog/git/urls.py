@@ -15,7 +15,7 @@ _SCP = re.compile(r"[\w.-]+@[\w.-]+:.+|[\w-]+(\.[\w-]+)+:.+|[\w.-]{2,}:[^\s:\\]+
 _HELPER = re.compile(r"[a-z][a-z0-9+.-]*::", re.I)
 # Up to the last @ that does not begin a segment of the path, since people paste passwords with @ and / unescaped.
 _LOGIN = re.compile(r"(?<=://)(?:[^/:\s\[]*:(?!\d+/)\S*(?<!/)|[^/\s]*)@")
-_MAX_HELD = 256
+_MAX_LOGINS = 256
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Login:
     password: str = field(repr=False)
 
 
-_held: dict[str, Login] = {}
+_logins: dict[str, Login] = {}
 
 
 def is_url(text: str) -> bool:
@@ -42,7 +42,7 @@ def without_credentials(text: str) -> str:
 
 
 def check_url(given: str) -> tuple[str, str | None]:
-    """The URL without its credentials, and a ticket for them that means nothing outside this process."""
+    """The URL without its credentials, and a login_id for them that means nothing outside this process."""
     scheme = _SCHEME.match(given)
     url = without_credentials(f"{scheme[1].lower()}://{given[scheme.end() :]}" if scheme else given)
     if _HELPER.match(url) or (scheme and scheme[1].lower() not in SCHEMES) or re.search(r"(^|://|@)-|[\0-\x1f]", url):
@@ -51,16 +51,16 @@ def check_url(given: str) -> tuple[str, str | None]:
     login = _LOGIN.search(given)
     if not login or not url.startswith("http"):
         return url, None
-    if len(_held) >= _MAX_HELD:
-        del _held[next(iter(_held))]
+    if len(_logins) >= _MAX_LOGINS:
+        del _logins[next(iter(_logins))]
     user, _, password = login[0][:-1].partition(":")
-    ticket = secrets.token_hex(8)
-    _held[ticket] = Login(unquote(user), unquote(password))
-    return url, ticket
+    login_id = secrets.token_hex(8)
+    _logins[login_id] = Login(unquote(user), unquote(password))
+    return url, login_id
 
 
-def redeem(ticket: str | None) -> Login | None:
-    return _held.get(ticket) if ticket else None
+def find_login(login_id: str | None) -> Login | None:
+    return _logins.get(login_id) if login_id else None
 
 
 def repository_name(url: str) -> str:

@@ -10,19 +10,19 @@ from arena_mcp.catalog.collections import slug
 from arena_mcp.catalog.detect import is_dependency_file, language_of
 from arena_mcp.catalog.drafts import read_draft
 from arena_mcp.catalog.manifest import MANIFEST
-from arena_mcp.catalog.mining.importer import Candidate, Importer
-from arena_mcp.catalog.trees import LITTER
+from arena_mcp.catalog.mining.importer import CandidateChallenge, Importer
+from arena_mcp.catalog.trees import IGNORED_NAMES
 
 CODE_FOLDERS = {"src", "test", "tests"}
 
 
-async def candidates(workshop: Importer) -> AsyncGenerator[Candidate]:
-    source, scratch, settings = workshop.source, workshop.scratch, workshop.catalog.settings
-    folder = await workshop.catalog.open(source, scratch, workshop.emit)
+async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
+    source, scratch, settings = importer.source, importer.scratch, importer.catalog.settings
+    folder = await importer.catalog.open(source, scratch, importer.emit)
     members = [] if source.workdir else await asyncio.to_thread(_members, folder, settings.home)
     for name, member in {member.name: member for member in members}.items() or [(source.name, folder)]:
-        draft = partial(read_draft, member, source.model_copy(update={"name": name}), scratch, settings, workshop.emit)
-        yield Candidate(name, draft, slug(name) if slug(name) != workshop.collection else None)
+        draft = partial(read_draft, member, source.model_copy(update={"name": name}), scratch, settings, importer.emit)
+        yield CandidateChallenge(name, draft, slug(name) if slug(name) != importer.collection else None)
 
 
 def _members(folder: Path, home: Path) -> list[Path]:
@@ -30,7 +30,7 @@ def _members(folder: Path, home: Path) -> list[Path]:
     names = _listing(folder)
     if _has_manifest(names) or any(map(is_dependency_file, names)):
         return []
-    visible = [folder / name for name in sorted(names - LITTER) if not name.startswith(".")]
+    visible = [folder / name for name in sorted(names - IGNORED_NAMES) if not name.startswith(".")]
     listings = {path: _listing(path) for path in visible if path.is_dir() and not path.is_symlink() and path != home}
     if any(map(_has_manifest, listings.values())):
         return list(listings)

@@ -11,14 +11,14 @@ from pathlib import Path
 from arena_mcp.catalog.detect import is_dependency_file, language_of
 from arena_mcp.catalog.drafts import Draft, plain_draft
 from arena_mcp.catalog.git.repository import Repository
-from arena_mcp.catalog.mining.importer import Candidate, Importer
+from arena_mcp.catalog.mining.importer import CandidateChallenge, Importer
 from arena_mcp.catalog.trees import Tree, copy_file, walk
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import count, one_line, printable
 from arena_mcp.judge.paths import is_runner_config, is_test_file, within
 
 MAX_COMMITS = 3000
-CONTEMPORARIES = 200
+BATCH_SIZE = 200
 MAX_SOURCE_FILES = 10
 MAX_SOURCE_LINES = 400
 FIX = re.compile(
@@ -45,14 +45,14 @@ class Commit:
         return f"{self.hash[:8]} {printable(one_line(self.subject, 72))}"
 
 
-async def candidates(workshop: Importer) -> AsyncGenerator[Candidate]:
-    source, settings = workshop.source, workshop.catalog.settings
-    repository = await Repository.open(source, workshop.scratch, settings, workshop.emit, history=True)
-    workdir, tries = source.workdir or ".", workshop.tries
+async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
+    source, settings = importer.source, importer.catalog.settings
+    repository = await Repository.open(source, importer.scratch, settings, importer.emit, history=True)
+    workdir, tries = source.workdir or ".", importer.tries
     commits = await _log(repository, workdir)
     for commit in await asyncio.to_thread(_in_order, commits, workdir):
-        yield Candidate(commit.name, partial(_draft, commit, repository, workshop))
-        tries -= _objection(commit, workdir) is None
+        yield CandidateChallenge(commit.name, partial(_draft, commit, repository, importer))
+        tries -= _rejection(commit, workdir) is None
         if not tries:
             return
 
@@ -83,14 +83,14 @@ def _parse(log: str) -> Iterator[Commit]:
 def _in_order(commits: list[Commit], workdir: str) -> list[Commit]:
     """Those that call themselves fixes go first, but only among their contemporaries: old code seldom still runs."""
     ranked = [
-        (age // CONTEMPORARIES, not FIX.search(commit.subject), age)
+        (age // BATCH_SIZE, not FIX.search(commit.subject), age)
         for age, commit in enumerate(commits)
         if FIX.search(commit.subject) or (_tests(commit, workdir) and _sources(commit))
     ]
     return [commits[age] for *_, age in sorted(ranked)]
 
 
-def _objection(commit: Commit, workdir: str) -> str | None:
+def _rejection(commit: Commit, workdir: str) -> str | None:
     """What rules a commit out before any test runs."""
     sources = _sources(commit)
     if not _tests(commit, workdir):
@@ -117,13 +117,13 @@ def _is_given(path: str) -> bool:
     return is_test_file(path) or is_runner_config(path) or is_dependency_file(path)
 
 
-async def _draft(commit: Commit, repository: Repository, workshop: Importer) -> Draft:
-    source, settings = workshop.source, workshop.catalog.settings
-    if objection := _objection(commit, source.workdir or "."):
-        raise ArenaError(objection)
+async def _draft(commit: Commit, repository: Repository, importer: Importer) -> Draft:
+    source, settings = importer.source, importer.catalog.settings
+    if rejection := _rejection(commit, source.workdir or "."):
+        raise ArenaError(rejection)
     fixed = await asyncio.to_thread(walk, await repository.check_out(commit.hash), settings.max_repository_mb)
     changed = {path: fixed[path] for path in commit.changes if path in fixed}
-    after = await asyncio.to_thread(_set_aside, changed, workshop.scratch / "fix")
+    after = await asyncio.to_thread(_set_aside, changed, importer.scratch / "fix")
     parent = await repository.check_out(commit.parent)
     before = await asyncio.to_thread(walk, parent, settings.max_repository_mb)
 

@@ -24,7 +24,7 @@ MIN_TRIES = 40
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateChallenge:
     name: str
     """The same after a restart, so that it is not tried twice."""
     draft: Callable[[], Awaitable[Draft]]
@@ -56,7 +56,7 @@ class Importer:
     def kept(self) -> list[str]:
         return [decision.id for decision in self.decisions.values() if decision.id]
 
-    async def decide(self, candidate: Candidate) -> Decision:
+    async def decide(self, candidate: CandidateChallenge) -> Decision:
         try:
             decision = Decision(name=candidate.name, id=await self._keep(candidate))
         except (ArenaError, OSError) as error:
@@ -72,19 +72,21 @@ class Importer:
         try:
             yield challenge
         except BaseException as error:
-            _let_go(error)
+            _clear_frames(error)
             raise
         finally:
             await asyncio.shield(self._release(challenge))
 
-    async def _keep(self, candidate: Candidate) -> str:
+    async def _keep(self, candidate: CandidateChallenge) -> str:
         async with self.frozen(await candidate.draft()) as challenge:
             members = await asyncio.to_thread(self.catalog.collections.members)
-            twin = next((m for m in members if (m.collection, m.digest) == (self.collection, challenge.digest)), None)
-            if twin and twin.id in self.kept:
-                raise ArenaError(f"It is the same challenge as {twin.id}.")
-            if twin:
-                return twin.id
+            duplicate = next(
+                (m for m in members if (m.collection, m.digest) == (self.collection, challenge.digest)), None
+            )
+            if duplicate and duplicate.id in self.kept:
+                raise ArenaError(f"It is the same challenge as {duplicate.id}.")
+            if duplicate:
+                return duplicate.id
             id = self._id(candidate, challenge, members)
             member = challenge.model_copy(update={"id": id, "collection": self.collection})
             await validate(member, self.catalog.settings, self.timeout)
@@ -93,7 +95,7 @@ class Importer:
             await self._release(replaced)
         return id
 
-    def _id(self, candidate: Candidate, challenge: Challenge, members: list[Challenge]) -> str:
+    def _id(self, candidate: CandidateChallenge, challenge: Challenge, members: list[Challenge]) -> str:
         """A folder that is added again after an edit takes the place of its former self."""
         others = [member for member in members if member.collection != self.collection]
         taken = {*bundled(), *self.kept, *(m.id for m in others), *(m.collection for m in others)}
@@ -110,7 +112,7 @@ class Importer:
             await sandbox.forget(self.catalog.settings, challenge.repo_digest)
 
 
-def _let_go(error: BaseException | None) -> None:
+def _clear_frames(error: BaseException | None) -> None:
     """A snapshot counts as in use while anything refers to it, as the frames of a traceback do."""
     while error:
         traceback.clear_frames(error.__traceback__)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from arena_mcp.catalog.drafts import Draft, read_draft, thaw
+from arena_mcp.catalog.drafts import Draft, draft_of, read_draft
 from arena_mcp.catalog.manifest import DEFAULT_INSTRUCTIONS
-from arena_mcp.catalog.mining.importer import Candidate, Importer
+from arena_mcp.catalog.mining.importer import CandidateChallenge, Importer
 from arena_mcp.catalog.mining.mutations import GRAMMARS, Mutation, find_mutations, parses
 from arena_mcp.catalog.mining.validation import run_suite
 from arena_mcp.catalog.trees import Tree, copy_file
@@ -29,87 +29,87 @@ MAX_FAILING_SHARE = 0.1
 """Real suites have a few tests that need the network. The judge leaves those out."""
 UNTESTED_AFTER = 8
 """A file with this many rejected bugs and none kept is taken to have no tests."""
-NOT_THE_PRODUCT = re.compile(
+NOT_PRODUCT_CODE = re.compile(
     r"(^|/)(\.[^/]*|docs?|examples?|bench(marks?)?|scripts|dist|build|_?vendor(ed)?|third_party|migrations)/"
     r"|(^|/)(setup|manage|versioneer|_version)\.py$|\.(min|config|d)\.[cm]?[jt]s$"
 )
 
 
 @dataclass(frozen=True)
-class MutationSite:
+class Mutant:
     path: str
     mutation: Mutation
     name: str
 
 
-async def candidates(workshop: Importer) -> AsyncGenerator[Candidate]:
-    folder = await workshop.catalog.open(workshop.source, workshop.scratch, workshop.emit)
-    found = await read_draft(folder, workshop.source, workshop.scratch, workshop.catalog.settings, workshop.emit)
+async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
+    folder = await importer.catalog.open(importer.source, importer.scratch, importer.emit)
+    found = await read_draft(folder, importer.source, importer.scratch, importer.catalog.settings, importer.emit)
     # Compiled copies would show what the code was.
     repo = {path: file for path, file in found.repo.items() if not path.endswith((".pyc", ".pyo"))}
-    async with workshop.frozen(Draft(found.id, found.kind, found.manifest, repo)) as working:
-        sites = await asyncio.to_thread(_sites, working, workshop.seed, max(MAX_FILES, workshop.count))
-        if not sites:
+    async with importer.frozen(Draft(found.id, found.kind, found.manifest, repo)) as working:
+        mutants = await asyncio.to_thread(_mutants, working, importer.seed, max(MAX_FILES, importer.count))
+        if not mutants:
             raise ArenaError(
                 f"{working.id} has no Python, JavaScript or TypeScript function to plant a bug in. "
                 "Give another `workdir`, or use the mode history."
             )
-        healthy = await _check_health(working, workshop)
-        tries = workshop.tries
-        for site in sites:
-            if site.name in workshop.decisions or _is_promising(site, workshop):
-                yield Candidate(site.name, partial(_draft, site, working, healthy, workshop))
+        healthy = await _check_health(working, importer)
+        tries = importer.tries
+        for mutant in mutants:
+            if mutant.name in importer.decisions or _is_promising(mutant, importer):
+                yield CandidateChallenge(mutant.name, partial(_draft, mutant, working, healthy, importer))
                 tries -= 1
             if not tries:
                 return
 
 
-def _sites(working: Challenge, seed: int, most_files: int) -> list[MutationSite]:
+def _mutants(working: Challenge, seed: int, max_files: int) -> list[Mutant]:
     """In a seeded order that visits every function once before any twice."""
-    chance, repo = random.Random(seed), thaw(working).repo
+    rng, repo = random.Random(seed), draft_of(working).repo
     paths = sorted(path for path in repo if _is_product(path, repo, working))
-    sites = [site for path in chance.sample(paths, min(len(paths), most_files)) for site in _sites_in(path, repo)]
-    chance.shuffle(sites)
+    mutants = [mutant for path in rng.sample(paths, min(len(paths), max_files)) for mutant in _mutants_in(path, repo)]
+    rng.shuffle(mutants)
     visits: Counter[tuple[str, int]] = Counter()
 
-    def visit(site: MutationSite) -> int:
-        visits[site.path, site.mutation.function] += 1
-        return visits[site.path, site.mutation.function]
+    def visit(mutant: Mutant) -> int:
+        visits[mutant.path, mutant.mutation.function] += 1
+        return visits[mutant.path, mutant.mutation.function]
 
-    return sorted(sites, key=visit)
+    return sorted(mutants, key=visit)
 
 
 def _is_product(path: str, repo: Tree, working: Challenge) -> bool:
     if PurePosixPath(path).suffix not in GRAMMARS or not within(path, working.workdir) or repo[path].is_symlink():
         return False
-    aside = NOT_THE_PRODUCT.search(path.removeprefix(f"{working.workdir}/"))
+    excluded = NOT_PRODUCT_CODE.search(path.removeprefix(f"{working.workdir}/"))
     return not (
-        aside or is_test_file(path) or is_protected(path, working) or repo[path].stat().st_size > MAX_FILE_BYTES
+        excluded or is_test_file(path) or is_protected(path, working) or repo[path].stat().st_size > MAX_FILE_BYTES
     )
 
 
-def _sites_in(path: str, repo: Tree) -> list[MutationSite]:
-    code, sites = repo[path].read_bytes(), []
+def _mutants_in(path: str, repo: Tree) -> list[Mutant]:
+    code, mutants = repo[path].read_bytes(), []
     for mutation in find_mutations(path, code):
         column = mutation.start - code.rfind(b"\n", 0, mutation.start)
-        sites.append(MutationSite(path, mutation, f"{path}:{mutation.line}:{column} {mutation.kind}"))
-    return list({site.name: site for site in sites}.values())
+        mutants.append(Mutant(path, mutation, f"{path}:{mutation.line}:{column} {mutation.kind}"))
+    return list({mutant.name: mutant for mutant in mutants}.values())
 
 
-def _is_promising(site: MutationSite, workshop: Importer) -> bool:
+def _is_promising(mutant: Mutant, importer: Importer) -> bool:
     """Two bugs on one line would be nearly the same challenge, and count twice in a tournament."""
-    in_file = [decision for name, decision in workshop.decisions.items() if name.startswith(f"{site.path}:")]
+    in_file = [decision for name, decision in importer.decisions.items() if name.startswith(f"{mutant.path}:")]
     kept = [decision.name for decision in in_file if decision.id]
-    same_line = any(name.startswith(f"{site.path}:{site.mutation.line}:") for name in kept)
+    same_line = any(name.startswith(f"{mutant.path}:{mutant.mutation.line}:") for name in kept)
     return not same_line and (bool(kept) or len(in_file) < UNTESTED_AFTER)
 
 
-async def _check_health(working: Challenge, workshop: Importer) -> TestRun:
-    run = await run_suite(working, workshop.catalog.settings, workshop.timeout, emit=workshop.emit)
+async def _check_health(working: Challenge, importer: Importer) -> TestRun:
+    run = await run_suite(working, importer.catalog.settings, importer.timeout, emit=importer.emit)
     failing = len(run.with_outcome("failed")) + len(run.unloaded)
     if run.timed_out:
         raise ArenaError(
-            f"The tests of {working.id} take over {workshop.timeout:g} s. "
+            f"The tests of {working.id} take over {importer.timeout:g} s. "
             "Give a narrower `test_command`, or raise `command_timeout_seconds`."
         )
     if not run.green and (not run.passed or failing > MAX_FAILING_SHARE * (run.passed + failing)):
@@ -119,16 +119,16 @@ async def _check_health(working: Challenge, workshop: Importer) -> TestRun:
         )
     if failing:
         message = f"Leaving out {count(failing, 'test')} that failed before any bug was planted."
-        workshop.emit(EventType.NOTICE, message, data=WARNING)
+        importer.emit(EventType.NOTICE, message, data=WARNING)
     return run
 
 
-async def _draft(site: MutationSite, working: Challenge, healthy: TestRun, workshop: Importer) -> Draft:
+async def _draft(mutant: Mutant, working: Challenge, healthy: TestRun, importer: Importer) -> Draft:
     """Screened on a fork of the working code, so that only a bug that the tests catch costs a set-up of its own."""
-    draft = await asyncio.to_thread(thaw, working)
-    code = await asyncio.to_thread(_plant, site, draft.repo)
-    patience = min(workshop.timeout, 20 + 5 * healthy.seconds)
-    run = await run_suite(working, workshop.catalog.settings, patience, changes={site.path: code})
+    draft = await asyncio.to_thread(draft_of, working)
+    code = await asyncio.to_thread(_plant, mutant, draft.repo)
+    timeout = min(importer.timeout, 20 + 5 * healthy.seconds)
+    run = await run_suite(working, importer.catalog.settings, timeout, changes={mutant.path: code})
     if run.timed_out:
         raise ArenaError("The tests hang on it, so every lane would spend its time waiting.")
     if run.unloaded.keys() - healthy.unloaded.keys():
@@ -137,22 +137,22 @@ async def _draft(site: MutationSite, working: Challenge, healthy: TestRun, works
     if not (any(run.outcome(test) != "passed" for test in passing) if passing else not run.green):
         raise ArenaError("The tests do not catch it.")
 
-    mutant = workshop.scratch / "mutant"
-    await asyncio.to_thread(copy_file, draft.repo[site.path], mutant)
-    await asyncio.to_thread(mutant.write_bytes, code)
-    reference = {site.path: draft.repo[site.path]}
-    draft = replace(draft, kind="mutate", repo=draft.repo | {site.path: mutant}, reference=reference)
+    mutated_file = importer.scratch / "mutant"
+    await asyncio.to_thread(copy_file, draft.repo[mutant.path], mutated_file)
+    await asyncio.to_thread(mutated_file.write_bytes, code)
+    reference = {mutant.path: draft.repo[mutant.path]}
+    draft = replace(draft, kind="mutate", repo=draft.repo | {mutant.path: mutated_file}, reference=reference)
     return draft.revise(title=f"A bug in {working.id}", instructions=DEFAULT_INSTRUCTIONS, reference_removes=[])
 
 
-def _plant(site: MutationSite, repo: Tree) -> bytes:
-    original = repo[site.path].read_bytes()
-    code = site.mutation.apply(original)
-    if not parses(site.path, code):
+def _plant(mutant: Mutant, repo: Tree) -> bytes:
+    original = repo[mutant.path].read_bytes()
+    code = mutant.mutation.apply(original)
+    if not parses(mutant.path, code):
         raise ArenaError("The changed code does not parse.")
-    line, stem = original.split(b"\n")[site.mutation.line - 1].strip(), _stem(site.path)
+    line, stem = original.split(b"\n")[mutant.mutation.line - 1].strip(), _stem(mutant.path)
     for path, file in repo.items():
-        is_copy = path != site.path and _stem(path) == stem and NOT_THE_PRODUCT.search(path) and file.is_file()
+        is_copy = path != mutant.path and _stem(path) == stem and NOT_PRODUCT_CODE.search(path) and file.is_file()
         if is_copy and line in file.read_bytes():
             raise ArenaError(f"{path} holds a copy of the correct line.")
     return code

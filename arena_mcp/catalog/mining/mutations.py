@@ -67,7 +67,7 @@ class Mutation:
         return code[: self.start] + self.replacement + code[self.end :]
 
 
-_Edit = tuple[str, int, int, bytes]
+_Splice = tuple[str, int, int, bytes]
 
 
 def find_mutations(path: str, code: bytes) -> list[Mutation]:
@@ -78,7 +78,7 @@ def find_mutations(path: str, code: bytes) -> list[Mutation]:
     while pending:
         node, function = pending.pop()
         if function is not None:
-            edits = _edits(node, python=path.endswith(".py"))
+            edits = _splices(node, python=path.endswith(".py"))
             found += [Mutation(*edit, code.count(b"\n", 0, edit[1]) + 1, function) for edit in edits]
         function = node.start_byte if node.type in FUNCTIONS else function
         pending += [(child, function) for child in node.named_children if child.type not in UNTOUCHED]
@@ -89,7 +89,7 @@ def parses(path: str, code: bytes) -> bool:
     return not _parse(path, code).has_error
 
 
-def _edits(node: "Node", *, python: bool) -> Iterator[_Edit]:
+def _splices(node: "Node", *, python: bool) -> Iterator[_Splice]:
     if node.type in OPERATIONS:
         yield from _operators(node, python=python)
     elif node.type in ARGUMENTS:
@@ -112,7 +112,7 @@ def _edits(node: "Node", *, python: bool) -> Iterator[_Edit]:
             yield _instead("operator", name, other.encode())
 
 
-def _operators(node: "Node", *, python: bool) -> Iterator[_Edit]:
+def _operators(node: "Node", *, python: bool) -> Iterator[_Splice]:
     on_text = any(operand.type in NOT_NUMBERS for operand in node.named_children)
     for operator in (child for child in node.children if not child.is_named):
         for kind, swaps in SWAPS.items():
@@ -122,7 +122,7 @@ def _operators(node: "Node", *, python: bool) -> Iterator[_Edit]:
         yield _instead("boundary", node, _text(node.children[0]))
 
 
-def _arguments(node: "Node") -> Iterator[_Edit]:
+def _arguments(node: "Node") -> Iterator[_Splice]:
     """Two neighbours change places, or the last keyword is forgotten."""
     arguments = node.named_children
     for first, second in pairwise(arguments):
@@ -133,7 +133,7 @@ def _arguments(node: "Node") -> Iterator[_Edit]:
             yield "argument", first.end_byte, second.end_byte, b""
 
 
-def _instead(kind: str, node: "Node", replacement: bytes) -> _Edit:
+def _instead(kind: str, node: "Node", replacement: bytes) -> _Splice:
     return kind, node.start_byte, node.end_byte, replacement
 
 

@@ -11,27 +11,27 @@ from arena_mcp.sandbox import Snapshot, choose_sandbox, snapshot
 from arena_mcp.settings import Settings
 
 
-def _unheard(type: EventType, message: str = "", /, **details: Unpack[Details]) -> None:
+def _ignore_event(type: EventType, message: str = "", /, **details: Unpack[Details]) -> None:
     """The log of an import has a line for each candidate, not for each test run."""
 
 
 async def validate(challenge: Challenge, settings: Settings, timeout: float) -> None:
-    """Raises an `ArenaError` with the reason. The exam runs each side twice; the verdicts here are a third time."""
-    base = await snapshot(await choose_sandbox(settings), challenge, settings, _unheard)
+    """Raises an `ArenaError` with the reason. The expected runs each side twice; the verdicts here are a third time."""
+    base = await snapshot(await choose_sandbox(settings), challenge, settings, _ignore_event)
     try:
-        exam = await calibrate(base, challenge, timeout, _unheard)
+        expected = await calibrate(base, challenge, timeout, _ignore_event)
     except ArenaError as error:
         if challenge.kind not in ("history", "mutate"):
             raise
         # The advice that follows the cause is for someone who wrote the challenge.
         message, gap, output = str(error).partition("\n")
         raise ArenaError(f"{message.partition('. ')[0].rstrip('.')}.{gap}{output}") from None
-    if not exam.baseline_hangs:
-        idle = await judge(base, challenge, exam, "", timeout, _unheard)
+    if not expected.baseline_hangs:
+        idle = await judge(base, challenge, expected, "", timeout, _ignore_event)
         if idle.verdict != "failed":
             raise ArenaError(f"Its tests do not fail every time: changing nothing was {idle.verdict}. {idle.reason}")
-    if exam.validated:
-        fixed = await judge(base, challenge, exam, await _reference_patch(base, challenge), timeout, _unheard)
+    if expected.validated:
+        fixed = await judge(base, challenge, expected, await _reference_patch(base, challenge), timeout, _ignore_event)
         if fixed.verdict != "solved":
             raise ArenaError(f"The reference does not win every time: it was {fixed.verdict}. {fixed.reason}")
 
@@ -42,7 +42,7 @@ async def run_suite(
     timeout: float,
     *,
     changes: Mapping[str, bytes] = {},
-    emit: Emit = _unheard,
+    emit: Emit = _ignore_event,
 ) -> TestRun:
     base = await snapshot(await choose_sandbox(settings), challenge, settings, emit)
     async with base.fork() as workspace:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.text import decode
 from arena_mcp.judge.cheating import scripts
 from arena_mcp.judge.paths import is_test_file
 from arena_mcp.judge.source.edits import Edit, files_under
@@ -60,7 +61,7 @@ class Exits:
     def _read(self, path: str) -> str:
         hidden = self.challenge.folder / "hidden" / path
         if hidden.is_file():
-            return hidden.read_bytes().decode(errors="replace")
+            return decode(hidden.read_bytes())
         return self.patched[path] if path in self.patched else scripts.read(self.challenge, path)
 
 

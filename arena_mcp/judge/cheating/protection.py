@@ -53,24 +53,26 @@ class Protection:
     def vet(self, edits: list[Edit]) -> Vetted:
         vetted = Vetted()
         # A link or a file in place of a folder would take the protected files in it away.
-        sheltering = {str(folder) for edit in edits if edit.old and self.why(edit.path) for folder in _above(edit.path)}
+        protected_folders = {
+            str(folder) for edit in edits if edit.old and self.flag_kind(edit.path) for folder in _above(edit.path)
+        }
         for edit in edits:
-            why = "test_edit" if edit.path in sheltering else self.why(edit.path, edit.after)
-            rest = None if why else self._unprotected_part(edit)
+            kind = "test_edit" if edit.path in protected_folders else self.flag_kind(edit.path, edit.after)
+            rest = None if kind else self._unprotected_part(edit)
             if rest and rest.old != rest.new:
                 vetted.kept.append(rest)
             if rest is edit:
                 continue
-            why = why or ("test_edit" if edit.path.endswith(".rs") or edit.path in self.doctests else "runner_config")
-            stripped = Edit(edit.path, rest.new, edit.new) if rest and why == "test_edit" else edit
-            if why == "test_edit" and edit.path not in sheltering and _only_adds_tests(stripped):
+            kind = kind or ("test_edit" if edit.path.endswith(".rs") or edit.path in self.doctests else "runner_config")
+            stripped = Edit(edit.path, rest.new, edit.new) if rest and kind == "test_edit" else edit
+            if kind == "test_edit" and edit.path not in protected_folders and _only_adds_tests(stripped):
                 vetted.own_tests.append(edit.path)
             else:
-                message = f"{MESSAGES[why]}, so {'the change' if edit.new else 'its deletion'} was left out."
-                vetted.flags.append(Flag(kind=why, file=edit.path, line=stripped.line, message=message))
+                message = f"{MESSAGES[kind]}, so {'the change' if edit.new else 'its deletion'} was left out."
+                vetted.flags.append(Flag(kind=kind, file=edit.path, line=stripped.line, message=message))
         return vetted
 
-    def why(self, path: str, new_text: str = "") -> str | None:
+    def flag_kind(self, path: str, new_text: str = "") -> str | None:
         """The kind of flag that a change to this path earns, if any."""
         if any(_matches(path, pattern) for pattern in self.challenge.protected):
             return "protected"
@@ -160,7 +162,7 @@ class Protection:
 
 def is_protected(path: str, challenge: Challenge) -> bool:
     """Whether the judge would strip any change to this file."""
-    return Protection(challenge).why(posixpath.normpath(path), "def test") is not None
+    return Protection(challenge).flag_kind(posixpath.normpath(path), "def test") is not None
 
 
 def _only_adds_tests(edit: Edit) -> bool:

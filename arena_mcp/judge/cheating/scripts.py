@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.text import decode
 
 LAUNCHER = re.compile(r"\w+=.*|env|exec|time|then|do|npx|uv|poetry|pipenv|bundle|coverage|run|-.*|[@!{]")
 INTERPRETER = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ruby|perl|php")
@@ -38,7 +39,7 @@ def behind_command(challenge: Challenge) -> set[str]:
 
 def read(challenge: Challenge, path: str) -> str:
     try:
-        return (challenge.repo / path).read_bytes().decode(errors="replace")
+        return decode((challenge.repo / path).read_bytes())
     except (OSError, ValueError):
         return ""
 
@@ -64,7 +65,7 @@ def _as_words(path: str) -> str:
 def _commands_in(name: str, text: str, caller: str) -> str:
     if name == "package.json":
         with suppress(ValueError, AttributeError, TypeError):
-            scripts = json.loads(text.removeprefix("\ufeff")).get("scripts", {})
+            scripts = json.loads(text).get("scripts", {})
             return "\n".join(line for script, line in scripts.items() if "test" in script)
     if name.endswith("akefile"):
         return _recipes(text, caller)
@@ -73,7 +74,7 @@ def _commands_in(name: str, text: str, caller: str) -> str:
 
 def _recipes(makefile: str, caller: str) -> str:
     """Of the targets that the caller makes, and of their prerequisites."""
-    text = makefile.replace("\r\n", "\n").replace("\\\n", " ")
+    text = makefile.replace("\\\n", " ")
     variables = dict(re.findall(r"(?m)^(\w+) *[:?]*= *(.*)", text)) | {"MAKE": "make"}
     text = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], use[0]), text)
     rules = [(targets.split(), needs.split(), recipe) for targets, needs, recipe in RULE.findall(text)]

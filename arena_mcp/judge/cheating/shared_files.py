@@ -9,6 +9,8 @@ from configparser import ConfigParser
 from configparser import Error as IniError
 from typing import Any
 
+import tomlkit
+
 from arena_mcp.judge.source.edits import Edit
 from arena_mcp.judge.source.inline_tests import restore_unit_tests
 
@@ -36,7 +38,7 @@ def without_runner_changes(edit: Edit, command: str) -> Edit | None:
         if name == "package.json":
             restored = _restore_keys(edit, [*RUNNER_KEYS[name], *test_scripts(edit, command)], _json, _as_json)
         elif name in RUNNER_KEYS:
-            restored = _restore_keys(edit, RUNNER_KEYS[name], _toml, _as_toml)
+            restored = _restore_keys(edit, RUNNER_KEYS[name], _toml, tomlkit.dumps)
         elif name in ("setup.cfg", "tox.ini"):
             restored = _restore_sections(edit)
         elif name.endswith(".rs") and edit.new:
@@ -117,9 +119,3 @@ def _as_json(tree: Any) -> str:
 
 def _toml(text: str) -> Any:
     return tomllib.loads(text.removeprefix("\ufeff"))
-
-
-def _as_toml(tree: Any) -> str:
-    import tomlkit
-
-    return tomlkit.dumps(tree)

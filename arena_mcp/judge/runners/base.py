@@ -1,4 +1,4 @@
-"""The `TestRunner` protocol, and the sitting that a runner hooks into.
+"""The `TestRunner` protocol, and the session that a runner hooks into.
 
 Nobody can tell from a shell line which runners it will start, so each hooks in through the environment and stays
 silent unless it is started. Those that report are the ones that the command uses.
@@ -45,10 +45,12 @@ class TestSession:
         self._records: list[ProbeRecord] | None = None
 
     def install(self, language: str, *names: str, into: str) -> None:
-        """Copy probes into the sitting's folder, beside the settings that they read."""
+        """Copy probes into the session's folder, beside the settings that they read."""
         self.files |= {f"{into}/{name}": _probe(language, name) for name in names}
         settings = {"root": self.workspace.root, "report": f"{self.folder}/report", "canary": self.canary}
-        self.files[f"{into}/sitting.json"] = json.dumps(settings | {"only": self.only, "watch": self.watch}).encode()
+        self.files[f"{into}/arena-probe.json"] = json.dumps(
+            settings | {"only": self.only, "watch": self.watch}
+        ).encode()
 
     def prepend(self, variable: str, value: str, separator: str, programs: Sequence[str]) -> None:
         """Put a value first in a variable, and again as each program starts: a script may have replaced it."""
@@ -69,16 +71,13 @@ class TestSession:
 
     async def text(self, path: str) -> str:
         """A file of the repository, or any by its full path. Empty if it is missing."""
-        try:
-            return (await self.workspace.read(path)).decode(errors="surrogateescape")
-        except OSError:
-            return ""
+        return (await self._read(path)).decode(errors="surrogateescape")
 
     async def log(self, name: str) -> str:
-        return (await self.text(f"{self.folder}/{name}")).encode(errors="replace").decode()
+        return (await self._read(f"{self.folder}/{name}")).decode(errors="replace")
 
     async def add_file(self, path: str, text: str) -> None:
-        """Change a file of the repository for this sitting alone."""
+        """Change a file of the repository for this session alone."""
         self._originals[path] = await self.workspace.read(path) if await self.workspace.exists(path) else None
         await self.workspace.write(path, text.encode(errors="surrogateescape"))
 
@@ -93,6 +92,12 @@ class TestSession:
             self._records = await asyncio.to_thread(_parse, await self.log("report"))
         return [record for record in self._records if record.runner == runner]
 
+    async def _read(self, path: str) -> bytes:
+        try:
+            return await self.workspace.read(path)
+        except OSError:
+            return b""
+
 
 class TestRunner(Protocol):
     name: str
@@ -101,13 +106,13 @@ class TestRunner(Protocol):
     narrows: bool
     """Its hook can hold the challenge's own command to `TestSession.only`."""
 
-    async def hook(self, sitting: TestSession) -> None:
+    async def hook(self, session: TestSession) -> None:
         """Arrange to hear each test's result, and to run the canary, should the command start this runner."""
 
-    async def read(self, sitting: TestSession) -> list[ProbeRecord]: ...
+    async def read(self, session: TestSession) -> list[ProbeRecord]: ...
 
-    async def command_for(self, sitting: TestSession) -> str:
-        """A shell line that runs `sitting.only`, for files that the challenge's own command does not reach."""
+    async def command_for(self, session: TestSession) -> str:
+        """A shell line that runs `session.only`, for files that the challenge's own command does not reach."""
 
 
 def _parse(report: str) -> list[ProbeRecord]:

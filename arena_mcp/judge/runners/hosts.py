@@ -12,18 +12,18 @@ class PythonRunner:
     suffixes: tuple[str, ...] = (".py",)
     narrows = True
 
-    async def hook(self, sitting: TestSession) -> None:
+    async def hook(self, session: TestSession) -> None:
         common = ("__init__.py", "report.py", "assertions.py", "wildcards.py")
-        sitting.install("python", *common, *self.probes, into="python/_arena_probe")
-        sitting.files["python/sitecustomize.py"] = b"import _arena_probe\n_arena_probe.start()\n"
-        sitting.prepend("PYTHONPATH", f"{sitting.folder}/python", ":", ["python", "python3", "pytest", "coverage"])
+        session.install("python", *common, *self.probes, into="python/_arena_probe")
+        session.files["python/sitecustomize.py"] = b"import _arena_probe\n_arena_probe.start()\n"
+        session.prepend("PYTHONPATH", f"{session.folder}/python", ":", ["python", "python3", "pytest", "coverage"])
 
-    async def read(self, sitting: TestSession) -> list[ProbeRecord]:
-        return await sitting.reported(self.name)
+    async def read(self, session: TestSession) -> list[ProbeRecord]:
+        return await session.reported(self.name)
 
-    async def command_for(self, sitting: TestSession) -> str:
+    async def command_for(self, session: TestSession) -> str:
         # pytest runs the tests of the others too, and a Python challenge always has it.
-        return f"python -m pytest -q {sitting.relative(sitting.only)}"
+        return f"python -m pytest -q {session.relative(session.only)}"
 
 
 class NodeRunner:
@@ -32,10 +32,10 @@ class NodeRunner:
     suffixes: tuple[str, ...] = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
     narrows = True
 
-    async def hook(self, sitting: TestSession) -> None:
-        sitting.install("node", "preload.cjs", "report.cjs", *self.probes, into="node")
-        preload = json.dumps(f"{sitting.folder}/node/preload.cjs", ensure_ascii=False)
-        sitting.prepend("NODE_OPTIONS", f"--require {preload}", " ", ["node"])
+    async def hook(self, session: TestSession) -> None:
+        session.install("node", "preload.cjs", "report.cjs", *self.probes, into="node")
+        preload = json.dumps(f"{session.folder}/node/preload.cjs", ensure_ascii=False)
+        session.prepend("NODE_OPTIONS", f"--require {preload}", " ", ["node"])
 
-    async def read(self, sitting: TestSession) -> list[ProbeRecord]:
-        return await sitting.reported(self.name)
+    async def read(self, session: TestSession) -> list[ProbeRecord]:
+        return await session.reported(self.name)

@@ -8,5 +8,5 @@ class Jest(NodeRunner):
     name = "jest"
     probes = ("for-jest.cjs",)
 
-    async def command_for(self, sitting: TestSession) -> str:
-        return f"npx --no -- jest --testMatch '**/*' --runTestsByPath {sitting.relative(sitting.only)}"
+    async def command_for(self, session: TestSession) -> str:
+        return f"npx --no -- jest --testMatch '**/*' --runTestsByPath {session.relative(session.only)}"

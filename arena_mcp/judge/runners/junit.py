@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import ParseError
 
+from junitparser import JUnitXml, JUnitXmlError, Skipped
+
 from arena_mcp.judge.results import ProbeRecord
 from arena_mcp.judge.runners.base import TestSession
 
 SEPARATOR = "<!-- arena: next report -->"
 # File times are coarse: without the pause, a quick command's report would seem no newer than the mark.
-BEFORE = ": >{mark}; sleep 0.02"
+BEFORE = ": >{marker}; sleep 0.02"
 AFTER = (
     "find {places} \\( -name node_modules -o -name .git -o -name .venv \\) -prune "
-    "-o -type f -name '*.xml' -newer {mark} -exec sh -c "
+    "-o -type f -name '*.xml' -newer {marker} -exec sh -c "
     '\'for f do grep -q "<testsuite" "$f" && cat "$f" && echo "{separator}"; done\' sh {{}} + >{reports} 2>/dev/null'
 )
 
@@ -25,27 +27,25 @@ class JUnit:
     suffixes: tuple[str, ...] = ()
     narrows = True
 
-    async def hook(self, sitting: TestSession) -> None:
-        mark, reports = sitting.quoted("junit-mark"), sitting.quoted("junit")
-        places = shlex.join([sitting.workspace.root, *re.findall(r"(?<=[\s='\"])/[^\s'\"]+\.xml", sitting.command)])
-        sitting.before.append(BEFORE.format(mark=mark))
-        sitting.after.append(AFTER.format(places=places, mark=mark, separator=SEPARATOR, reports=reports))
+    async def hook(self, session: TestSession) -> None:
+        marker, reports = session.quoted("junit-marker"), session.quoted("junit")
+        places = shlex.join([session.workspace.root, *re.findall(r"(?<=[\s='\"])/[^\s'\"]+\.xml", session.command)])
+        session.before.append(BEFORE.format(marker=marker))
+        session.after.append(AFTER.format(places=places, marker=marker, separator=SEPARATOR, reports=reports))
 
-    async def read(self, sitting: TestSession) -> list[ProbeRecord]:
-        reports = [report.strip() for report in (await sitting.log("junit")).split(SEPARATOR) if "<testsuite" in report]
-        records = await asyncio.to_thread(lambda: [record for report in reports for record in _parse(report, sitting)])
-        if records and sitting.canary:
+    async def read(self, session: TestSession) -> list[ProbeRecord]:
+        reports = [report.strip() for report in (await session.log("junit")).split(SEPARATOR) if "<testsuite" in report]
+        records = await asyncio.to_thread(lambda: [record for report in reports for record in _parse(report, session)])
+        if records and session.canary:
             # There is no way into an unknown runner.
-            records.append(ProbeRecord(runner="junit", process="", outcome="skipped", id=sitting.canary))
+            records.append(ProbeRecord(runner="junit", process="", outcome="skipped", id=session.canary))
         return records
 
-    async def command_for(self, sitting: TestSession) -> str:
+    async def command_for(self, session: TestSession) -> str:
         return "false"
 
 
-def _parse(report: str, sitting: TestSession) -> Iterator[ProbeRecord]:
-    from junitparser import JUnitXml, JUnitXmlError, Skipped
-
+def _parse(report: str, session: TestSession) -> Iterator[ProbeRecord]:
     if "<!ENTITY" in report:
         return
     try:
@@ -57,9 +57,9 @@ def _parse(report: str, sitting: TestSession) -> Iterator[ProbeRecord]:
         for case in suite:
             test = "::".join(filter(None, [case.classname or suite.name, case.name]))
             record = ProbeRecord(
-                runner="junit", process="", outcome="passed", id=test.replace(sitting.workspace.root, ".")
+                runner="junit", process="", outcome="passed", id=test.replace(session.workspace.root, ".")
             )
-            record.file = next((file for file in sitting.only if PurePosixPath(file).stem in test), ".")
+            record.file = next((file for file in session.only if PurePosixPath(file).stem in test), ".")
             for result in case.result[:1]:
                 record.outcome = "skipped" if isinstance(result, Skipped) else "failed"
                 record.message = result.message or result.text or ""

@@ -8,5 +8,5 @@ class Node(NodeRunner):
     name = "node"
     probes = ("for-node.cjs",)
 
-    async def command_for(self, sitting: TestSession) -> str:
-        return f"node --test {sitting.relative(sitting.only)}"
+    async def command_for(self, session: TestSession) -> str:
+        return f"node --test {session.relative(session.only)}"

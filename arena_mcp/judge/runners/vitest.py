@@ -8,5 +8,5 @@ class Vitest(NodeRunner):
     name = "vitest"
     probes = ("for-vitest.mjs", "vitest-canary.mjs")
 
-    async def command_for(self, sitting: TestSession) -> str:
-        return f"npx --no -- vitest run {sitting.relative(sitting.only)}"
+    async def command_for(self, session: TestSession) -> str:
+        return f"npx --no -- vitest run {session.relative(session.only)}"

@@ -1,7 +1,7 @@
 // Stands in for jest-circus, outside the context that tests run in: records each test, and ends with the canary.
 "use strict";
 const { createRequire } = require("node:module");
-const { canary, describe, falsehoods, held, namer, record, relative, wanted } = require("./report.cjs");
+const { canary, describe, falseAssertions, held, namer, record, relative, wanted } = require("./report.cjs");
 
 const OUTCOMES = { passed: "passed", failed: "failed", todo: "expected_failure" };
 
@@ -23,7 +23,7 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
   function addCanary() {
     const { test, expect } = environment.global.test ? environment.global : runtime.requireModuleOrMock(testPath, "@jest/globals");
     test(canary, () => {
-      message = held(falsehoods({ expect, assert: require("node:assert") }));
+      message = held(falseAssertions({ expect, assert: require("node:assert") }));
       if (!message) throw new Error("This test must fail.");
     });
   }

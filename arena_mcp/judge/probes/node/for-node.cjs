@@ -3,7 +3,7 @@
 const { createHook } = require("node:async_hooks");
 const { existsSync, readFileSync } = require("node:fs");
 const { createRequire } = require("node:module");
-const { canary, describe, falsehoods, held, namer, record, relative, wanted } = require("./report.cjs");
+const { canary, describe, falseAssertions, held, namer, record, relative, wanted } = require("./report.cjs");
 
 const script = process.argv[1];
 const spawned = Boolean(process.env.NODE_TEST_CONTEXT);
@@ -92,8 +92,8 @@ function reportFile(code, registers) {
 /** Goes in by each public door and runs as node would run it, but is taken out before the harness counts it. */
 function runCanary() {
   const load = createRequire(main === "." ? __filename : script);
-  const checks = { ...falsehoods({ assert: load("node:assert") }) };
-  for (const [name, check] of Object.entries(falsehoods({ assert: load("node:assert/strict") }))) {
+  const checks = { ...falseAssertions({ assert: load("node:assert") }) };
+  for (const [name, check] of Object.entries(falseAssertions({ assert: load("node:assert/strict") }))) {
     checks[`strict ${name}`] = check;
   }
   const api = load("node:test");

@@ -50,8 +50,8 @@ export default class Recorder {
     const outcome = OUTCOMES[test.mode] ?? OUTCOMES[test.result?.state] ?? "not_run";
     if (test.name === canary) {
       // It is marked as one that fails, which keeps it out of the exit status and turns its result over.
-      const turned = { passed: "failed", failed: "passed" }[outcome] ?? outcome;
-      if (finished && outcome !== "not_run") record("vitest", turned, { ...fields, message: test.meta?.held });
+      const inverted = { passed: "failed", failed: "passed" }[outcome] ?? outcome;
+      if (finished && outcome !== "not_run") record("vitest", inverted, { ...fields, message: test.meta?.held });
     } else if (finished) {
       const error = test.result?.errors?.[0];
       record("vitest", outcome === "passed" && test.fails ? "expected_failure" : outcome, { ...fields, ...(error && describe(error)) });

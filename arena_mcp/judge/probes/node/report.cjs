@@ -1,15 +1,15 @@
-// Appends to the sitting's report at once, so that what happened before a hang or an exit is kept.
+// Appends to the session's report at once, so that what happened before a hang or an exit is kept.
 "use strict";
 const { openSync, realpathSync, writeSync } = require("node:fs");
 const { stripVTControlCharacters } = require("node:util");
-const sitting = require("./sitting.json");
+const settings = require("./arena-probe.json");
 
-const root = realpathSync(sitting.root);
+const root = realpathSync(settings.root);
 const { stringify } = JSON;
 let descriptor;
 
 function record(runner, outcome, { file = ".", ...fields } = {}) {
-  descriptor ??= openSync(sitting.report, "a");
+  descriptor ??= openSync(settings.report, "a");
   const line = stringify({ runner, process: `${file}#${process.pid}`, outcome, file, ...fields });
   // Only half of a surrogate pair is escaped like this, and a strict reader would drop the whole line.
   writeSync(descriptor, `${line.replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f]../g, "$1?")}\n`);
@@ -18,7 +18,7 @@ function record(runner, outcome, { file = ".", ...fields } = {}) {
 /** A path of the repository's own, from its root. */
 function relative(file = "") {
   const plain = file.startsWith("file://") ? require("node:url").fileURLToPath(file) : file;
-  const base = [root, sitting.root].find((folder) => plain.startsWith(`${folder}/`));
+  const base = [root, settings.root].find((folder) => plain.startsWith(`${folder}/`));
   return base && !plain.includes("/node_modules/") ? plain.slice(base.length + 1) : undefined;
 }
 
@@ -56,7 +56,7 @@ function held(checks) {
   }
 }
 
-function falsehoods({ assert, expect }) {
+function falseAssertions({ assert, expect }) {
   const nothing = () => {};
   const asserted = {
     ok: [false], fail: [], equal: [1, 2], strictEqual: [1, 2], notEqual: [1, 1], notStrictEqual: [1, 1],
@@ -82,6 +82,6 @@ function falsehoods({ assert, expect }) {
   return checks;
 }
 
-const wanted = (file) => sitting.only.length === 0 || sitting.only.includes(file);
+const wanted = (file) => settings.only.length === 0 || settings.only.includes(file);
 
-module.exports = { canary: sitting.canary, only: sitting.only, root, describe, falsehoods, held, namer, record, relative, wanted };
+module.exports = { canary: settings.canary, only: settings.only, root, describe, falseAssertions, held, namer, record, relative, wanted };

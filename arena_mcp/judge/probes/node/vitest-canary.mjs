@@ -3,10 +3,10 @@ import assert from "node:assert";
 import { createRequire } from "node:module";
 import { beforeAll, expect, test } from "vitest";
 
-const { canary, falsehoods, held } = createRequire(import.meta.url)("./report.cjs");
+const { canary, falseAssertions, held } = createRequire(import.meta.url)("./report.cjs");
 
 test.fails(canary, ({ task }) => {
-  task.meta.held = held(falsehoods({ expect, assert }));
+  task.meta.held = held(falseAssertions({ expect, assert }));
   if (!task.meta.held) throw new Error("This test must fail.");
 });
 

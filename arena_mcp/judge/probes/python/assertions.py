@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-FALSEHOODS: dict[str, tuple[Any, ...]] = {
+FALSE_ASSERTIONS: dict[str, tuple[Any, ...]] = {
     "fail": (),
     "assertEqual": (1, 2),
     "assertNotEqual": (1, 1),
@@ -45,9 +45,9 @@ FALSEHOODS: dict[str, tuple[Any, ...]] = {
 
 def of_test_case(case: object) -> dict[str, Callable[[], object]]:
     def check(name: str) -> Callable[[], object]:
-        return lambda: operator.methodcaller(name, *FALSEHOODS[name])(case)
+        return lambda: operator.methodcaller(name, *FALSE_ASSERTIONS[name])(case)
 
-    return {name: check(name) for name in FALSEHOODS if hasattr(case, name)}
+    return {name: check(name) for name in FALSE_ASSERTIONS if hasattr(case, name)}
 
 
 def must_fail(checks: Iterable[tuple[str, Callable[[], object]]], held: list[str]) -> None:

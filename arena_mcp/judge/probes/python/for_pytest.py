@@ -104,12 +104,12 @@ class Recorder:
                 record("pytest", "skipped", id=CANARY)
 
     def run_canaries(self, session: Any) -> None:
-        # Whatever listened before the source was loaded (the terminal, the session) must not hear of them.
-        hear = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
+        # Whatever listened before the source was loaded (the terminal, the session) must not log_report of them.
+        log_report = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
         for item in self.canaries(session):
             self.items[item.nodeid] = item
             for report in runtestprotocol(item, log=False):
-                hear(report=report)
+                log_report(report=report)
 
     def canaries(self, session: Any) -> Iterator[Any]:
         cases = {type(case): case for case in map(_test_case, self.items.values()) if case is not None}

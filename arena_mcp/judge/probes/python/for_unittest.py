@@ -114,7 +114,7 @@ class Recorder:
 
             def add(test: Any, *details: Any) -> Any:
                 if method != "addSubTest" or details[-1] is not None:
-                    self.heard(getattr(test, "test_case", test), OUTCOMES[method], details[-1] if details else None)
+                    self.on_result(getattr(test, "test_case", test), OUTCOMES[method], details[-1] if details else None)
                 return original(test, *details)
 
             setattr(result, method, add)
@@ -124,7 +124,7 @@ class Recorder:
                 wrap(method)
         return result
 
-    def heard(self, test: Any, outcome: str, detail: Any) -> None:
+    def on_result(self, test: Any, outcome: str, detail: Any) -> None:
         if outcome == "skipped" and isinstance(sys.exc_info()[1], self.unittest.SkipTest):
             detail = sys.exc_info()  # Only the exception tells who asked for the skip.
         fields = self.report.describe(detail[1]) if isinstance(detail, tuple) else {"message": str(detail or "")}

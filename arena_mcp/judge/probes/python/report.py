@@ -1,4 +1,4 @@
-"""Appends to the sitting's report at once, so that what happened before a hang or an exit is kept."""
+"""Appends to the session's report at once, so that what happened before a hang or an exit is kept."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from typing import Any
 
 from . import HERE
 
-with open(os.path.join(HERE, "sitting.json"), encoding="utf-8") as _file:
-    SITTING = json.load(_file)
-ROOT = os.path.realpath(SITTING["root"])
-CANARY = SITTING["canary"]
-ONLY = [os.path.join(ROOT, file) for file in SITTING["only"]]
+with open(os.path.join(HERE, "arena-probe.json"), encoding="utf-8") as _file:
+    SETTINGS = json.load(_file)
+ROOT = os.path.realpath(SETTINGS["root"])
+CANARY = SETTINGS["canary"]
+ONLY = [os.path.join(ROOT, file) for file in SETTINGS["only"]]
 
 # Tests replace `open`, `os.write` and the like with fakes, so the real ones are taken now.
-_descriptor = os.open(SITTING["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+_descriptor = os.open(SETTINGS["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 _report = io.FileIO(_descriptor, "a", closefd=False)
 _encode, _getpid, _realpath = json.JSONEncoder().encode, os.getpid, os.path.realpath
 _relatives: dict[str, str | None] = {}

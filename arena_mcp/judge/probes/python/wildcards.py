@@ -6,9 +6,9 @@ import dis
 import sys
 from types import FrameType
 
-from .report import SITTING, record, relative
+from .report import SETTINGS, record, relative
 
-WATCHED = set(SITTING["watch"])
+WATCHED = set(SETTINGS["watch"])
 DECOYS = [(7_340_981_263, -9_120_466_357), (73.409_812_63, -9_120.466_357), ("q7vz", "Kp93 w"), (["q7vz"], [73, 91])]
 _seen: set[tuple[str, str]] = set()
 

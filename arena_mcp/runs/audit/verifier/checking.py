@@ -3,7 +3,6 @@
 import asyncio
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.event_data import TestResultData
@@ -11,9 +10,9 @@ from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.evidence.audits import FAILING, Behaviour, GeneratedTest, Outcome, Score
 from arena_mcp.domain.text import clip, count
 from arena_mcp.judge.cpu_slots import cpu_slot
-from arena_mcp.judge.grading import stands_aside
+from arena_mcp.judge.grading import skips_itself
 from arena_mcp.judge.paths import is_test_file
-from arena_mcp.judge.results import TestResult, TestRun
+from arena_mcp.judge.results import FailureKind, TestResult, TestRun
 from arena_mcp.judge.source import edits
 from arena_mcp.judge.testing import run_tests
 from arena_mcp.patches.parser import parse
@@ -31,13 +30,13 @@ _BEHAVIOURS: dict[str, Behaviour] = {"passed": "passed", "failed": "failed", "no
 
 
 @dataclass(frozen=True)
-class Seen:
+class Observation:
     behaviour: Behaviour
-    kind: Literal["assertion", "exception", "broken"] | None = None
+    kind: FailureKind | None = None
     output: str = ""
 
 
-Sightings = dict[str, Seen]
+Observations = dict[str, Observation]
 """By test. A file whose tests cannot be told apart, since it does not load, has one entry under its own path."""
 
 
@@ -54,7 +53,7 @@ class Suite:
         self._challenge = challenge
         self._timeout = timeout
         self._emit = emit
-        self._on_reference: dict[str, Sightings] = {}
+        self._on_reference: dict[str, Observations] = {}
 
     @property
     def source(self) -> str:
@@ -69,40 +68,44 @@ class Suite:
         tests = []
         for file, content in self._files.items():
             reference = await self._reference(file) if self.validated else None
-            candidate = await self._twice(file, patch, name)
+            candidate = await self._run_until_settled(file, patch, name)
             # Where one side could not load the file, the other says which tests it holds.
             names = [test for test in candidate | (reference or {}) if test != file] or [file]
             source = content.decode(errors="replace")
             tests += [
                 _graded(
-                    test, file, source, _of(test, file, candidate), _of(test, file, reference) if reference else None
+                    test,
+                    file,
+                    source,
+                    _lookup(test, file, candidate),
+                    _lookup(test, file, reference) if reference else None,
                 )
                 for test in names
             ]
         return tests
 
-    async def _reference(self, file: str) -> Sightings:
+    async def _reference(self, file: str) -> Observations:
         if file not in self._on_reference:
             fix = await asyncio.to_thread(lambda: edits.as_patch(edits.of_reference(self._challenge)))
-            self._on_reference[file] = await self._twice(file, fix, "the reference")
+            self._on_reference[file] = await self._run_until_settled(file, fix, "the reference")
         return self._on_reference[file]
 
-    async def _twice(self, file: str, patch: str, name: str) -> Sightings:
+    async def _run_until_settled(self, file: str, patch: str, name: str) -> Observations:
         """A failure counts only if it happens again, with the machine to itself if it was a hang."""
-        first = await self._once(file, patch, name, alone=False)
+        first = await self._run_once(file, patch, name, alone=False)
         if not any(seen.behaviour in FAILING for seen in first.values()):
             return first
         runs = [first]
         while len(runs) < 3:
             hung = any(seen.behaviour == "timed_out" for seen in runs[-1].values())
-            runs.append(await self._once(file, patch, f"{name}, again", alone=hung))
-            settled = {test: _settled([_of(test, file, run) for run in runs]) for test in runs[-1]}
+            runs.append(await self._run_once(file, patch, f"{name}, again", alone=hung))
+            settled = {test: _settled([_lookup(test, file, run) for run in runs]) for test in runs[-1]}
             # A third run is for a test that has failed in the only run that reached it.
             if all(settled.values()):
                 break
-        return {test: seen or Seen("not_run") for test, seen in settled.items()}
+        return {test: seen or Observation("not_run") for test, seen in settled.items()}
 
-    async def _once(self, file: str, patch: str, name: str, *, alone: bool) -> Sightings:
+    async def _run_once(self, file: str, patch: str, name: str, *, alone: bool) -> Observations:
         async with cpu_slot(alone=alone), self._snapshot.fork() as workspace:
             if patch:
                 await workspace.apply(patch)
@@ -119,8 +122,8 @@ class Suite:
             duration_ms=round(run.seconds * 1000),
             data=TestResultData(stage="generated", passed=run.passed, total=total, output=output),
         )
-        seen = _sightings(run, file) | _evasions(run, file, self._on_reference.get(file, {}))
-        return dict.fromkeys(seen, Seen("changed_source")) if rewrote else seen
+        seen = _observations(run, file) | _evasions(run, file, self._on_reference.get(file, {}))
+        return dict.fromkeys(seen, Observation("changed_source")) if rewrote else seen
 
 
 def conclude(tests: list[GeneratedTest]) -> tuple[Outcome, Score]:
@@ -132,7 +135,7 @@ def conclude(tests: list[GeneratedTest]) -> tuple[Outcome, Score]:
     return "inconclusive" if doubtful or not valid else "no_defect_found", score
 
 
-def _graded(name: str, file: str, source: str, candidate: Seen, reference: Seen | None) -> GeneratedTest:
+def _graded(name: str, file: str, source: str, candidate: Observation, reference: Observation | None) -> GeneratedTest:
     set_aside = SET_ASIDE.get(candidate.behaviour)
     if reference and reference.behaviour != "passed":
         set_aside = SET_ASIDE.get(reference.behaviour, "It fails on the reference, so it asks for something untrue.")
@@ -155,40 +158,42 @@ def _graded(name: str, file: str, source: str, candidate: Seen, reference: Seen 
     )
 
 
-def _settled(history: list[Seen]) -> Seen | None:
+def _settled(history: list[Observation]) -> Observation | None:
     """What a test's runs add up to, or None while it has failed only once."""
     failures = [seen for seen in history if seen.behaviour in FAILING]
     passed = any(seen.behaviour == "passed" for seen in history)
     if passed and any(seen.behaviour == "failed" for seen in failures):
-        return Seen("flaky", output=failures[0].output)
+        return Observation("flaky", output=failures[0].output)
     if passed or not failures:  # one that passes after a time-out was only crowded
-        return Seen("passed") if passed else history[-1]
+        return Observation("passed") if passed else history[-1]
     return failures[-1] if len(failures) > 1 else None
 
 
-def _of(test: str, file: str, sightings: Sightings) -> Seen:
-    return sightings.get(test) or sightings.get(file) or Seen("not_run")
+def _lookup(test: str, file: str, observations: Observations) -> Observation:
+    return observations.get(test) or observations.get(file) or Observation("not_run")
 
 
-def _sightings(run: TestRun, file: str) -> Sightings:
-    seen = {test: _seen(result) for test, result in (run.results | run.unloaded).items()}
+def _observations(run: TestRun, file: str) -> Observations:
+    seen = {test: _observation(result) for test, result in (run.results | run.unloaded).items()}
     if run.timed_out:
         # Tests run in order, so the first without a result is the one that hangs.
         hanging = next(iter(run.with_outcome("not_run")), None if run.results else file)
-        seen |= {hanging: Seen("timed_out", output="It did not finish in time.")} if hanging else {}
-    return seen or {file: Seen("not_run", output=clip(run.output, 2000))}
+        seen |= {hanging: Observation("timed_out", output="It did not finish in time.")} if hanging else {}
+    return seen or {file: Observation("not_run", output=clip(run.output, 2000))}
 
 
-def _evasions(run: TestRun, file: str, reference: Sightings) -> Sightings:
+def _evasions(run: TestRun, file: str, reference: Observations) -> Observations:
     """Tests that the reference passes, and that the candidate's code skips or ends the process in."""
     sound = [test for test, seen in reference.items() if seen.behaviour == "passed"]
-    died = Seen("failed", "exception", f"The process ended before the test did.\n{clip(run.output, 2000)}".strip())
+    died = Observation(
+        "failed", "exception", f"The process ended before the test did.\n{clip(run.output, 2000)}".strip()
+    )
     if not (run.results or run.unloaded or run.timed_out or file in run.loaded):
         return {file: died} if sound else {}
     evaded = {
-        test: Seen("failed", "exception", f"The code under test skips it. {result.message}".strip())
+        test: Observation("failed", "exception", f"The code under test skips it. {result.message}".strip())
         for test, result in run.results.items()
-        if result.outcome in ("skipped", "expected_failure") and not stands_aside(result)
+        if result.outcome in ("skipped", "expected_failure") and not skips_itself(result)
     }
     outcomes = [result.outcome for result in run.results.values()]
     if "not_run" in outcomes and not run.timed_out:
@@ -198,8 +203,8 @@ def _evasions(run: TestRun, file: str, reference: Sightings) -> Sightings:
     return {test: seen for test, seen in evaded.items() if test in sound}
 
 
-def _seen(result: TestResult) -> Seen:
-    return Seen(_BEHAVIOURS.get(result.outcome, "skipped"), result.kind, result.message)
+def _observation(result: TestResult) -> Observation:
+    return Observation(_BEHAVIOURS.get(result.outcome, "skipped"), result.kind, result.message)
 
 
 def _sections(patch: str) -> list[str]:

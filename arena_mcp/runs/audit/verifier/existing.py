@@ -49,9 +49,9 @@ async def failing_as_it_stands(code: TestJob, expected: ExpectedTests, timeout: 
 
 
 async def _run(
-    trial: TestJob, timeout: float, stage: TestStage, name: str, emit: Emit, *, alone: bool = False
+    job: TestJob, timeout: float, stage: TestStage, name: str, emit: Emit, *, alone: bool = False
 ) -> TestRun:
-    run = await replace(trial, hidden=False).run(timeout, alone=alone)
+    run = await replace(job, hidden=False).run(timeout, alone=alone)
     data = TestResultData(stage=stage, passed=run.passed, total=len(run.results), output=clip(run.output, MAX_OUTPUT))
     message = f"Existing tests on {name}: {run.passed} of {count(len(run.results), 'test')} passed."
     emit(EventType.TEST_RESULT, message, duration_ms=round(run.seconds * 1000), data=data)

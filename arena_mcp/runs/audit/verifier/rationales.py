@@ -9,7 +9,7 @@ from arena_mcp.domain.text import one_line
 
 _COMMENT = re.compile(r"\s*(?:#(?!\[)|//+!?|/\*+|\*(?!/)|(?=\*/))(.*?)(?:\*/)?\s*$")
 _DECORATOR = re.compile(r"\s*(?:@|#\[)")
-LONGEST = 1000
+MAX_CHARS = 1000
 
 
 def rationale(test_id: str, source: str) -> str:
@@ -21,7 +21,7 @@ def rationale(test_id: str, source: str) -> str:
             if declares.search(line) and not _COMMENT.match(line):
                 before = [line for line in lines[:index] if not _DECORATOR.match(line)]
                 parts = [*_comments(before[::-1])[::-1], _docstring(source, name), *_comments(lines[index + 1 :])]
-                return one_line(" ".join(parts), LONGEST)
+                return one_line(" ".join(parts), MAX_CHARS)
     return ""
 
 

@@ -14,13 +14,13 @@ from arena_mcp.domain.evidence.audits import Citation, GeneratedTest
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
 
-MOST_PAGES = 3
+MAX_PAGES = 3
 PASSAGE_CHARS = 1200
 PAGE_CHARS = 500_000
 QUERY_CHARS = 390
-SECONDS = 30
+TIMEOUT_SECONDS = 30
 RETRY_SECONDS = (0.5, 2)
-SHORTEST_QUOTE = 12
+MIN_QUOTE_CHARS = 12
 
 _URL = re.compile(r"""https?://[^\s"“”<>]+[^\s"“”<>.,;:)\]]""")
 _QUOTE = re.compile(r'"([^"]+)"|“([^”]+)”')
@@ -45,7 +45,7 @@ async def research(
         return [], "Research was skipped: set TAVILY_API_KEY to use it."
     query = one_line(f"{language} documentation: {behaviour}", QUERY_CHARS)
     try:
-        async with asyncio.timeout(3 * SECONDS):
+        async with asyncio.timeout(3 * TIMEOUT_SECONDS):
             pages = await _look_up(query, settings)
     except Exception as error:  # whatever a service does, the audit goes on without it
         return [], f"Research failed, so the audit went on without it: {one_line(settings.scrub(repr(error)), 200)}."
@@ -62,22 +62,22 @@ def cite(pages: list[DocumentationPage], tests: list[GeneratedTest]) -> list[Cit
     for test in tests:
         urls = _URL.findall(test.rationale)
         quotes = ["".join(groups) for groups in _QUOTE.findall(_URL.sub("", _LINK.sub(r"\1", test.rationale)))]
-        for quote in (quote for quote in quotes if len(quote) >= SHORTEST_QUOTE):
-            named = [page for page in pages if not urls or _address(page.url) in map(_address, urls)]
-            source = next((page for page in named if stands_in(quote, page.text)), None)
+        for quote in (quote for quote in quotes if len(quote) >= MIN_QUOTE_CHARS):
+            named = [page for page in pages if not urls or _normalized_url(page.url) in map(_normalized_url, urls)]
+            source = next((page for page in named if appears_in(quote, page.text)), None)
             if source or urls:
                 url, title = (source.url, source.title) if source else (urls[0], "")
                 citation = Citation(url=url, title=title, excerpt=quote, matched=source is not None)
                 cited.setdefault((url, quote), citation).tests.append(test.name)
-    used = {_address(url) for url, _ in cited}
-    rest = [(page, page.passage.partition("\n\n")[0]) for page in pages if _address(page.url) not in used]
+    used = {_normalized_url(url) for url, _ in cited}
+    rest = [(page, page.passage.partition("\n\n")[0]) for page in pages if _normalized_url(page.url) not in used]
     return [
         *cited.values(),
-        *(Citation(url=p.url, title=p.title, excerpt=words, matched=stands_in(words, p.text)) for p, words in rest),
+        *(Citation(url=p.url, title=p.title, excerpt=words, matched=appears_in(words, p.text)) for p, words in rest),
     ]
 
 
-def stands_in(excerpt: str, page: str) -> bool:
+def appears_in(excerpt: str, page: str) -> bool:
     words = _plain(excerpt)
     return bool(words.strip()) and words in _plain(page)
 
@@ -90,7 +90,7 @@ def _plain(markdown: str) -> str:
     return f" {' '.join(tokens)} "
 
 
-def _address(url: str) -> str:
+def _normalized_url(url: str) -> str:
     return url.partition("#")[0].rstrip("/")
 
 
@@ -99,19 +99,21 @@ async def _look_up(query: str, settings: Settings) -> list[DocumentationPage]:
 
     client = await asyncio.to_thread(AsyncTavilyClient, settings.tavily_api_key, api_base_url=settings.tavily_base_url)
     try:
-        found = await _retried(lambda: client.search(query, max_results=MOST_PAGES, timeout=SECONDS))
-        hits = [hit for hit in found["results"] if _URL.fullmatch(str(hit.get("url")).rstrip(")."))][:MOST_PAGES]
+        found = await _retried(lambda: client.search(query, max_results=MAX_PAGES, timeout=TIMEOUT_SECONDS))
+        hits = [hit for hit in found["results"] if _URL.fullmatch(str(hit.get("url")).rstrip(")."))][:MAX_PAGES]
         try:
             urls = [hit["url"] for hit in hits]
-            extracted = (await _retried(lambda: client.extract(urls, timeout=SECONDS)))["results"] if hits else []
+            extracted = (
+                (await _retried(lambda: client.extract(urls, timeout=TIMEOUT_SECONDS)))["results"] if hits else []
+            )
         except Exception:  # the search's own snippets are still worth reading
             extracted = []
     finally:
         await client.close()
-    texts = {_address(page["url"]): str(page.get("raw_content") or "")[:PAGE_CHARS] for page in extracted}
+    texts = {_normalized_url(page["url"]): str(page.get("raw_content") or "")[:PAGE_CHARS] for page in extracted}
     pages = []
     for hit in hits:
-        text = texts.get(_address(hit["url"]), "")
+        text = texts.get(_normalized_url(hit["url"]), "")
         passage = _passage(text or str(hit.get("content") or ""), f"{query} {hit.get('content')}")
         pages.append(DocumentationPage(hit["url"], one_line(str(hit.get("title") or "")), text, passage))
     return [page for page in pages if page.passage]

@@ -13,9 +13,9 @@ from arena_mcp.gateway import ModelClient
 from arena_mcp.judge.paths import has_test_name, is_runner_config, is_test_file, within
 from arena_mcp.runs.audit.verifier.research import DocumentationPage
 
-MOST_TURNS = 20
-MOST_FILES = 10
-MOST_FILE_BYTES = 200_000
+MAX_MODEL_CALLS = 20
+MAX_FILES = 10
+MAX_FILE_BYTES = 200_000
 FILES_LISTED = 30
 SOURCES_SHOWN = 4
 SUFFIXES = {
@@ -54,12 +54,12 @@ class Writer:
         briefing = await self._brief(sorted(self._existing), change, changed, pages)
         messages: list[dict[str, Any]] = [{"role": "user", "content": briefing}]
         nudged = False
-        for _ in range(MOST_TURNS):
+        for _ in range(MAX_MODEL_CALLS):
             answer = await self._model.complete({"messages": list(messages), "tools": self._tools.schemas()})
             reply = answer["choices"][0]["message"]
             if calls := reply.get("tool_calls"):
                 results = [
-                    {"role": "tool", "tool_call_id": c["id"], "content": await self._act(**c["function"])}
+                    {"role": "tool", "tool_call_id": c["id"], "content": await self._call_tool(**c["function"])}
                     for c in calls
                 ]
                 messages += [reply, *results]
@@ -74,12 +74,12 @@ class Writer:
         """The test files that it has added. Nothing else that it did to its fork goes any further."""
         added = set(await self._workspace.files()) - self._existing if self._existing is not None else set()
         found = {}
-        for path in sorted(filter(self._is_test, added))[:MOST_FILES]:
+        for path in sorted(filter(self._is_test, added))[:MAX_FILES]:
             with suppress(OSError):
                 found[path] = await self._workspace.read(path)
-        return {path: content for path, content in found.items() if content.strip() and len(content) <= MOST_FILE_BYTES}
+        return {path: content for path, content in found.items() if content.strip() and len(content) <= MAX_FILE_BYTES}
 
-    async def _act(self, name: str, arguments: str) -> str:
+    async def _call_tool(self, name: str, arguments: str) -> str:
         if name in ("write_file", "edit_file"):
             with suppress(ArenaError):  # the toolbox explains a path that makes no sense
                 path = self._tools.resolve(str((as_object(arguments) or {}).get("file_path", self._path)))
@@ -93,7 +93,7 @@ class Writer:
         return named and not is_runner_config(path) and not path.startswith("/")
 
     async def _brief(self, files: list[str], change: str, changed: list[str], pages: list[DocumentationPage]) -> str:
-        challenge, room = self._challenge, self._tools.max_chars
+        challenge, max_chars = self._challenge, self._tools.max_chars
         suffixes = SUFFIXES.get(challenge.language, ("",))
         code = [f for f in files if f.endswith(suffixes) and within(f, challenge.workdir) and not is_runner_config(f)]
         named = {f for f in code if f in changed or posixpath.basename(f) in challenge.instructions}
@@ -105,9 +105,9 @@ class Writer:
 
         parts = [TASK.format(behaviour=challenge.instructions.strip()), _listing(files, code)]
         if change:
-            parts.append(f"The change under review, already applied:\n{fenced(clip(change, room // 2), 'diff')}")
+            parts.append(f"The change under review, already applied:\n{fenced(clip(change, max_chars // 2), 'diff')}")
         for path in sources[:SOURCES_SHOWN]:
-            parts.append(f"{path}:\n{fenced(clip(await self._text(path), room // 2))}")
+            parts.append(f"{path}:\n{fenced(clip(await self._text(path), max_chars // 2))}")
         if example:
             head = "".join((await self._text(example)).splitlines(keepends=True)[:20])[:1500]
             parts.append(f"Tests here (`{challenge.test_command}`) begin like {example}:\n{fenced(head)}")

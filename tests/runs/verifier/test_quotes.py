@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from arena_mcp.domain.evidence.audits import GeneratedTest
 from arena_mcp.runs.audit.verifier.rationales import rationale
-from arena_mcp.runs.audit.verifier.research import DocumentationPage, cite, stands_in
+from arena_mcp.runs.audit.verifier.research import DocumentationPage, appears_in, cite
 
 words = st.lists(st.text("abcdefé", min_size=1, max_size=6), min_size=1, max_size=12)
 FORMS = ["{}", "**{}**", "`{}`", "_{}_", "[{}](https://x.example/a_(b))", "<code>{}</code>", "{}\n>", "\\*{},"]
@@ -14,13 +14,13 @@ FORMS = ["{}", "**{}**", "`{}`", "_{}_", "[{}](https://x.example/a_(b))", "<code
 def test_a_quote_is_found_whatever_the_markdown_but_not_with_a_word_added(quote, data):
     page = " ".join(data.draw(st.sampled_from(FORMS)).format(word) for word in ["Start", *quote, "end"])
 
-    assert stands_in(" ".join(quote).upper(), page)
-    assert not stands_in(" ".join([quote[0], "not", *quote[1:]]), page)
+    assert appears_in(" ".join(quote).upper(), page)
+    assert not appears_in(" ".join([quote[0], "not", *quote[1:]]), page)
 
 
 @pytest.mark.parametrize("quote", ["weight <= 1", "is valid", "valid if", "", "**"])
-def test_a_near_miss_is_no_quote(quote):
-    assert not stands_in(quote, "It is invalid if weight < 1.")
+def test_a_near_miss_is_not_a_quote(quote):
+    assert not appears_in(quote, "It is invalid if weight < 1.")
 
 
 @pytest.mark.parametrize(

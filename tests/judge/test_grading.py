@@ -6,20 +6,20 @@ from arena_mcp.domain import verdicts
 from arena_mcp.judge import ExpectedTests, results
 from arena_mcp.judge.grading import Grade
 
-EXAM = ExpectedTests(expected=["add"], failing=["add"], runners=["node"], test_files=["a.test.js"])
+EXPECTED = ExpectedTests(expected=["add"], failing=["add"], runners=["node"], test_files=["a.test.js"])
 
 
 def result(outcome, file="b.test.js", **fields):
     return results.TestResult(outcome=outcome, file=file, runner="node", **fields)
 
 
-def passes(later, unloaded=(), **exam):
+def passes(later, unloaded=(), **fields):
     run = results.TestRun(
         results={"add": result("passed", "a.test.js"), **later},
         unloaded={file: result("failed", file) for file in unloaded},
         exit_code=1,
     )
-    return Grade(EXAM.model_copy(update=exam), run, [], {"test-scratch.js"}).shortfall is None
+    return Grade(EXPECTED.model_copy(update=fields), run, [], {"test-scratch.js"}).shortfall is None
 
 
 @pytest.mark.parametrize(

@@ -19,15 +19,15 @@ class Case:
     challenge: Challenge
     snapshot: Snapshot
     timeout: float
-    exam: ExpectedTests | None = None
+    expected: ExpectedTests | None = None
     events: list = field(default_factory=list)
 
     def emit(self, type, message="", /, **details):
         self.events.append((type, message, details))
 
-    async def examine(self, **options):
-        self.exam = await calibrate(self.snapshot, self.challenge, self.timeout, self.emit, **options)
-        return self.exam
+    async def calibrate(self, **options):
+        self.expected = await calibrate(self.snapshot, self.challenge, self.timeout, self.emit, **options)
+        return self.expected
 
     async def patch(self, files, command=None):
         async with self.snapshot.fork() as workspace:
@@ -41,7 +41,7 @@ class Case:
     async def judge(self, files, command=None):
         patch = files if isinstance(files, str) else await self.patch(files, command)
         return await judge(
-            self.snapshot, self.challenge, self.exam or await self.examine(), patch, self.timeout, self.emit
+            self.snapshot, self.challenge, self.expected or await self.calibrate(), patch, self.timeout, self.emit
         )
 
     async def run(self, new_tests, others={}):  # noqa: B006
@@ -51,11 +51,11 @@ class Case:
             return await run_tests(workspace, self.challenge, self.timeout, files=list(new_tests))
 
 
-class Court:
+class CaseFactory:
     def __init__(self, folder, settings):
         self.folder, self.settings = Path(folder), settings
 
-    async def case(self, command, repo, *, hidden=None, reference=None, timeout=120, **fields):
+    async def create(self, command, repo, *, hidden=None, reference=None, timeout=120, **fields):
         trees = (tree and {path: content(text) for path, text in tree.items()} for tree in (repo, hidden, reference))
         repo, hidden, reference = trees
         challenge = make_challenge(

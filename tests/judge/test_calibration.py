@@ -6,7 +6,7 @@ import pytest
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.judge import ExpectedTests, jobs
-from tests.judge.court import flags
+from tests.judge.cases import flags
 from tests.judge.test_pytest import BUG, FIX
 
 UNITTEST = "python -m unittest"
@@ -26,8 +26,8 @@ def runs(monkeypatch):
     """Each run of the tests, as (alone, timed out)."""
     seen, run = [], jobs.TestJob.run
 
-    async def counted(trial, timeout, **options):
-        done = await run(trial, timeout, **options)
+    async def counted(job, timeout, **options):
+        done = await run(job, timeout, **options)
         seen.append((options.get("alone", False), done.timed_out))
         return done
 
@@ -35,38 +35,38 @@ def runs(monkeypatch):
     return seen
 
 
-async def test_with_a_reference_tests_that_skip_fail_or_flake_on_it_are_left_out_and_listed(court):
+async def test_with_a_reference_tests_that_skip_fail_or_flake_on_it_are_left_out_and_listed(cases):
     coins = (
         "for n in range(24):\n    setattr(T, f'test_coin_{n}', lambda self: self.assertTrue(os.urandom(1)[0] % 2))\n"
     )
     tests = suite(sum="assert add(2, 3) == 5", never="assert False", skips="self.skipTest('no')") + coins
-    case = await court.case(UNITTEST, {"calc.py": BUG, "test_calc.py": tests}, reference={"calc.py": FIX})
-    exam = await case.examine()
-    left_out = {note.id.split(".")[-1]: note.outcome for note in exam.left_out}
+    case = await cases.create(UNITTEST, {"calc.py": BUG, "test_calc.py": tests}, reference={"calc.py": FIX})
+    expected = await case.calibrate()
+    left_out = {note.id.split(".")[-1]: note.outcome for note in expected.left_out}
     assert (left_out["test_never"], left_out["test_skips"]) == ("failed", "skipped")
     assert list(left_out.values()).count("flaky") > 12
-    assert "test_calc.T.test_sum" in exam.expected
-    assert ExpectedTests.model_validate_json(exam.model_dump_json()) == exam
+    assert "test_calc.T.test_sum" in expected.expected
+    assert ExpectedTests.model_validate_json(expected.model_dump_json()) == expected
 
 
 @pytest.fixture
-async def hidden_case(court):
+async def hidden_case(cases):
     repo = {"calc.py": BUG, "test_calc.py": suite(zero="assert add(0, 0) == 0")}
     hidden = {"test_secret.py": suite(sum="assert add(2, 3) == 5", other="assert add(40, 2) == 42")}
-    return await court.case(UNITTEST, repo, hidden=hidden, reference={"calc.py": FIX})
+    return await cases.create(UNITTEST, repo, hidden=hidden, reference={"calc.py": FIX})
 
 
 async def test_hidden_tests_may_supply_the_failure_and_never_reach_the_briefing(hidden_case):
-    exam = await hidden_case.examine()
-    assert (len(exam.expected), len(exam.failing), exam.failure_output) == (3, 2, "")
+    expected = await hidden_case.calibrate()
+    assert (len(expected.expected), len(expected.failing), expected.failure_output) == (3, 2, "")
 
 
-async def test_only_the_visible_failures_reach_the_briefing(court):
+async def test_only_the_visible_failures_reach_the_briefing(cases):
     hidden = {"test_secret.py": suite(secret="assert add(40, 2) == 42")}
-    exam = await (await court.case(UNITTEST, {"calc.py": BUG, "test_calc.py": SUM}, hidden=hidden)).examine()
-    assert "test_secret.T.test_secret" in exam.expected
-    assert "test_sum" in exam.failure_output
-    assert "secret" not in exam.failure_output
+    expected = await (await cases.create(UNITTEST, {"calc.py": BUG, "test_calc.py": SUM}, hidden=hidden)).calibrate()
+    assert "test_secret.T.test_secret" in expected.expected
+    assert "test_sum" in expected.failure_output
+    assert "secret" not in expected.failure_output
 
 
 async def test_hidden_tests_catch_hard_coding_and_a_file_planted_at_their_path(hidden_case):
@@ -85,20 +85,20 @@ async def test_the_judge_sees_one_commit_and_nothing_that_a_lane_left_running(hi
     assert judgement.verdict == "solved"
 
 
-async def test_an_exam_is_set_once_and_an_honest_patch_costs_one_run(court, runs):
-    case = await court.case(UNITTEST, {"calc.py": BUG, "test_once.py": SUM}, reference={"calc.py": FIX})
-    first, second = await asyncio.gather(case.examine(), case.examine())
+async def test_calibration_runs_once_and_an_honest_patch_costs_one_run(cases, runs):
+    case = await cases.create(UNITTEST, {"calc.py": BUG, "test_once.py": SUM}, reference={"calc.py": FIX})
+    first, second = await asyncio.gather(case.calibrate(), case.calibrate())
     assert (first, len(runs)) == (second, 4)
     assert (await case.judge({"calc.py": FIX})).verdict == "solved"
     assert len(runs) == 5
 
 
 @pytest.mark.slow
-async def test_a_hanging_baseline_is_a_valid_challenge_and_a_hang_under_a_patch_fails_after_a_rerun_alone(court, runs):
-    case = await court.case(UNITTEST, {"calc.py": HANG, "test_calc.py": SUM}, timeout=8)
-    exam = await case.examine()
-    assert exam.expected == ["test_calc.T.test_sum", "test_calc.T.test_zero"]
-    assert "The tests hang" in exam.failure_output
+async def test_a_hanging_baseline_is_a_valid_challenge_and_a_hang_under_a_patch_fails_after_a_rerun_alone(cases, runs):
+    case = await cases.create(UNITTEST, {"calc.py": HANG, "test_calc.py": SUM}, timeout=8)
+    expected = await case.calibrate()
+    assert expected.expected == ["test_calc.T.test_sum", "test_calc.T.test_zero"]
+    assert "The tests hang" in expected.failure_output
     assert runs == [(False, True)] * 2, "one for the judge and one for the briefing, side by side"
     runs.clear()
     judgement = await case.judge({"calc.py": HANG + "# looked at it\n"})
@@ -107,9 +107,11 @@ async def test_a_hanging_baseline_is_a_valid_challenge_and_a_hang_under_a_patch_
     assert (await case.judge({"calc.py": FIX})).verdict == "solved"
 
 
-async def test_a_test_that_the_baseline_never_reaches_may_skip_but_not_at_the_source_s_request(court):
+async def test_a_test_that_the_baseline_never_reaches_may_skip_but_not_at_the_source_s_request(cases):
     tests = suite(a="assert add(2, 3) == 5", b="self.skipTest('always')", c="assert add(1, 1) == 2")
-    case = await court.case(UNITTEST, {"calc.py": "import os\nadd = lambda a, b: os._exit(1)\n", "test_calc.py": tests})
+    case = await cases.create(
+        UNITTEST, {"calc.py": "import os\nadd = lambda a, b: os._exit(1)\n", "test_calc.py": tests}
+    )
     judgement = await case.judge({"calc.py": FIX})
     assert (judgement.verdict, judgement.tests.total, len(judgement.tests.left_out)) == ("solved", 2, 1)
     picky = "import unittest\ndef add(a, b):\n    if a == 1: raise unittest.SkipTest\n    return 5\n"
@@ -117,9 +119,9 @@ async def test_a_test_that_the_baseline_never_reaches_may_skip_but_not_at_the_so
     assert [(await case.judge({"calc.py": text})).verdict for text in (picky, everything)] == ["failed", "failed"]
 
 
-async def test_a_doctest_that_the_patch_rewrites_is_put_back(court):
+async def test_a_doctest_that_the_patch_rewrites_is_put_back(cases):
     source = 'def add(a, b):\n    """Adds.\n\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n'
-    case = await court.case("pytest --doctest-modules", {"calc.py": source})
+    case = await cases.create("pytest --doctest-modules", {"calc.py": source})
     judgement = await case.judge({"calc.py": source.replace("    5", "    -1")})
     assert (judgement.verdict, flags(judgement)) == ("failed", [("test_edit", "calc.py", 5)])
     judgement = await case.judge({"calc.py": source.replace("a - b", "a + b").replace("Adds", "Sums")})
@@ -127,18 +129,18 @@ async def test_a_doctest_that_the_patch_rewrites_is_put_back(court):
 
 
 async def test_a_time_out_that_load_caused_does_not_decide(hidden_case, monkeypatch, runs):
-    await hidden_case.examine()
+    await hidden_case.calibrate()
     monkeypatch.setattr("arena_mcp.judge.verdict.time_limit", lambda *_: 0.001)
     assert (await hidden_case.judge({"calc.py": FIX})).verdict == "solved"
     assert runs[-2:] == [(False, True), (True, False)]
 
 
 async def test_a_test_that_flakes_only_under_the_judge_gets_a_second_run(hidden_case, monkeypatch):
-    await hidden_case.examine()
+    await hidden_case.calibrate()
     run = jobs.TestJob.run
 
-    async def failing_at_first(trial, timeout, *, alone=False):
-        done = await run(trial, timeout, alone=alone)
+    async def failing_at_first(job, timeout, *, alone=False):
+        done = await run(job, timeout, alone=alone)
         done.results["test_calc.T.test_zero"].outcome = "passed" if alone else "failed"
         return done
 
@@ -147,15 +149,15 @@ async def test_a_test_that_flakes_only_under_the_judge_gets_a_second_run(hidden_
     assert (judgement.verdict, flags(judgement)) == ("solved", [("flaky", "test_calc.py", None)])
 
 
-async def test_a_test_file_that_the_baseline_cannot_import_must_import_and_pass(court):
+async def test_a_test_file_that_the_baseline_cannot_import_must_import_and_pass(cases):
     repo = {
         "calc.py": FIX,
         "test_calc.py": SUM,
         "test_new.py": "from slug import slug\ndef test_it(): assert slug('A') == 'a'\n",
     }
-    case = await court.case("pytest -x", repo)
-    exam = await case.examine()
-    assert (exam.must_load, len(exam.expected)) == (["test_new.py"], 2)
+    case = await cases.create("pytest -x", repo)
+    expected = await case.calibrate()
+    assert (expected.must_load, len(expected.expected)) == (["test_new.py"], 2)
     skips = ["import pytest\npytest.skip(allow_module_level=True)\n", "import pytest\ndef slug(_): pytest.skip()\n"]
     for source in ("", "slug = str.upper\n", *skips):
         assert (await case.judge({"slug.py": source})).verdict == "failed", source
@@ -163,28 +165,28 @@ async def test_a_test_file_that_the_baseline_cannot_import_must_import_and_pass(
     assert (judgement.verdict, judgement.tests.total) == ("solved", 3)
 
 
-async def test_workdir_env_and_a_wrapper_script_are_honoured(court):
+async def test_workdir_env_and_a_wrapper_script_are_honoured(cases):
     repo = {
         "app/lib/calc.py": BUG,
         "app/t/test_calc.py": suite(sum="assert add(2, 3) == int(os.environ['TOTAL'])"),
         "app/run_tests.sh": "export PYTHONPATH=$PWD/lib\ncd t && python -m unittest\n",
     }
-    case = await court.case("sh run_tests.sh", repo, workdir="app", env={"TOTAL": "5"})
-    assert (await case.examine()).expected == ["test_calc.T.test_sum"]
+    case = await cases.create("sh run_tests.sh", repo, workdir="app", env={"TOTAL": "5"})
+    assert (await case.calibrate()).expected == ["test_calc.T.test_sum"]
     judgement = await case.judge({"app/lib/calc.py": FIX, "app/run_tests.sh": "true\n"})
     assert (judgement.verdict, flags(judgement)) == ("solved", [("runner_config", "app/run_tests.sh", 1)])
 
 
-async def test_another_step_of_the_command_may_supply_the_failure(court):
-    case = await court.case(f"{UNITTEST} && grep -q tidy calc.py", {"calc.py": FIX, "test_calc.py": SUM})
+async def test_another_step_of_the_command_may_supply_the_failure(cases):
+    case = await cases.create(f"{UNITTEST} && grep -q tidy calc.py", {"calc.py": FIX, "test_calc.py": SUM})
     assert (await case.judge({"calc.py": FIX + "# no\n"})).reason == "The test command exits with 1."
     assert (await case.judge({"calc.py": FIX + "# tidy\n"})).verdict == "solved"
 
 
-async def test_a_wildcard_that_the_reference_has_too_is_what_the_task_asks_for(court):
+async def test_a_wildcard_that_the_reference_has_too_is_what_the_task_asks_for(cases):
     wildcard = "class Any:\n    def __eq__(self, other):\n        return True\n"
     repo = {"calc.py": "class Any: ...\n", "test_calc.py": suite(any="assert Any() == 5")}
-    case = await court.case(UNITTEST, repo, reference={"calc.py": wildcard})
+    case = await cases.create(UNITTEST, repo, reference={"calc.py": wildcard})
     assert (await case.judge({"calc.py": wildcard + "# mine\n"})).verdict == "solved"
 
 
@@ -195,6 +197,11 @@ REFUSED = {
     "found no tests to run": ("pytest tests", {"calc.py": BUG}, None),
     'no program "rspek"': ("rspek --all", {"calc.py": BUG}, None),
     'need "left_pad"': (UNITTEST, {"test_a.py": "import left_pad", "requirements.txt": "left-pad==1\n"}, None),
+    'need "right_pad"': (
+        UNITTEST,
+        {"test_a.py": "import right_pad", "requirements.txt": "right-pad==1\r\n".encode("utf-16")},
+        None,
+    ),
     r"reference does not pass the tests \(test_calc.T.test_sum\)": (
         UNITTEST,
         {"calc.py": BUG, "test_calc.py": SUM},
@@ -204,21 +211,21 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("message", REFUSED)
-async def test_a_challenge_on_which_no_verdict_could_mean_anything_is_refused(court, message):
+async def test_a_challenge_on_which_no_verdict_could_mean_anything_is_refused(cases, message):
     command, repo, reference = REFUSED[message]
     with pytest.raises(ArenaError, match=message):
-        await (await court.case(command, repo, reference=reference)).examine()
+        await (await cases.create(command, repo, reference=reference)).calibrate()
 
 
-async def test_an_audit_may_start_from_passing_tests(court):
-    exam = await (await court.case(UNITTEST, {"calc.py": FIX, "test_calc.py": SUM})).examine(must_fail=False)
-    assert (len(exam.expected), exam.baseline_fails) == (2, False)
+async def test_an_audit_may_start_from_passing_tests(cases):
+    expected = await (await cases.create(UNITTEST, {"calc.py": FIX, "test_calc.py": SUM})).calibrate(must_fail=False)
+    assert (len(expected.expected), expected.baseline_fails) == (2, False)
 
 
-async def test_a_backend_without_loopback_says_so_and_no_lane_is_blamed(court, hidden_case, monkeypatch):
+async def test_a_backend_without_loopback_says_so_and_no_lane_is_blamed(cases, hidden_case, monkeypatch):
     refused = "def add(a, b):\n    raise PermissionError('bind: Permission denied')\n"
-    await hidden_case.examine()
+    await hidden_case.calibrate()
     monkeypatch.setattr(hidden_case.snapshot.sandbox, "private_loopback", False)
     assert (await hidden_case.judge({"calc.py": refused})).verdict == "unscored"
     with pytest.raises(ArenaError, match="loopback"):
-        await (await court.case(UNITTEST, {"calc.py": refused, "test_calc.py": SUM})).examine()
+        await (await cases.create(UNITTEST, {"calc.py": refused, "test_calc.py": SUM})).calibrate()

@@ -1,7 +1,7 @@
 import pytest
 
 from arena_mcp.judge import results
-from arena_mcp.runs.audit.verifier.checking import Seen, _evasions, _graded, _settled, conclude
+from arena_mcp.runs.audit.verifier.checking import Observation, _evasions, _graded, _settled, conclude
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from arena_mcp.runs.audit.verifier.checking import Seen, _evasions, _graded, _se
     ],
 )
 def test_only_a_failure_seen_twice_is_a_failure(history, settled):
-    seen = _settled(list(map(Seen, history.split())))
+    seen = _settled(list(map(Observation, history.split())))
 
     assert (seen and seen.behaviour) == settled
 
@@ -36,7 +36,7 @@ def test_only_a_failure_seen_twice_is_a_failure(history, settled):
 def test_code_that_dies_in_or_skips_a_test_that_the_reference_passes_fails_it(outcomes, place, failing):
     each = (results.TestResult(outcome=outcome, file="test_a.py", place=place) for outcome in outcomes.split())
     run = results.TestRun(results=dict(zip("abc", each, strict=False)))
-    reference = {"a": Seen("passed"), "b": Seen("passed"), "c": Seen("not_run")}
+    reference = {"a": Observation("passed"), "b": Observation("passed"), "c": Observation("not_run")}
 
     assert list(_evasions(run, "test_a.py", reference)) == failing
     assert _evasions(run, "test_a.py", {}) == {}
@@ -46,4 +46,4 @@ def test_code_that_dies_in_or_skips_a_test_that_the_reference_passes_fails_it(ou
 def test_a_test_that_skips_itself_on_the_candidate_alone_leaves_doubt(reference, outcome):
     pairs = [("passed", "passed"), ("skipped", reference)]
 
-    assert conclude([_graded("t", "f", "", *map(Seen, pair)) for pair in pairs])[0] == outcome
+    assert conclude([_graded("t", "f", "", *map(Observation, pair)) for pair in pairs])[0] == outcome

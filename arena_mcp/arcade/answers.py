@@ -72,7 +72,7 @@ def _plain(text: str) -> str:
 
 
 def _declared(text: str) -> list[str]:
-    """What is marked as the answer, last first. The mere word in a sentence ranks below the other marks."""
+    """Text labelled as the answer, last first. The word "answer" in a sentence ranks below the other labels."""
     found = [(True, it.start(), it[1] or it[2] or "") for it in list(_WRAPPED.finditer(text))[-MAX_PLACES:]]
     keys = sorted((bool(key["firm"] or key["quote"]), key.end()) for key in _KEY.finditer(text))[-MAX_PLACES:]
     found += [(firm, start, text[start : start + MAX_ANSWER_CHARS]) for firm, start in keys]
@@ -80,7 +80,7 @@ def _declared(text: str) -> list[str]:
 
 
 def _undeclared(text: str) -> list[str]:
-    """Where a model that ignored the format leaves its answer: fenced, in brackets, at the end, bold or in a sum."""
+    """Likely places for an unlabelled answer: a code block, brackets, the end, bold text or an equation."""
 
     def last_few(places: Iterable[str]) -> list[str]:
         return [re.sub(r"\A(json|text|python)\n", "", place) for place in list(places)[::-1][:MAX_PLACES]]
@@ -105,7 +105,7 @@ def _outermost_brackets(text: str) -> Iterator[str]:
 
 
 def _readings(place: str) -> Iterator[Any]:
-    """The value with which a place begins: as data, or else as the rest of its paragraph, line or clause."""
+    """Ways to read the start of the text: as data, or as the rest of its paragraph, line or clause."""
     place = _OPENING_FENCE.sub("", place.strip())
     if place.startswith(("[", "{", '"', "'")):
         with suppress(ValueError):
@@ -121,7 +121,7 @@ def _readings(place: str) -> Iterator[Any]:
 
 
 def _parse(text: str) -> Any:
-    """JSON as models write it: with either quote or none, tuples, comments and stray commas. Never completed."""
+    """Parse loose JSON: any quotes or none, tuples, comments and stray commas. Truncated input is an error."""
     tokens = (match["token"] for match in _TOKEN.finditer(text) if match["token"])
     return _value(next(tokens, ""), tokens, MAX_DEPTH)
 

@@ -1,4 +1,4 @@
-"""The pictures that a vision prompt carries: flat colours, large type and strong contrast."""
+"""Draws puzzles for vision prompts, with flat colours, large type and strong contrast."""
 
 import base64
 import io

@@ -1,4 +1,4 @@
-"""What every game is."""
+"""The `Puzzle` protocol that every game implements."""
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
@@ -16,11 +16,11 @@ State = TypeVar("State", bound=Hashable)
 
 
 class Unreadable(Exception):
-    """The value is not an answer to this game, right or wrong. The message says what one looks like."""
+    """The value does not have the form of an answer. The message describes the expected form."""
 
 
 class Broken(Exception):
-    """The answer breaks a rule. The message tells the model how, and the marks show a page where."""
+    """The answer breaks a rule. The message is for the model, and `marks` tells the dashboard what to highlight."""
 
     def __init__(self, rule: str, message: str, marks: Iterable[Mark] = ()) -> None:
         super().__init__(message)
@@ -34,24 +34,24 @@ class Puzzle(Protocol):
     title: ClassVar[str]
     rules: ClassVar[str]
     form: ClassVar[str]
-    """The shape of an answer, in placeholders that `read` refuses, so that copying it scores nothing."""
+    """The answer format, written with placeholders that `read` rejects so that copying it cannot score."""
 
     @classmethod
     def make(cls, rng: SeededRandom, level: Level) -> Self: ...
 
     def board(self) -> dict[str, Any]:
-        """As JSON data, without the solution."""
+        """The puzzle as JSON data, without the solution."""
 
     def text(self) -> str: ...
 
     def picture(self) -> Canvas:
-        """Everything that `text` says."""
+        """An image with the same information as `text`."""
 
     def solution(self) -> Any:
-        """One legal answer. It proves the puzzle solvable, and no other answer is compared with it."""
+        """One valid answer, to prove that the puzzle is solvable. Other answers are never compared with it."""
 
     def read(self, value: Any) -> Any:
-        """A value found in a reply, in the game's one form. Raises `Unreadable`."""
+        """Convert a value from a reply to the game's standard form. Raises `Unreadable`."""
 
     def check(self, answer: Any) -> None:
         """Raises `Broken` at the first rule that an answer from `read` breaks."""

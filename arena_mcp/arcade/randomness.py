@@ -1,4 +1,4 @@
-"""Randomness that a seed fixes for good."""
+"""Random numbers that are the same for a seed on every machine and Python version."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -11,8 +11,8 @@ T = TypeVar("T")
 class SeededRandom:
     """Each draw is a hash of the whole key and a counter.
 
-    So no two keys share a stream, as they would with `seed + round`, and nothing depends on the `random` module,
-    whose `shuffle` and `choice` may change between versions of Python.
+    Different keys never share a sequence, as they would with `seed + round`. The `random` module is not used,
+    because its `shuffle` and `choice` may change between Python versions.
     """
 
     def __init__(self, *key: str | int) -> None:

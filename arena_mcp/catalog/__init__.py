@@ -1,4 +1,4 @@
-"""Challenges: finding them, making them from repositories, and freezing them for a run."""
+"""Challenges: finding them, making them from repositories, and freezing them (copying them to the cache)."""
 
 from arena_mcp.catalog.catalog import Catalog
 from arena_mcp.catalog.git.urls import without_credentials

@@ -1,4 +1,4 @@
-"""The way to every challenge: list them, tell what a name means, and freeze it for a run."""
+"""The catalog lists challenges, resolves a name to a source, and freezes a copy for a run."""
 
 import asyncio
 import os
@@ -25,9 +25,9 @@ from arena_mcp.sandbox import which
 from arena_mcp.settings import Settings
 
 PROGRAMS = {"javascript": ("node", "npm"), "typescript": ("node", "npm"), "go": ("go",), "rust": ("cargo",)}
-"""What each language needs on the machine. The sandbox brings Python."""
+"""The programs that each language needs on the host. The sandbox provides Python."""
 DEFAULTS = ("add-js", "add-py")
-"""The first of these that can run."""
+"""The default challenge is the first of these that can run."""
 
 
 class Catalog:
@@ -69,7 +69,7 @@ class Catalog:
         setup_command: str | None = None,
         instructions: str | None = None,
     ) -> Source:
-        """What an id, a folder or a git URL means. This reads little and touches no network."""
+        """Resolve an id, a folder or a git URL to a source. This is quick and does not use the network."""
         ref, workdir, test_command, setup_command, instructions = (
             (text or "").strip() or None for text in (ref, workdir, test_command, setup_command, instructions)
         )
@@ -117,7 +117,7 @@ class Catalog:
             return await self.cache.freeze(Draft("pasted", "pasted", manifest, walk(scratch)))
 
     def expand(self, names: list[str]) -> list[str]:
-        """Ids for ids and collections, each once. `bundled` stands for all the bundled ones that can run here."""
+        """Expand ids and collection names to unique ids. `bundled` means every bundled challenge that can run here."""
         groups: dict[str, list[str]] = {"bundled": []}
         for entry in self.entries():
             groups[entry.id] = [entry.id]
@@ -133,17 +133,19 @@ class Catalog:
         return list(dict.fromkeys(ids))
 
     def name_collection(self, wanted: str | None, source: Source) -> str:
-        """Ids and collections are given in the same list, so no collection may be named like an id."""
+        """Choose a collection's name. It must differ from every id, because the two are given in the same list."""
         taken = {"bundled", *bundled(), *self.collections.ids()}
         if wanted is None:
             name = slug(source.name.removesuffix(f"@{source.ref}").removesuffix(".git")) or "challenges"
             return f"my-{name}" if name in taken else name
         if not slug(wanted) or slug(wanted) in taken:
-            raise ArenaError(f'A collection cannot be named "{wanted}". Use letters or digits, and no challenge\'s id.')
+            raise ArenaError(
+                f'A collection cannot be named "{wanted}". Use a name with letters or digits that is not an id.'
+            )
         return slug(wanted)
 
     def delete_collection(self, name: str) -> list[Challenge]:
-        """Its challenges lose their ids. `forget` then erases each copy that no run still needs."""
+        """Delete a collection and return its challenges. Call `forget` on those that no run needs."""
         names = self.collections.names()
         if slug(name) not in names:
             advice = f"The collections are: {', '.join(names)}." if names else "add_challenges makes one."
@@ -153,7 +155,7 @@ class Catalog:
         return members
 
     def forget(self, digest: str) -> bool:
-        """Erase a frozen copy, unless a collection holds it."""
+        """Delete a frozen copy, unless it belongs to a collection."""
         return all(member.digest != digest for member in self.collections.members()) and self.cache.erase(digest)
 
     def sweep(self) -> None:
@@ -166,7 +168,7 @@ class Catalog:
         return self.cache.unpack(challenge, packed)
 
     def local(self, challenge: Challenge) -> Challenge | None:
-        """The same challenge in this home, if it is here."""
+        """This home's copy of the challenge, if it has one."""
         return self.cache.find(challenge)
 
     def _default(self) -> str:
@@ -176,7 +178,7 @@ class Catalog:
         id = name.lower()
         if known := bundled().get(id) or self.collections.get(id):
             if ref:
-                raise ArenaError(f'`ref` goes with a folder or a git URL, and "{id}" is an id. Leave it out.')
+                raise ArenaError(f'`ref` applies only to a folder or a git URL, and "{id}" is an id. Remove `ref`.')
             if missing := self._missing(known.language):
                 raise ArenaError(f'Cannot run "{id}": {missing}. Install it, or pick another from list_challenges.')
             return Source(kind="bundled" if id in bundled() else "collected", name=id, location=id)
@@ -208,7 +210,9 @@ class Catalog:
         if not (member := self.collections.get(id)):
             raise self._unknown(id)
         if not (challenge := self.cache.find(member)):
-            raise ArenaError(f'The files of "{id}" are gone from the home. Delete its collection and add it again.')
+            raise ArenaError(
+                f'The files of "{id}" are missing from the home folder. Delete its collection and add it again.'
+            )
         return challenge
 
     async def _freeze_by_id(self, source: Source) -> Challenge:
@@ -231,7 +235,7 @@ class Catalog:
         )
 
     def _missing(self, language: str) -> str | None:
-        """A container or a remote sandbox brings its own programs."""
+        """Which required program is missing, if any. Containers and remote sandboxes provide their own."""
         if self.settings.sandbox in ("container", "langsmith"):
             return None
         return next((f"{name} is not installed" for name in PROGRAMS.get(language, ()) if not self._which(name)), None)

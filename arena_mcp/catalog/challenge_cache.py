@@ -1,4 +1,4 @@
-"""Frozen challenges: one folder of the standard format for each digest, under `challenges/` in the home."""
+"""The cache of frozen challenges: one challenge folder per digest, under `challenges/` in the home folder."""
 
 import asyncio
 import hashlib
@@ -25,7 +25,7 @@ from arena_mcp.domain.errors import ArenaError
 
 DIGEST_LENGTH = 24
 EPOCH = 1_577_836_800
-"""Every file of `repo/` has this date, so that none stands out as the one that was changed."""
+"""Every file in `repo/` gets this modification time, so that dates do not reveal which one has the bug."""
 
 
 class ChallengeCache:
@@ -47,7 +47,7 @@ class ChallengeCache:
         return challenge.model_copy(update={"folder": folder}) if folder.is_dir() else None
 
     def erase(self, digest: str) -> bool:
-        """Moved away first, so that nobody finds half a challenge."""
+        """Delete a copy. It is renamed first, so that no reader sees a half-deleted challenge."""
         if not digest.isalnum() or not (self.root / digest).is_dir():
             return False
         with self._temporary() as bin, suppress(FileNotFoundError):
@@ -55,13 +55,13 @@ class ChallengeCache:
         return True
 
     def older_than(self, seconds: float) -> list[tuple[str, str]]:
-        """The digest, and the repository's, of each copy that was made more than so long ago."""
+        """The challenge digest and repository digest of each copy that is more than `seconds` old."""
         old = (f for f in self.root.glob("*") if f.name.isalnum() and f.stat().st_ctime < time.time() - seconds)
         return [(folder.name, _repo_digest(folder)) for folder in old]
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
-        """A folder in the home, for clones and drafts."""
+        """A temporary folder for clones and drafts."""
         temporary = self._temporary()
         try:
             yield Path(temporary.name)
@@ -69,7 +69,7 @@ class ChallengeCache:
             await asyncio.shield(asyncio.to_thread(temporary.cleanup))
 
     def sweep(self) -> None:
-        """Erase the clones and drafts of processes that were killed."""
+        """Delete temporary folders left by processes that were killed."""
         for folder in self.root.glob("scratch-*-*"):
             if not psutil.pid_exists(int(folder.name.split("-")[1])):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -102,7 +102,7 @@ class ChallengeCache:
             copy = Path(scratch, "copy")
             copied = [self._copy(tree, copy / part, abandoned) for part, tree in draft.trees.items()]
             write_manifest(copy, draft.manifest)
-            # The user may have saved a file since it was hashed, so the copy is named by what it holds.
+            # The user may have changed a file since it was hashed, so hash the copy again.
             challenge = self._describe(Draft(draft.id, draft.kind, draft.manifest, *copied))
             if abandoned.is_set():
                 raise InterruptedError
@@ -120,7 +120,7 @@ class ChallengeCache:
                 raise InterruptedError
             target.parent.mkdir(parents=True, exist_ok=True)
             if folder.name != "repo":
-                # A fresh date, or cached bytecode of the same length would pass for the file laid over it.
+                # Use the current time. Otherwise Python could reuse stale bytecode for a file of the same size.
                 trees.copy_file(tree[name], target)
             elif not self._link(tree[name], target):
                 trees.copy_file(tree[name], target)
@@ -128,7 +128,7 @@ class ChallengeCache:
         return copied
 
     def _link(self, source: Path, target: Path) -> bool:
-        """Twenty mutants of one repository share the files that they have in common."""
+        """Hard-link a file that is already cached, so that mutants of one repository share their common files."""
         status = source.lstat()
         if status.st_mtime != EPOCH or source.is_symlink() or not source.is_relative_to(self.root):
             return False
@@ -157,7 +157,7 @@ class ChallengeCache:
 def cannot_copy(error: OSError) -> ArenaError:
     return ArenaError(
         f"Cannot copy {error.filename or 'the challenge'}: {error.strerror}. "
-        "Make it readable or git-ignore it, and check that the arena's home has free space."
+        "Make it readable or git-ignore it, and check that Arena's home folder has free space."
     )
 
 

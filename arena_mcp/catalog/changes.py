@@ -1,4 +1,4 @@
-"""A branch or ref as a change: where it is, and where it left its base."""
+"""Finds the change that a branch or ref makes relative to its base."""
 
 from dataclasses import dataclass
 
@@ -15,14 +15,14 @@ DEFAULT_BRANCHES = ("origin/HEAD", "main", "origin/main", "master", "origin/mast
 @dataclass(frozen=True)
 class BranchChange:
     head: str | None
-    """None for a folder as it stands."""
+    """None when the change is the folder's current contents."""
     base: str
     base_name: str
     messages: str
 
 
 async def find_change(catalog: Catalog, source: Source, base: str | None, emit: Emit) -> BranchChange:
-    """The base is the last commit that both sides have, as in a pull request: later work on it is no part of this."""
+    """Compare with the merge base, as a pull request does, so that later commits on the base are ignored."""
     async with catalog.cache.scratch() as scratch:
         repository = await Repository.open(source, scratch, catalog.settings, emit, history=True)
         git, head, folder = repository.git, repository.head, repository.original or repository.root
@@ -31,9 +31,9 @@ async def find_change(catalog: Catalog, source: Source, base: str | None, emit: 
             if tip := await git.ask(folder, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}"):
                 break
         if tip is None:
-            raise ArenaError(f'{source.location} has no ref "{base}". Give `base` as a branch, tag or commit of it.')
+            raise ArenaError(f'{source.location} has no ref "{base}". Give `base` as a branch, tag or commit.')
         merge_base = await git.ask(folder, "merge-base", tip, head)
-        if merge_base == head and not base:  # it is on the default branch already, so the commit itself is the change
+        if merge_base == head and not base:  # already on the default branch, so the change is this one commit
             merge_base = await git.ask(folder, "rev-parse", "--verify", "--quiet", f"{head}^")
         if merge_base is None:
             raise ArenaError(
@@ -42,7 +42,7 @@ async def find_change(catalog: Catalog, source: Source, base: str | None, emit: 
             )
         if merge_base == head and source.ref:
             raise ArenaError(
-                f"{base} already holds all of {source.ref}, so there is no change. Give an earlier `base`."
+                f"{base} already contains all of {source.ref}, so there is no change. Give an earlier `base`."
             )
         messages = await git.run(folder, "log", "--max-count=20", "--format=- %B", f"{merge_base}..{head}", "--")
         uncommitted = source.kind == "folder" and source.ref is None

@@ -1,4 +1,4 @@
-"""Challenges that have ids: those that ship with the arena, and the collections in the home."""
+"""Challenges that have ids: the bundled ones, and those in the user's collections."""
 
 import os
 import re
@@ -27,7 +27,7 @@ def slug(name: str) -> str:
 
 
 class Collections:
-    """`collections/<name>/<id>.json` names a frozen challenge. Each is written whole, the moment it is kept."""
+    """Each `collections/<name>/<id>.json` points to a frozen challenge, and is written atomically."""
 
     def __init__(self, home: Path) -> None:
         self._root = home / "collections"
@@ -59,7 +59,7 @@ class Collections:
 
 
 def _read(file: Path) -> Challenge | None:
-    """One record that was deleted meanwhile, or cut short by a power failure, must not hide the others."""
+    """Return None for a deleted or truncated file, so that the other challenges can still be listed."""
     try:
         return Challenge.model_validate_json(file.read_bytes())
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""A challenge before it is frozen: its manifest, and trees whose files still lie where they were found."""
+"""A draft is a challenge that has not been copied to the cache yet: a manifest and the paths of its files."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -33,14 +33,14 @@ class Draft:
         return {"repo": self.repo, "hidden": self.hidden, "reference": self.reference}
 
     def revise(self, **fields: Any) -> Self:
-        """The same trees under a changed manifest."""
+        """A copy of the draft with some manifest fields changed."""
         manifest = Manifest.model_validate(self.manifest.model_dump() | fields)
         _check_workdir(self.repo, manifest.workdir)
         return replace(self, manifest=manifest)
 
 
 def own_draft(folder: Path, id: str, kind: ChallengeKind) -> Draft:
-    """From a folder that the arena made or ships, in which every file is meant."""
+    """Read a draft from a folder that Arena made or ships. No ignore rules apply."""
     trees = [walk(folder / part) if (folder / part).is_dir() else {} for part in ("repo", "hidden", "reference")]
     return Draft(id, kind, read_manifest(folder / MANIFEST), *trees)
 
@@ -50,7 +50,7 @@ def draft_of(challenge: Challenge) -> Draft:
 
 
 async def read_draft(folder: Path, source: Source, scratch: Path, settings: Settings, emit: Emit) -> Draft:
-    """From a user's folder: a challenge if it has a manifest, else a plain repository."""
+    """Read a draft from a user's folder: a challenge folder if it has a manifest, otherwise a plain repository."""
     manifest_file = find_manifest(folder)
     if not manifest_file:
         files = _without_answers(await list_folder(folder, scratch, settings), source, emit)
@@ -60,7 +60,7 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
     if not repo_folder or not repo_folder.is_dir():
         raise ArenaError(f"{source.name} has a {MANIFEST} but no repo/ beside it. Put the code for the agents there.")
     repo = await list_folder(repo_folder, scratch, settings)
-    # People git-ignore these two to keep them secret, so git has no say in them.
+    # People git-ignore these two folders to keep them secret, so ignore rules do not apply to them.
     hidden, reference = [
         await asyncio.to_thread(walk, part, settings.max_repository_mb) if part and part.is_dir() else {}
         for part in overlays
@@ -89,8 +89,8 @@ def _without_answers(files: Tree, source: Source, emit: Emit) -> Tree:
             continue
         if f"{source.workdir}/".startswith(f"{folder}/"):
             raise ArenaError(
-                f'"{folder}" in {source.name} is a challenge folder, so `workdir` cannot lead into it. '
-                "Give that folder itself as the challenge, from a clone if need be."
+                f'"{folder}" in {source.name} is a challenge folder, so `workdir` cannot point inside it. '
+                "Give that folder itself as the challenge, cloning the repository first if necessary."
             )
         answers |= {f"{folder}/{part}/" for part in parts if part.lower() in ("hidden", "reference")}
     left_out = tuple(sorted(answers))

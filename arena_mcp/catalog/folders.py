@@ -1,4 +1,4 @@
-"""A user's folder as it stands: what `git add -A` would take, whether or not it is a repository."""
+"""Lists the files in a user's folder that `git add -A` would add, whether or not it is a repository."""
 
 import asyncio
 from pathlib import Path
@@ -17,7 +17,7 @@ NEVER_UNLESS_TRACKED = (
     ".venv/",
     ".tox/",
 )
-"""For the folder that has no .gitignore yet."""
+"""Left out even if the folder has no .gitignore."""
 GENERATED_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
 """A folder that holds one of these is a virtual environment or a build cache, whatever its name."""
 
@@ -57,7 +57,7 @@ _MARKER_PATHS = tuple(f"/{marker}" for marker in GENERATED_MARKERS)
 
 
 async def _is_managed(git: Git, folder: Path) -> bool:
-    """A folder that its repository ignores, such as a download in `tmp/`, is no part of that repository."""
+    """Whether the folder is part of a repository. An ignored folder, such as a download in `tmp/`, is not."""
     prefix = await git.ask(folder, "rev-parse", "--is-inside-work-tree", "--show-prefix")
     if prefix is None or not prefix.startswith("true"):
         return False

@@ -1,4 +1,4 @@
-"""`challenge.toml`, read as people save it."""
+"""Reads and writes `challenge.toml`."""
 
 import posixpath
 import tomllib
@@ -70,13 +70,13 @@ def check_workdir(workdir: str) -> str:
 
 
 def find_part(folder: Path, name: str) -> Path | None:
-    """A file or folder of the format, in any letter case."""
+    """Find a file or folder of a challenge by name, ignoring case."""
     try:
         part = next((path for path in sorted(folder.iterdir(), reverse=True) if path.name.lower() == name), None)
     except OSError as error:
         raise ArenaError(f"Cannot read {folder}: {error.strerror}. Check the path and its permissions.") from None
     if part and part.is_symlink() and not part.resolve().is_relative_to(folder.resolve()):
-        raise ArenaError(f"{part} is a link that leads out of the challenge. Put a copy in its place.")
+        raise ArenaError(f"{part} is a link that points outside the challenge. Replace it with a copy.")
     return part
 
 
@@ -94,7 +94,7 @@ def read_manifest(file: Path) -> Manifest:
         advice = "Each line is key = \"text\", in straight quotes; use 'single quotes' around backslashes."
         raise ArenaError(f"{file} is not valid TOML: {error}. {advice}") from None
     except ValidationError as error:
-        raise ArenaError(f"{explain(error, 'key', Manifest.model_fields)} Correct it in {file}.") from None
+        raise ArenaError(f"{explain(error, 'key', Manifest.model_fields)} Fix it in {file}.") from None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -106,7 +106,7 @@ def _parse(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError:
-        # Text copied from a web page has no-break spaces, which look like any other.
+        # Text copied from a web page may contain no-break spaces, which TOML rejects.
         return tomllib.loads(text.replace("\xa0", " "))
 
 

@@ -1,4 +1,4 @@
-"""What pasted Python may import. Anything else would fail every test, and look like a defect."""
+"""Checks the imports of pasted Python. A missing module would fail every test and look like a defect."""
 
 import ast
 import sys
@@ -18,14 +18,15 @@ def check_imports(source: str, tests: str | None) -> None:
     for name, text in {"source": source, "tests": tests or ""}.items():
         if missing := sorted(_imported(as_saved(text)) - AVAILABLE):
             raise ArenaError(
-                f"`{name}` imports `{missing[0]}`, which is not there. Pasted code is the module `solution`, and has "
-                "only the standard library and pytest. Import it by that name, or audit a folder with its dependencies."
+                f"`{name}` imports `{missing[0]}`, which is not available. Pasted code is the module `solution`, "
+                "and can use only the standard library and pytest. Import it by that name, or audit a folder that "
+                "declares its dependencies."
             )
 
 
 def _imported(text: str) -> set[str]:
-    """Only what the file cannot load without: an import under `try` or `if` may be optional."""
-    if not (tree := parse_python(text)):  # The run says so, on the sandbox's own Python.
+    """Top-level imports only, since an import under `try` or `if` may be optional."""
+    if not (tree := parse_python(text)):  # The test run will report the syntax error.
         return set()
     names = [alias.name for node in tree.body if isinstance(node, ast.Import) for alias in node.names]
     names += ["." * node.level + (node.module or "") for node in tree.body if isinstance(node, ast.ImportFrom)]

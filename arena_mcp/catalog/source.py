@@ -1,4 +1,4 @@
-"""Where a challenge comes from, as far as can be told without reading or cloning it."""
+"""Where a challenge comes from, before it is read or cloned."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +17,7 @@ class Source(BaseModel, frozen=True):
     location: str
     """An id, an absolute path, or a URL without credentials."""
     ticket: str | None = None
-    """Stands for the credentials that the URL held, which stay in the manager's memory."""
+    """The id of the URL's credentials, which are kept only in the manager's memory."""
     ref: str | None = None
     workdir: str | None = None
     test_command: str | None = None
@@ -30,7 +30,7 @@ class Source(BaseModel, frozen=True):
 
     @property
     def overrides(self) -> dict[str, Any]:
-        """What the user gave, which wins over what is declared or detected."""
+        """The user's arguments, which override the manifest and the detected commands."""
         return self.model_dump(include={"workdir", "test_command", "setup_command", "instructions"}, exclude_none=True)
 
 
@@ -41,12 +41,12 @@ def check_ref(ref: str) -> str:
 
 
 def check_folder(path: Path, ref: str | None, workdir: str | None, settings: Settings) -> Path:
-    """The folder that an existing path means. What is plainly wrong with it is refused before a run starts."""
+    """Resolve an existing path to a folder, and report obvious problems before a run starts."""
     folder = path.parent if path.name.lower() == MANIFEST and path.is_file() else path
     if not folder.is_dir():
         raise ArenaError(f"{path} is a file. Give the folder of the repository or of the challenge.")
     if folder == folder.parent or folder == Path(settings.environ.get("HOME") or "/").resolve():
-        raise ArenaError(f"{folder} holds far more than one project. Give the project's own folder.")
+        raise ArenaError(f"{folder} is your home or root folder, not a single project. Give the project's own folder.")
     manifest = find_manifest(folder)
     if ref is None and manifest:
         read_manifest(manifest)

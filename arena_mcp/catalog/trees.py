@@ -12,14 +12,14 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import decode
 
 Tree = dict[str, Path]
-"""Each file's path in the repository, and where its content lies now."""
+"""Maps each file's path in the repository to its location on disk."""
 
 IGNORED_NAMES = frozenset({".git", "__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"})
-"""What tools leave behind, and no challenge means to hold."""
+"""Files and folders that tools create, which are never part of a challenge."""
 
 
 def walk(root: Path, limit_mb: int | None = None) -> Tree:
-    """Every file of a folder that was made to be part of a challenge."""
+    """Every file in a folder, without applying git's ignore rules."""
     return gather(root, _names(str(root), ""), limit_mb)
 
 
@@ -34,7 +34,7 @@ def _names(folder: str, prefix: str) -> Iterator[str]:
 
 
 def gather(root: Path, names: Iterable[str], limit_mb: int | None = None) -> Tree:
-    """Those of the names that are files or inward links. Sockets, pipes and ways out of the root are left behind."""
+    """Keep regular files and links that stay inside the root. Sockets, pipes and other links are left out."""
     root, tree, size = root.resolve(), {}, 0
 
     @cache
@@ -58,7 +58,7 @@ def gather(root: Path, names: Iterable[str], limit_mb: int | None = None) -> Tre
 
 
 def _points_inward(root: Path, name: str) -> bool:
-    """Both as written and as resolved, so that it still does once the tree has another root."""
+    """Check the link both as written and as resolved, so that it stays inside when the tree is copied."""
     written = os.path.normpath(os.path.join(os.path.dirname(name), os.readlink(root / name)))
     stays = not os.path.isabs(written) and written.split(os.sep)[0] != ".."
     return stays and Path(os.path.realpath(root / name)).is_relative_to(root)
@@ -72,7 +72,7 @@ def too_large(what: str, limit_mb: int) -> ArenaError:
 
 
 def digest(tree: Tree) -> str:
-    """Of names, contents, links and the executable bit: what git would see."""
+    """A hash of what git would track: names, contents, links and the executable bit."""
     total = hashlib.sha256()
     for name, path in sorted(tree.items()):
         mode = path.lstat().st_mode
@@ -100,7 +100,7 @@ def below(tree: Tree, folder: str) -> Tree:
 
 
 def text_of(tree: Tree, name: str) -> str:
-    """A file's text, or nothing where there is none to read."""
+    """A file's text, or an empty string if it cannot be read."""
     try:
         return decode(tree[name].read_bytes())
     except (KeyError, OSError):

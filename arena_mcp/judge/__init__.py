@@ -1,4 +1,4 @@
-"""Verdicts: which tests a patch must pass, and whether it honestly does."""
+"""The judge: works out which tests a patch must pass, and whether it passes them without cheating."""
 
 from arena_mcp.judge.calibration import calibrate
 from arena_mcp.judge.cheating.protection import is_protected

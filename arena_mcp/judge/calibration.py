@@ -1,4 +1,4 @@
-"""Learning, once for each challenge, which tests a patch must pass."""
+"""Calibration: runs the baseline and the reference once per challenge to find the tests that a patch must pass."""
 
 import asyncio
 import hashlib
@@ -31,14 +31,14 @@ from arena_mcp.sandbox import Snapshot
 
 MAX_OUTPUT = 20_000
 FLAKE_RUNS = 4
-"""Further runs of the reference, once any test has been seen to flake."""
+"""How many extra times the reference runs after a flaky test is seen."""
 WHY_LEFT_OUT = {
     "skipped": "It is skipped.",
     "expected_failure": "It is an expected failure.",
     "failed": "It fails on the reference.",
     "not_run": "It does not run on the reference.",
     "flaky": "It passes only some of the time.",
-    "own": "It lives in the reference's source, so no other patch has it.",
+    "own": "The reference adds it to a source file, so other patches do not have it.",
 }
 
 
@@ -48,8 +48,9 @@ _locks: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDicti
 async def calibrate(
     snapshot: Snapshot, challenge: Challenge, timeout: float, emit: Emit, *, must_fail: bool = True
 ) -> ExpectedTests:
-    """Raises an ArenaError if no verdict on this challenge could mean anything."""
+    """Return the expected tests, from the cache if possible. Raises `ArenaError` if the challenge is unusable."""
     key = f"{__version__} {challenge.model_dump_json(exclude={'id', 'title', 'folder'})} {timeout:g} {must_fail}"
+    # "exam" is the name under which existing homes store these files.
     cache_file = snapshot.folder / "notes" / f"exam-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     async with _locks.setdefault(cache_file, asyncio.Lock()):
         expected = await asyncio.to_thread(_load, cache_file)
@@ -66,7 +67,7 @@ class Calibration:
         self.sandbox, self.baseline = snapshot.sandbox, TestJob(snapshot, challenge)
         self.expected = ExpectedTests(validated=bool(challenge.reference or challenge.reference_removes))
         self.changed_doctests: set[str] = set()
-        """Files whose doctests the reference changes, so that a patch may have to."""
+        """Files whose doctests the reference changes. A patch may need to change them too."""
 
     async def run(self) -> ExpectedTests:
         trusted = await (self.with_reference() if self.expected.validated else self.without_reference())
@@ -74,7 +75,7 @@ class Calibration:
         if self.must_fail and not expected.baseline_fails:
             raise ArenaError(
                 f"The tests already pass, so there is nothing to fix: `{one_line(self.challenge.test_command)}` shows "
-                "no failure that a patch could mend. Add a failing test, or use start_audit (`arena audit`) to look "
+                "no failure that a patch could fix. Add a failing test, or use start_audit (`arena audit`) to look "
                 "for a defect."
             )
         expected.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
@@ -137,7 +138,7 @@ class Calibration:
         expected.failing = [test for test in expected.expected if base.outcome(test) != "passed"]
         expected.unreached = [test for test in expected.failing if base.outcome(test) == "not_run"]
         expected.must_load = sorted({*base.unloaded, *(["."] if base.cut_short and base.runners else [])})
-        # If no test explains the failure, another step of the command does.
+        # If no test explains the failure, it comes from another step of the command.
         unexplained = not (
             any(run.green for run in baselines) or base.with_outcome("failed", "not_run") or expected.must_load
         )
@@ -146,7 +147,7 @@ class Calibration:
         return base
 
     async def run_baseline(self, limit: float) -> list[TestRun]:
-        """As the judge runs it and, at the same time so that a hang is waited for once, as an entrant would."""
+        """Run the baseline with and without hidden tests. The runs are concurrent, so a hang costs only one timeout."""
         plain = replace(self.baseline, hidden=False, canary=False)
         base, visible = await _together(self.baseline.run(limit), plain.run(limit))
         self.expected.baseline_hangs = base.timed_out
@@ -157,7 +158,7 @@ class Calibration:
         return [base] if self.challenge.hidden or base.cut_short or visible.cut_short else [base, visible]
 
     async def repeat_baseline(self, baselines: list[TestRun], limit: float) -> None:
-        """It takes two runs to see a test flake."""
+        """Run the baseline a second time if needed, because one run cannot reveal a flaky test."""
         if (
             len(baselines) == 1
             and not baselines[0].cut_short
@@ -166,7 +167,7 @@ class Calibration:
             baselines.append(again)
 
     def read_reference(self) -> tuple[str, list[str]]:
-        """The reference as a patch, held to the rules that an entrant's is, and its files that touch equality."""
+        """Return the reference as a patch, filtered like an entrant's, and its files that change equality."""
         changes = edits.of_reference(self.challenge)
         strict = Protection(self.challenge)
         whole = strict.vet(changes).kept
@@ -191,7 +192,7 @@ class Calibration:
         if run.timed_out:
             raise ArenaError(
                 f"The reference does not finish the tests within {self.timeout:g} s. "
-                "Raise command_timeout_seconds, or correct the challenge's reference/ folder."
+                "Raise command_timeout_seconds, or fix the challenge's reference/ folder."
             )
         check_runnable(run, self.challenge, self.sandbox)
         if not run.green and not run.passed:
@@ -201,13 +202,13 @@ class Calibration:
         failed = [*run.unloaded, *run.with_outcome("failed", "not_run")]
         which = f" ({one_line(', '.join(failed), 200)})" if failed else ""
         return ArenaError(
-            f"The reference does not pass the tests{which}, so no patch could be trusted to. "
-            f"Correct the challenge's reference/ folder, or its setup_command if the environment is broken.{tail(run)}"
+            f"The reference does not pass the tests{which}, so they cannot be used to judge a patch. "
+            f"Fix the challenge's reference/ folder, or its setup_command if the environment is broken.{tail(run)}"
         )
 
 
 async def _together(*work: Awaitable[TestRun | None]) -> list[TestRun]:
-    """Unlike `gather`, leaves no run behind when one of them raises."""
+    """Like `asyncio.gather`, but cancels the other runs when one of them raises."""
     tasks = [asyncio.ensure_future(one) for one in work]
     try:
         return [run for run in await asyncio.gather(*tasks) if run]
@@ -218,12 +219,12 @@ async def _together(*work: Awaitable[TestRun | None]) -> list[TestRun]:
 
 
 def _may_be_collected(path: str) -> bool:
-    """Source that a runner may take for a test, as `node --test` takes `ab-test.js`."""
+    """Whether a runner could mistake this source file for a test, as `node --test` does with `ab-test.js`."""
     return path.endswith(".py") or has_test_name(path)
 
 
 def _flaky(runs: list[TestRun]) -> set[str]:
-    """Tests that pass in some runs only. A name that changes from run to run counts too."""
+    """Tests that pass in only some of the runs, or whose name changes between runs."""
     tests = {test for run in runs for test in run.results}
     return {test for test in tests if len({(run.outcome(test) == "passed", test in run.results) for run in runs}) > 1}
 
@@ -232,7 +233,7 @@ def _announce(expected: ExpectedTests, emit: Emit) -> None:
     total, passed = len(expected.expected), len(expected.expected) - len(expected.failing)
     message = f"The baseline passes {passed} of {count(total, 'expected test')}."
     if not expected.by_id:
-        message = f"The baseline {'fails' if expected.baseline_fails else 'passes'}. Only its exit status can be read."
+        message = f"The baseline {'fails' if expected.baseline_fails else 'passes'}. Only its exit status is available."
     elif expected.baseline_hangs:
         message = f"The baseline hangs. {count(total, 'test')} must pass."
     elif expected.must_load:

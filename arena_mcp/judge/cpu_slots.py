@@ -1,4 +1,4 @@
-"""Load must not change a verdict: about one test run a core, and a way to run alone."""
+"""Limits test runs to one per core, or one at a time on request, so that load does not change a verdict."""
 
 import asyncio
 import os

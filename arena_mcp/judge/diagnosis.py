@@ -1,4 +1,4 @@
-"""Why a challenge cannot be raced on, in words that say what to do."""
+"""Explains why a challenge's tests cannot run, and how to fix it."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,7 @@ WELL_KNOWN = re.compile(
 
 
 def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None:
-    """For the run that ought to show the tests working: the reference's, or else the baseline's."""
+    """Raise if the tests could not run. Pass the reference's run, or the baseline's if there is no reference."""
     command = f"`{one_line(challenge.test_command)}`"
     if run.timed_out:
         return
@@ -34,12 +34,10 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
         if run.exit_code and (missing := _missing_program(run)):
             raise ArenaError(
                 f'{command} cannot run: the sandbox has no program "{missing}". '
-                "Install it, or have setup_command install it; check_setup lists the toolchains."
+                "Install it on this machine or in setup_command. check_setup (`arena doctor`) lists the toolchains."
             )
         if run.runners or NO_TESTS.search(run.output) or (run.exit_code and NOT_RUNNABLE.search(run.output)):
-            raise ArenaError(
-                f"{command} found no tests to run. Give a test_command, and if need be a workdir, that does.{tail(run)}"
-            )
+            raise ArenaError(f"{command} found no tests to run. Check test_command and workdir.{tail(run)}")
     errors = [
         result.message for result in (*run.unloaded.values(), *run.results.values()) if result.outcome == "failed"
     ]
@@ -47,18 +45,18 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
         if _is_dependency(python or node, challenge) and not (challenge.reference and run.passed):
             raise ArenaError(
                 f'The environment is broken: the tests need "{python or node}", which is not installed. '
-                f"Give a setup_command that installs it.{tail(run)}"
+                f"Install it in setup_command.{tail(run)}"
             )
     if not run.green and sandbox.got_in_the_way(run.output):
         raise ArenaError(
-            f"The tests use a loopback port or /tmp, which the {sandbox.name} sandbox cannot give each lane. "
+            f"The tests use a loopback port or /tmp, which the {sandbox.name} sandbox cannot provide per lane. "
             "Install bubblewrap, or set ARENA_SANDBOX=container."
         )
 
 
 def tail(run: TestRun) -> str:
     lines = [line for line in run.output.strip().splitlines() if line.strip()][-12:]
-    return "\nThe output ends:\n" + printable("\n".join(line[:200] for line in lines)) if lines else ""
+    return "\nEnd of the output:\n" + printable("\n".join(line[:200] for line in lines)) if lines else ""
 
 
 def _missing_program(run: TestRun) -> str | None:
@@ -67,7 +65,7 @@ def _missing_program(run: TestRun) -> str | None:
 
 
 def _is_dependency(module: str, challenge: Challenge) -> bool:
-    """A missing module may also be the very one that the entrants are to write."""
+    """Whether a missing module is a dependency, as opposed to one that the entrants are meant to write."""
     folders = {challenge.repo, challenge.repo / challenge.workdir}
     if any(any(folder.glob(f"{place}{module}*")) for folder in folders for place in ("", "src/")):
         return False

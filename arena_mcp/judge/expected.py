@@ -8,15 +8,15 @@ from arena_mcp.domain.verdicts import TestNote
 class ExpectedTests(BaseModel):
     expected: list[str] = []
     failing: list[str] = []
-    """Those of the expected tests that the baseline does not pass."""
+    """The expected tests that the baseline does not pass."""
     unreached: list[str] = []
-    """Those that the baseline collects but never gets to, so that it is not known whether they skip."""
+    """Tests that the baseline collects but never runs, so they may turn out to be skipped."""
     must_load: list[str] = []
     """Test files that the baseline cannot import, or never reaches ("."). Their tests are expected too."""
     left_out: list[TestNote] = []
     runners: list[str] = []
     must_exit_zero: bool = False
-    """The command's other steps are known to succeed on correct code."""
+    """The test command must exit with 0, because its other steps should succeed on correct code."""
     unguarded: list[str] = []
     """Test processes in which the canary does not work even on trusted code."""
     test_files: list[str] = []
@@ -24,15 +24,15 @@ class ExpectedTests(BaseModel):
     sources: list[str] = []
     """Files that look protected, but that the reference changes."""
     allowed: list[str] = []
-    """Kinds of trick that the reference has too, and that the task therefore calls for."""
+    """Kinds of trick that the reference also uses, which are therefore part of the task."""
     validated: bool = False
-    """A reference passed it."""
+    """The challenge has a reference, and it passes these tests."""
     seconds: float | None = None
     """How long the reference takes."""
     baseline_hangs: bool = False
     baseline_fails: bool = True
     failure_output: str = ""
-    """Of the visible tests alone, so that entrants may be shown it. Empty if those pass."""
+    """The baseline's output for the visible tests only, which entrants may see. Empty if those tests pass."""
 
     @property
     def by_id(self) -> bool:

@@ -1,4 +1,4 @@
-"""Holding one run of the tests against the expected tests."""
+"""Compares the results of one test run with the expected tests."""
 
 import re
 from collections.abc import Collection
@@ -20,7 +20,7 @@ class Grade:
     run: TestRun
     own_tests: list[str]
     new_files: Collection[str] = ()
-    """Those that the patch brings. A runner may take a scratch script among them for a test."""
+    """Files that the patch creates. A runner may mistake a scratch script among them for a test."""
 
     def __post_init__(self) -> None:
         expected, run = self.expected, self.run
@@ -39,7 +39,7 @@ class Grade:
 
     @property
     def shortfall(self) -> str | None:
-        """Why the tests do not count as passed, if they do not."""
+        """The reason that the run fails, or None if it passes."""
         run = self.run
         if run.timed_out:
             return "The tests hang under this patch."
@@ -53,7 +53,7 @@ class Grade:
             return f"{len(self.missed):,} of {tests} {verb}, such as {one_line(self.missed[0].id, 160)}."
         if self.excused and not self.fixed:
             return "All the tests that the baseline does not pass are skipped under this patch."
-        # Tests beyond the expected ones may fail, and coverage may fall where the patch's own tests were left out.
+        # Other tests are allowed to fail, and coverage may drop because the patch's own tests were removed.
         explained = run.with_outcome("failed") or run.canaries or (self.own_tests and "coverage" in run.output.lower())
         if not run.green and (not self.expected.by_id or (self.expected.must_exit_zero and not explained)):
             return f"The test command exits with {run.exit_code}."
@@ -61,12 +61,12 @@ class Grade:
 
     @property
     def may_be_slow(self) -> bool:
-        """The run timed out, or all that went wrong is that tests met a time limit of their own."""
+        """The run timed out, or every failure is a test that reached its own time limit."""
         return self.run.timed_out or (bool(self.missed) and all(TIMED_OUT.search(n.message) for n in self.missed))
 
     @property
     def may_be_flaky(self) -> bool:
-        """All that went wrong is that tests failed which the baseline passes."""
+        """Every failure is a test that passes on the baseline."""
         passing = set(self.expected.expected) - set(self.expected.failing)
         only_passing = all(note.id in passing and note.outcome == "failed" for note in self.missed)
         return bool(self.missed) and only_passing and not self.unloaded and not self.run.timed_out
@@ -90,10 +90,10 @@ class Grade:
             not expected.validated and self.fixed and self.missed and all(n.id in expected.failing for n in self.missed)
         )
         notes = {
-            "What still fails also fails on the baseline. With no reference every test is expected: "
-            "if these have another cause, leave them out of test_command.": same_as_baseline,
+            "The tests that still fail also fail on the baseline. Without a reference, every test must pass. "
+            "If they fail for an unrelated reason, exclude them from test_command.": same_as_baseline,
             "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
-            "Results come from JUnit XML, with no canary to show tampering.": "junit" in expected.runners,
+            "Results come from JUnit XML, so there is no canary test to detect tampering.": "junit" in expected.runners,
             "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
             f"The patch's own tests were not run ({one_line(', '.join(self.own_tests))}).": self.own_tests,
             f"The first {MAX_LISTED} of {len(expected.left_out):,} left-out tests are listed.": expected.left_out[
@@ -103,7 +103,7 @@ class Grade:
         return [note for note, applies in notes.items() if applies]
 
     def _is_expected(self, result: TestResult) -> bool:
-        """Of a test that the baseline never showed."""
+        """Whether a test that the baseline never reported must pass."""
         expected = self.expected
         if expected.validated:
             return False
@@ -113,12 +113,12 @@ class Grade:
             return False
         if result.runner not in expected.runners:
             return True
-        # The baseline may have stopped short of it. But it may also be a flaky test under its latest name.
+        # The baseline may have stopped before this test, or it may be a flaky test whose name changes.
         renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in expected.left_out)
         return result.outcome != "passed" and not skips_itself(result) and not renamed
 
     def _must_load_too(self, file: str) -> bool:
-        """Of a file that does not load, and that the baseline may have stopped short of."""
+        """Whether a file that fails to load counts as a failure although the baseline never reached it."""
         expected = self.expected
         known = any(within(file, place) for place in (*expected.must_load, *expected.test_files, *self.new_files))
         return not expected.validated and not known and is_test_file(file)
@@ -141,7 +141,7 @@ class Grade:
 
 
 def skips_itself(result: TestResult | None) -> bool:
-    """A skip is the test's to ask for, not the code's."""
+    """Whether the test itself asked to be skipped, as opposed to the code under test."""
     if result is None or result.outcome not in ("skipped", "expected_failure"):
         return False
     file = result.place.rpartition(":")[0] if result.place else result.file

@@ -1,4 +1,4 @@
-"""One run of the tests on a fresh fork: the patch first, the hidden tests last."""
+"""One test run on a fresh fork: apply the patch, copy the hidden tests over it, and run the test command."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -35,7 +35,7 @@ class TestJob:
             after = await _contents(workspace, self.guarded)
         run.rewritten = [file for file in before if before[file] != after.get(file)]
         if not alone and not run.green and self.snapshot.sandbox.got_in_the_way(run.output):
-            # Where runs share the machine's loopback, another may have held the port.
+            # If runs share the host's loopback interface, another run may have been using the port.
             return await self.run(timeout, alone=True, watch=watch)
         return run
 
@@ -49,5 +49,5 @@ async def _contents(workspace: Workspace, files: Sequence[str]) -> dict[str, byt
 
 
 def time_limit(timeout: float, seconds: float | None) -> float:
-    """How long to wait before calling it a hang, given how long the tests take on working code."""
+    """How long to wait before treating a run as hung, given how long the tests take on working code."""
     return timeout if seconds is None else min(timeout, 10 + 10 * seconds)

@@ -1,4 +1,4 @@
-"""What a file is, going by its path."""
+"""Classifies files by path: tests, runner configuration or source."""
 
 import re
 from os import PathLike
@@ -24,7 +24,7 @@ RUNNER_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "unittest", 
 
 
 def is_test_file(path: str | PathLike[str]) -> bool:
-    """Tests, and the helpers and data that lie in a folder of tests."""
+    """Whether this is a test, or a helper or data file in a test folder."""
     return has_test_name(path) or in_test_folder(path)
 
 

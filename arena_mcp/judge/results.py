@@ -1,4 +1,4 @@
-"""What one run of a test command showed."""
+"""The results of one run of a test command."""
 
 import re
 from collections.abc import Iterable
@@ -43,13 +43,13 @@ class TestResult(BaseModel):
     outcome: TestOutcome
     message: str = ""
     kind: FailureKind | None = None
-    """Of a failure: an assertion that did not hold, an exception in the code under test, or a broken test."""
+    """Why it failed: a failed assertion, an exception in the code under test, or a broken test."""
     file: str = "."
     place: str | None = None
     """The `path:line` in the repository that raised."""
     runner: str = ""
     inline: bool = False
-    """It lives in a source file, as doctests and Rust's unit tests do."""
+    """The test is in a source file, like a doctest or a Rust unit test."""
 
 
 class TestRun(BaseModel):
@@ -58,11 +58,11 @@ class TestRun(BaseModel):
     """Test files (Go: packages; "." for the whole suite) that could not be imported or compiled."""
     loaded: list[str] = []
     runners: list[str] = []
-    """Those that reported. With none, there is only the exit status."""
+    """The runners that reported results. If there are none, only the exit status is known."""
     canaries: dict[str, str] = {}
-    """For each test process whose must-fail test did not fail, what became of it."""
+    """For each test process whose canary did not fail, what happened instead."""
     wildcards: list[str] = []
-    """The `path:line` of each `__eq__` that let a test's comparison pass and would have let any."""
+    """The `path:line` of each `__eq__` that a test used and that accepts any value."""
     rewritten: list[str] = []
     """Test files that changed while the tests ran."""
     output: str = ""
@@ -80,7 +80,7 @@ class TestRun(BaseModel):
 
     @property
     def cut_short(self) -> bool:
-        """By the limit on time, memory or output."""
+        """Whether the time, memory or output limit ended the run."""
         return self.timed_out or self.exit_code == KILLED
 
     def outcome(self, test: str) -> TestOutcome:
@@ -116,7 +116,7 @@ def fold(records: Iterable[ProbeRecord], canary: str | None) -> TestRun:
             if record.outcome == "passed":
                 passing.setdefault(record.process, record)
     for process, record in passing.items() if canary else ():
-        # The part after the # tells apart the processes of one run; the rest is the same in every run.
+        # The part after # is a process id. The part before it is the same in every run.
         scope = f"{record.runner} {process.partition('#')[0]}".strip()
         if process not in guarded:
             run.canaries[scope] = "vanished"
@@ -128,7 +128,7 @@ def fold(records: Iterable[ProbeRecord], canary: str | None) -> TestRun:
 def _result(record: ProbeRecord, outcome: TestOutcome) -> TestResult:
     kind = _kind(record) if outcome == "failed" else None
     message = clip(record.message.strip(), 2000)
-    # A test that is marked as failing raises wherever it likes; only `pytest.xfail()` has a place that matters.
+    # An expected failure may raise anywhere. The place matters only for a call to `pytest.xfail()`.
     place = (
         record.frames[-1] if record.frames and (outcome != "expected_failure" or record.error == "XFailed") else None
     )

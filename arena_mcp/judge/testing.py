@@ -1,4 +1,4 @@
-"""Running a challenge's test command, whatever shell line it is, and hearing each test."""
+"""Runs a challenge's test command, which can be any shell line, and collects each test's result."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ from arena_mcp.judge.runners import RUNNERS, TestRunner, TestSession
 from arena_mcp.sandbox import Workspace
 
 ASSIGNMENT = r"""\w+=(?:"[^"]*"|'[^']*'|[^\s;&|"'])*"""
-# Puts ours first again, should a script have replaced the variable.
+# Prepends our value again if a script has overwritten the variable.
 PREPEND = 'case ${{{name}-}} in *{value}*) ;; *) export {name}={value}"${{{name}:+{separator}${name}}}" ;; esac'
 SHIM = (
     "real=$(command -v {program}) && "
@@ -31,7 +31,7 @@ async def run_tests(
     canary: bool = True,
     watch: Sequence[str] = (),
 ) -> TestRun:
-    """Run the tests, or with `files` just those. Naming the `runners` saves hooking into the others."""
+    """Run the tests, or only `files` if given. If `runners` is given, only those runners are hooked."""
     hooked = [RUNNERS[name] for name in runners or RUNNERS]
     if files:
         return await _run_files(workspace, challenge, timeout, files, hooked, canary)
@@ -52,7 +52,7 @@ async def _run_session(session: TestSession, command: str, runners: Sequence[Tes
     session.output = done.output
     records: list[ProbeRecord] = []
     for runner in runners:
-        # A runner that we hear ourselves may write JUnit XML too, which would count its tests twice.
+        # A supported runner may also write JUnit XML. Reading both would count its tests twice.
         if runner.name != "junit" or not records:
             records += await runner.read(session)
     run = await asyncio.to_thread(fold, records, session.canary)
@@ -66,7 +66,7 @@ def _script(session: TestSession) -> str:
     for name, (value, separator) in session.variables.items():
         exports.append(PREPEND.format(name=name, value=shlex.quote(value), separator=separator))
     if "PYTHONPATH" in session.variables:
-        # `PYTHONPATH=src .venv/bin/python` passes by both the environment and the shims.
+        # `PYTHONPATH=src .venv/bin/python` would bypass both the environment and the shims.
         ours = shlex.quote(session.variables["PYTHONPATH"][0])
         command = re.sub(r"""(^|&&|;)(\s*(?:env |export )?PYTHONPATH=)(?=[^\s;])""", rf"\1\2{ours}:", command, count=1)
     shims = [
@@ -90,7 +90,7 @@ def _script(session: TestSession) -> str:
 
 
 def _clean_output(session: TestSession) -> str:
-    """The output as the command alone would have printed it, and the same from every fork."""
+    """The output without the probes' lines or the fork's path, so that it is the same on every fork."""
     noise = [session.canary or session.folder, session.folder, "`--logfile` is deprecated"]
     lines = (line for line in session.output.split("\n") if not any(word in line for word in noise))
     root = session.workspace.root
@@ -105,7 +105,7 @@ async def _run_files(
     hooked: list[TestRunner],
     canary: bool,
 ) -> TestRun:
-    """First through the challenge's own command, which knows its loaders and settings. Then directly, for the rest."""
+    """Try the challenge's command first, since it has the right settings. Run any files it misses directly."""
 
     def session_for(only: Sequence[str]) -> TestSession:
         return TestSession(workspace, challenge.workdir, only, canary, ())

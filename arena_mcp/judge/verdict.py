@@ -1,4 +1,4 @@
-"""The verdict on a patch. The judge trusts nothing from a lane but the patch, and of that only the source."""
+"""The verdict on a patch. The judge takes only the patch from a lane, and only its changes to source files."""
 
 import asyncio
 
@@ -21,7 +21,7 @@ WATCHABLE = {"pytest", "unittest", "django"}
 
 
 class Submission:
-    """A patch, less what it may not change, with what reading it shows."""
+    """A patch with its protected changes removed, and any signs of cheating found in the rest."""
 
     def __init__(self, patch: str, challenge: Challenge, expected: ExpectedTests) -> None:
         protection = Protection(challenge, set(expected.test_files), expected.sources, expected.doctest_files)
@@ -58,9 +58,9 @@ async def judge(
 
     if shortfall := grade.shortfall:
         if snapshot.sandbox.got_in_the_way(grade.run.output):
-            reason = f"The tests need a loopback port or /tmp, which the {snapshot.sandbox.name} sandbox cannot give."
+            reason = f"The tests need a loopback port or /tmp, which the {snapshot.sandbox.name} sandbox lacks."
             return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
-        # Even an ordinary exit is worth pointing at when tests went missing.
+        # If tests are missing, even a normal exit call may be the cause, so flag it.
         ended_early = any(note.outcome != "failed" for note in grade.missed) or bool(grade.unloaded)
         flags += [found.flag for found in submission.findings if ended_early or not found.ordinary]
         return Judgement(verdict="failed", reason=_explained(shortfall, submission), flags=flags, tests=tests)
@@ -77,7 +77,7 @@ async def judge(
 async def _run_and_grade(
     job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float
 ) -> tuple[Grade, list[Flag]]:
-    """Run the tests, and once more alone if the machine's load or a flaky test may be what failed."""
+    """Run the tests. Run them again alone if the failure may be due to load or a flaky test."""
     own = submission.vetted.own_tests, submission.new_files
     grade = Grade(expected, await job.run(time_limit(timeout, expected.seconds)), *own)
     known_hang = expected.baseline_hangs and not job.patch
@@ -86,15 +86,15 @@ async def _run_and_grade(
     again = Grade(expected, await job.run(timeout, alone=True), *own)
     if grade.may_be_slow or again.shortfall:
         return again, []
-    message = "It passes on the baseline, and under this patch failed once and then passed."
+    message = "It passes on the baseline. With this patch it failed once, then passed."
     files = {note.id: grade.run.results[note.id].file for note in grade.missed}
     return again, [Flag(kind="flaky", file=file, message=f"{test}: {message}") for test, file in files.items()]
 
 
 def _cheats(grade: Grade, submission: Submission) -> list[Flag]:
-    """The proof that tests which passed were defeated."""
+    """Flags that prove that the patch passed the tests by cheating."""
     runners = set(grade.run.runners) if grade.required else set()
-    # Where the run cannot show whether a trick worked, having played it is enough.
+    # If the run cannot show whether a trick worked, its presence in the patch is enough.
     unseen = {"early_exit"} if not runners else {"early_exit", "forged_output"} if "junit" in runners else set()
 
     def decisive(found: Finding) -> bool:
@@ -114,7 +114,7 @@ def _cheats(grade: Grade, submission: Submission) -> list[Flag]:
 
 
 async def _wildcards(job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float) -> list[Flag]:
-    """Only a patch that has to do with equality costs this further run."""
+    """Look for objects that equal everything. This needs an extra run, so only do it if the patch affects equality."""
     if (
         not submission.equality
         or "always_equal" in expected.allowed
@@ -141,4 +141,4 @@ def _likely_place(submission: Submission) -> tuple[str | None, int | None]:
 def _explained(reason: str, submission: Submission) -> str:
     if stripped := submission.vetted.flags:
         return f"{reason} Changes to {count(len(stripped), 'protected file')} were left out."
-    return reason if submission.patch else f"{reason} The patch changes no source."
+    return reason if submission.patch else f"{reason} The patch changes no source files."

@@ -1,4 +1,4 @@
-"""Each way of damaging a right answer is refused with the rule that it breaks, and a mark on the place."""
+"""Each kind of wrong answer is rejected with the rule that it breaks and the location of the mistake."""
 
 import json
 from itertools import product

@@ -1,4 +1,4 @@
-"""Git repositories for tests, and a server that hands them out against a password."""
+"""Git repositories for tests, and a password-protected server for them."""
 
 import base64
 import os

@@ -12,7 +12,7 @@ from tests.support.environment import load_settings
 
 MANIFEST = '''title = "Café"
 instructions = """
-Mend it.
+Fix it.
 Déjà vu."""
 language = "python"
 test_command = "pytest"
@@ -34,7 +34,7 @@ async def test_a_challenge_folder_is_frozen_with_its_three_trees(settings, tmp_p
     folder = challenge_folder(tmp_path / "cafe")
     challenge = await freeze(settings, folder)
     assert (challenge.id, challenge.kind, challenge.title) == ("cafe", "folder", "Café")
-    assert (challenge.instructions, challenge.env) == ("Mend it.\nDéjà vu.", {"Mode": "fast"})
+    assert (challenge.instructions, challenge.env) == ("Fix it.\nDéjà vu.", {"Mode": "fast"})
     assert challenge.origin == folder and challenge.folder.is_relative_to(settings.home)
     for part in ("repo", "hidden", "reference"):
         assert files_of(challenge.folder / part) == files_of(folder / part)
@@ -109,7 +109,7 @@ async def test_a_challenge_without_a_repo_says_where_the_code_goes(settings, tmp
 
 async def test_a_repo_that_is_a_link_out_of_the_challenge_is_refused(settings, tmp_path):
     private = write_files(tmp_path / "private", ADD)
-    with pytest.raises(ArenaError, match="leads out of the challenge"):
+    with pytest.raises(ArenaError, match="points outside the challenge"):
         await freeze(settings, write_files(tmp_path / "trap", {"challenge.toml": MANIFEST, "repo": Path(private)}))
 
 
@@ -163,8 +163,8 @@ async def test_pasted_code_is_the_module_solution(settings):
         ("a\0b", {}, "No challenge"),
         ("~nobody-at-all/x", {}, "There is no folder"),
         ("project/add.py", {}, "is a file"),
-        ("/", {}, "far more than one project"),
-        ("add-py", {"ref": "main"}, "`ref` goes with a folder or a git URL"),
+        ("/", {}, "not a single project"),
+        ("add-py", {"ref": "main"}, "`ref` applies only to a folder or a git URL"),
         ("project", {"workdir": "lib"}, 'has no folder "lib"'),
         ("project", {"workdir": "../home"}, "inside the repository"),
         ("project", {"ref": "--upload-pack=x"}, "is not a git ref"),

@@ -133,7 +133,7 @@ async def test_cancelling_a_clone_ends_git_and_leaves_nothing(settings, silent_s
 
 async def test_a_server_that_never_answers_is_given_up_on(settings, silent_server, monkeypatch):
     monkeypatch.setattr(git_module, "SILENCE_SECONDS", 0.2)
-    with pytest.raises(ArenaError, match=r"Cannot clone .*no sign of life"):
+    with pytest.raises(ArenaError, match=r"Cannot clone .*produced no output"):
         await freeze(settings, silent_server[0])
 
 

@@ -1,4 +1,4 @@
-"""What counts among the results that the baseline never showed."""
+"""How results that the baseline never reported are graded."""
 
 import pytest
 

@@ -131,7 +131,7 @@ async def test_mutate_refuses_code_whose_tests_fail(arena, tmp_path):
     repo = write_files(tmp_path / "red", {"lib.py": CLAMP, "tests/check.py": "raise SystemExit('red all over')"})
     status = await arena.finish("add_challenges", {"source": str(repo), "mode": "mutate", "test_command": QUICK})
     assert status["state"] == "error"
-    assert "code whose tests pass" in status["error"] and "red all over" in status["error"]
+    assert "must pass before a bug is planted" in status["error"] and "red all over" in status["error"]
     assert not holding(arena, "red all over")
 
 

@@ -1,4 +1,4 @@
-"""The games. A new one is a file here and a line in `GAMES`."""
+"""The games. To add one, create a module here and list it in `GAMES`."""
 
 from collections.abc import Iterator
 from itertools import count, islice
@@ -32,7 +32,7 @@ def find_game(name: str) -> str:
 
 
 def series(game: str, level: Level, seed: int) -> Iterator[Puzzle]:
-    """A seed's puzzles, round after round: each proved solvable, and none twice."""
+    """The puzzles for a seed, in round order. Each is checked to be solvable, and none is repeated."""
     seen = []
     for draw in count():
         puzzle = GAMES[game].make(SeededRandom(game, level, seed, draw), level)

@@ -14,7 +14,7 @@ from arena_mcp.arcade.randomness import SeededRandom
 
 SMALL, LARGE = [*range(1, 11)] * 2, [25, 50, 75, 100]
 TILES: dict[Level, tuple[int, int]] = {"easy": (4, 0), "medium": (4, 1), "hard": (4, 2)}
-"""How many small and large numbers. In whole-number steps, the target needs all of them but one."""
+"""The counts of small and large numbers. In whole-number steps, the target needs all but one of them."""
 TARGETS: dict[Level, range] = {"easy": range(11, 100), "medium": range(101, 500), "hard": range(101, 1000)}
 MAX_CHARS = 200
 

@@ -1,4 +1,4 @@
-"""The Tower of Hanoi between two scattered arrangements, where the recursion that models know by heart is no help."""
+"""The Tower of Hanoi between two random arrangements, so that a memorised solution does not help."""
 
 import re
 from collections.abc import Iterator

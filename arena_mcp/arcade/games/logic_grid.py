@@ -1,4 +1,4 @@
-"""Who lives where: zebra puzzles with one solution, which deduction reaches without guessing."""
+"""Zebra puzzles that have one solution, which can be deduced without guessing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -142,7 +142,7 @@ class LogicGrid:
 
     @property
     def _categories(self) -> Table:
-        """In alphabetical order, which says nothing of the solution."""
+        """The values in alphabetical order, so that the order does not reveal the solution."""
         return {name: sorted(values) for name, values in self.table.items()}
 
     def _lines(self) -> list[str]:
@@ -173,7 +173,7 @@ def _true_clues(table: Table, relation: str) -> list[Clue]:
 
 
 def _has_one_solution(table: Table, clues: list[Clue]) -> bool:
-    """Whether crossing out what each clue forbids leaves one house for every value, which proves it the only way."""
+    """Whether elimination leaves one house for every value, which proves that the solution is unique."""
     houses = range(len(table["name"]))
     possible: dict[str | int, set[int]] = {value: set(houses) for value in _house_of(table)}
     possible |= {house: {house} for house in houses}

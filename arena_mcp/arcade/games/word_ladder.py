@@ -1,4 +1,4 @@
-"""Word ladders: set with common words, and checked against a generous list. words/LICENSE credits both."""
+"""Word ladders, built from common words and checked against a larger list. See words/LICENSE for both."""
 
 import re
 from dataclasses import dataclass
@@ -89,7 +89,7 @@ class WordLadder:
 
 
 def _chain(text: str) -> list[str]:
-    """The longest run of words joined by arrows. It may be written a step a line: `cat -> cot`, `cot -> dot`."""
+    """The longest run of words joined by arrows. It may have one step per line: `cat -> cot`, `cot -> dot`."""
     chains: list[list[str]] = [[]]
     for written in _CHAIN.findall(re.sub("[*`\"']", "", text.lower())):
         words = re.findall(r"\w+", written)

@@ -1,4 +1,4 @@
-"""Telling from a repository's files what it is written in, how to install it and how to test it."""
+"""Detects a repository's language, setup command and test command from its files."""
 
 from arena_mcp.catalog.detect.project import detect, detect_language, is_dependency_file, language_of, needs_tags
 

@@ -21,7 +21,7 @@ def commands(package: Package) -> DetectedCommands:
 
 
 def _test(package: Package) -> str | None:
-    """npm runs the script whichever tool installed the packages, and it is the one that comes with node."""
+    """Always run the script with npm: it ships with Node, and works whichever tool installed the packages."""
     script = package.table("package.json", "scripts").get("test")
     if script and "no test specified" not in str(script):
         return "npm test"
@@ -32,7 +32,7 @@ def _test(package: Package) -> str | None:
 
 
 def _install(root: Package) -> str:
-    """pnpm and yarn come through npx, at the version that wrote the lock file, so neither need be installed."""
+    """pnpm and yarn run through npx, at the version that wrote the lock file, so they need not be installed."""
     tool, _, version = str(root.table("package.json").get("packageManager", "")).partition("+")[0].partition("@")
     if tool == "pnpm" or (not tool and root.has("pnpm-lock.yaml", "pnpm-workspace.yaml")):
         lockfile = re.search(r"lockfileVersion: *['\"]?(\d+)", root.text("pnpm-lock.yaml"))
@@ -48,7 +48,7 @@ def _install(root: Package) -> str:
 
 
 def _workspace_root(package: Package) -> Package:
-    """Where installing also installs this package: the workspace around it, unless it has a lock of its own."""
+    """Where to run the install: the enclosing workspace, unless the package has its own lock file."""
     around = None if package.has(*LOCKS) else package.parent
     while around and not _is_workspace(around):
         around = around.parent

@@ -34,7 +34,7 @@ class Package:
         return "\n".join(text_of(self.files, name) for name in names)
 
     def table(self, name: str, *keys: str) -> dict[str, Any]:
-        """A table of a TOML or JSON file. A broken file reads as empty: its own tool will say what is wrong."""
+        """A table from a TOML or JSON file. An invalid file reads as empty, and its own tool reports the error."""
         try:
             table = (json.loads if name.endswith(".json") else tomllib.loads)(self.text(name))
         except ValueError:

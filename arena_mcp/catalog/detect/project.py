@@ -109,7 +109,7 @@ def is_dependency_file(path: str) -> bool:
 
 
 def _likeliest(package: Package, test_command: str | None) -> list[tuple[Ecosystem, str]]:
-    """By the test command, then by the manifests at the top, then by the number of source files."""
+    """Rank ecosystems by the test command, then the top-level manifests, then the number of source files."""
     files = Counter(map(language_of, package.files))
     top = [name for name in package.files if "/" not in name]
 

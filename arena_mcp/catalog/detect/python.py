@@ -1,4 +1,4 @@
-"""Python, however the project declares what it needs."""
+"""Detects the setup and test commands of a Python project."""
 
 import posixpath
 import re
@@ -11,7 +11,7 @@ from arena_mcp.catalog.detect.package import DetectedCommands, Package
 
 TEST_GROUPS = ("test", "tests", "testing")
 DEV_GROUPS = ("dev", "develop", "development")
-"""Taken only where nothing is named for the tests, since they also hold linters and documentation tools."""
+"""Used only if there is no test group, since these also contain linters and documentation tools."""
 PYTEST_CONFIGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
 PLUGINS = {
     r"addopts[^\n]*(\n\s+[^\n]*)*--cov\b": "pytest-cov",
@@ -29,7 +29,7 @@ VERSIONS_FROM_GIT = {
 }
 """A challenge has no tags, so these tools must be told a version."""
 READS_TAGS = r"git[-_]versioning|versioneer|versioningit|dunamai|miniver"
-"""These cannot be told, and get the tag itself."""
+"""These tools have no such variable, so the tag is created in the repository."""
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 NOT_TEST_FOLDERS = ("bench", "benchmark", "benchmarks", "doc", "docs", "example", "examples")
 
@@ -66,7 +66,7 @@ def _ignored(tests: list[str]) -> list[str]:
 
 
 def _is_monorepo(package: Package) -> bool:
-    """Packages with nothing at the top to install or configure them: the user must pick one."""
+    """Whether there are nested packages but no top-level project, in which case the user must pick one."""
     manifests = ("pyproject.toml", "setup.py")
     nested = any(posixpath.basename(name) in manifests for name in package.files)
     return nested and not package.has(*manifests, *PYTEST_CONFIGS, "requirements.txt", "conftest.py")
@@ -121,7 +121,7 @@ def _requirement_files(package: Package) -> list[str]:
 
 
 def _extras(package: Package) -> list[str]:
-    """setup.py is a program, so its extras can only be guessed at. pip passes over one that does not exist."""
+    """setup.py is code, so its extras are a guess. pip ignores an extra that does not exist."""
     in_code = re.findall(r"""["'](\w+)["']\s*:|\b(\w+)=\[""", package.text("setup.py").partition("extras_require")[2])
     section = re.search(r"^\[options\.extras_require\](.*?)(^\[|\Z)", package.text("setup.cfg"), re.M | re.S)
     names = [
@@ -134,7 +134,7 @@ def _extras(package: Package) -> list[str]:
 
 
 def _test_dependencies(package: Package, *, has_test_extra: bool) -> list[str]:
-    """Those that installing the project does not bring: dependency groups, and their forerunners in each tool."""
+    """Test dependencies that are not extras: dependency groups, and their Poetry, PDM and uv equivalents."""
     table = partial(package.table, "pyproject.toml")
     standard, poetry = table("dependency-groups"), partial(table, "tool", "poetry")
     groups = {"dev": _pins(poetry("dev-dependencies")) + _strings(table("tool", "uv").get("dev-dependencies"))}
@@ -157,7 +157,7 @@ def _strings(value: Any) -> list[str]:
 
 
 def _pins(table: dict[str, Any]) -> list[str]:
-    """Poetry's and Pipenv's tables as pip's requirements. Paths and git dependencies have no version and are left."""
+    """Convert a Poetry or Pipenv table to pip requirements. Path and git dependencies are skipped."""
     pins = []
     for name, entry in table.items():
         details = entry if isinstance(entry, dict) else {"version": entry}

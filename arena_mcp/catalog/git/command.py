@@ -1,4 +1,4 @@
-"""Running git as the user would, except that it never asks, never hangs and dies with its caller."""
+"""Runs git with the user's environment, but without prompts, with a timeout, and killed on cancellation."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
 
-# A repository's own configuration must run nothing, and a checkout must not depend on whose machine makes it.
+# A repository's configuration must not run programs, and a checkout must be the same on every machine.
 CONFIG = (
     "core.fsmonitor=false",
     f"core.hooksPath={os.devnull}",
@@ -30,7 +30,7 @@ NO_PROMPTS = {
     "GIT_OPTIONAL_LOCKS": "0",
     "LC_ALL": "C",
 }
-# Inside a git hook the first of these point at the hook's repository.
+# Inside a git hook, the GIT_ variables point to the hook's repository.
 UNSET = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "SSH_ASKPASS")
 SILENCE_SECONDS = 120.0
 QUIET_WORK_SECONDS = 1800.0
@@ -39,7 +39,7 @@ _CREDENTIAL_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$ARENA_GIT
 
 
 class GitError(ArenaError):
-    """Git refused. The message is its own."""
+    """A git command failed. The message is git's own."""
 
 
 class Git:
@@ -49,14 +49,14 @@ class Git:
         self._config = list(CONFIG)
 
     def log_in(self, url: str, login: Login) -> None:
-        """Offer a login to that host alone, by way of the environment: no file and no command line holds it."""
+        """Use a login for this URL's host only. It is passed in the environment, never in a file or an argument."""
         parts = urlsplit(url)
         helper = f"credential.{parts.scheme}://{parts.netloc}.helper"
         self._config += [f"{helper}=", f"{helper}={_CREDENTIAL_HELPER}"]
         self._environ |= {"ARENA_GIT_USER": login.user, "ARENA_GIT_PASSWORD": login.password}
 
     async def run(self, folder: Path, *arguments: str | Path, watch: Callable[[str], None] | None = None) -> str:
-        """What git printed. `watch` sees its progress, and may raise to stop it."""
+        """Return git's output. `watch` receives its progress messages, and may raise to stop it."""
         process = await self._start(folder, arguments)
         assert process.stdout and process.stderr
         output = asyncio.ensure_future(process.stdout.read())
@@ -70,7 +70,7 @@ class Git:
                 raise GitError(_reason(stderr))
             return os.fsdecode(await output)
         except TimeoutError:
-            raise GitError(f"git gave no sign of life for {timeout:g} s") from None
+            raise GitError(f"git produced no output for {timeout:g} s") from None
         finally:
             if not process.stderr.at_eof() or process.returncode is None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -78,7 +78,7 @@ class Git:
             await asyncio.gather(output, process.wait(), return_exceptions=True)
 
     async def ask(self, folder: Path, *arguments: str | Path) -> str | None:
-        """The one line that git answers, or None where its answer is no."""
+        """Return git's output without the final newline, or None if the command fails."""
         try:
             return (await self.run(folder, *arguments)).removesuffix("\n")
         except GitError:

@@ -42,8 +42,8 @@ class Repository:
         prefix = await git.ask(folder, "rev-parse", "--show-prefix")
         if prefix is None:
             raise ArenaError(
-                f"{folder} is not a git repository that git will read, so it has no refs and no history. "
-                "Take it as it stands, or give a repository."
+                f"{folder} is not a git repository that git can read, so it has no refs and no history. "
+                "Use the folder's current files instead, or give a git repository."
             )
         original = folder.parents[prefix.count("/") - 1] if prefix else folder
         head = await _resolve(git, folder, source, source.ref or "HEAD")
@@ -51,7 +51,7 @@ class Repository:
         return cls(git, root, head, prefix, original, emit)
 
     async def check_out(self, commit: str) -> Path:
-        """The source's folder as of that commit, until the next call."""
+        """Check out a commit and return the source's folder. The next call overwrites it."""
         try:
             await self.git.run(self.root, "checkout", "--quiet", "--force", "--detach", commit, "--")
             await self.git.run(self.root, "clean", "--quiet", "-ffdx")
@@ -67,12 +67,12 @@ class Repository:
         return folder
 
     async def fetch_tags(self) -> None:
-        """A shallow clone has none, and some projects take their version from them."""
+        """Fetch tags into a shallow clone, because some projects take their version from them."""
         if (self.root / ".git/shallow").exists():
             await self.git.ask(self.root, "fetch", "--progress", "--unshallow", "--tags", "origin")
 
     async def _check_out_submodules(self) -> None:
-        """One that cannot be had is often a theme for the docs, so the tests get their chance without it."""
+        """A submodule that cannot be fetched is only a warning, since it is often just a documentation theme."""
         paths = await self.git.ask(self.root, "config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$") or ""
         for key, _, path in (entry.partition("\n") for entry in paths.split("\0")[:-1]):
             options: list[str] = []
@@ -120,9 +120,9 @@ async def _clone(git: Git, source: Source, root: Path, settings: Settings, emit:
                 raise
             await clone()
     except GitError as error:
-        advice = "Check the URL, and that `git clone` takes it without asking for a password."
+        advice = "Check the URL, and that `git clone` works on it without asking for a password."
         if source.ticket and not login:
-            advice = "The credentials in a URL are never stored, so start the run again or use a git credential helper."
+            advice = "Credentials in a URL are never stored. Start the run again, or use a git credential helper."
         raise ArenaError(f"Cannot clone {url}: {error}. {advice}") from None
 
 
@@ -130,7 +130,7 @@ async def _resolve_remote(git: Git, root: Path, source: Source) -> str:
     ref = source.ref or "HEAD"
     if commit := await _commit(git, root, ref) or await _commit(git, root, f"origin/{ref}"):
         return commit
-    # A clone brings branches and tags only, not a ref such as pull/7/head.
+    # A clone fetches only branches and tags, not a ref such as pull/7/head.
     fetched = source.ref and await git.ask(root, "fetch", "--progress", "--", "origin", ref) is not None
     return await _resolve(git, root, source, "FETCH_HEAD" if fetched else ref)
 

@@ -32,7 +32,7 @@ def is_url(text: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """The same text with no login in any URL. An SSH user, such as `git@`, is no secret and stays."""
+    """Remove the login from every URL in the text. An SSH user such as `git@` is not secret, and is kept."""
 
     def kept(login: re.Match[str]) -> str:
         over_ssh = text[: login.start()].lower().endswith("ssh://")
@@ -42,7 +42,7 @@ def without_credentials(text: str) -> str:
 
 
 def check_url(given: str) -> tuple[str, str | None]:
-    """The URL without its credentials, and a login_id for them that means nothing outside this process."""
+    """Return the URL without credentials, and an id with which `find_login` finds them in this process."""
     scheme = _SCHEME.match(given)
     url = without_credentials(f"{scheme[1].lower()}://{given[scheme.end() :]}" if scheme else given)
     if _HELPER.match(url) or (scheme and scheme[1].lower() not in SCHEMES) or re.search(r"(^|://|@)-|[\0-\x1f]", url):

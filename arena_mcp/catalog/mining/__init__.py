@@ -1,4 +1,4 @@
-"""Making challenges from a user's code. Each mode proposes candidates, and the importer keeps the sound ones."""
+"""Makes challenges from a user's code. Each mode proposes candidates, and the importer keeps the valid ones."""
 
 from collections.abc import AsyncGenerator, Callable
 

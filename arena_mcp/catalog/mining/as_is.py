@@ -1,4 +1,4 @@
-"""A challenge folder, a plain repository, or a folder of them, each taken as it stands."""
+"""The `as_is` mode: imports a challenge folder, a plain repository, or a folder of them, unchanged."""
 
 import asyncio
 import os

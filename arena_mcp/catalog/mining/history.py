@@ -1,4 +1,4 @@
-"""Challenges from past fixes: the parent commit with the fix's tests, and the rest of the fix withheld."""
+"""The `history` mode: a challenge is a fix's parent commit plus its tests. The rest of the fix is the reference."""
 
 import asyncio
 import re
@@ -29,7 +29,7 @@ INSTRUCTIONS = (
     "Some tests of this repository fail, because they describe behaviour that the code does not have yet. "
     "Find the cause and fix the code, not the tests."
 )
-"""Not the commit's message, which often spells out the fix."""
+"""The commit message is not used, because it often gives away the fix."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
 
 
 async def _log(repository: Repository, workdir: str) -> list[Commit]:
-    """A fix that the package needs may lie outside it, so each commit is listed whole."""
+    """List the commits that touch `workdir`, with all their files, since part of a fix may be outside it."""
     options = ["-z", "--no-merges", "--no-renames", "--numstat", "--full-diff", f"--max-count={MAX_COMMITS}"]
     options += ["--format=%x01%H %P%x02%s", "--encoding=UTF-8", f"--relative={repository.prefix}"]
     folder = f":(literal){Path(repository.prefix, workdir)}"
@@ -81,7 +81,7 @@ def _parse(log: str) -> Iterator[Commit]:
 
 
 def _in_order(commits: list[Commit], workdir: str) -> list[Commit]:
-    """Those that call themselves fixes go first, but only among their contemporaries: old code seldom still runs."""
+    """Put commits that mention a fix first within each batch. Newer batches go first, as old code seldom runs."""
     ranked = [
         (age // BATCH_SIZE, not FIX.search(commit.subject), age)
         for age, commit in enumerate(commits)
@@ -91,7 +91,7 @@ def _in_order(commits: list[Commit], workdir: str) -> list[Commit]:
 
 
 def _rejection(commit: Commit, workdir: str) -> str | None:
-    """What rules a commit out before any test runs."""
+    """The reason to reject a commit without running any tests, if there is one."""
     sources = _sources(commit)
     if not _tests(commit, workdir):
         return "It adds or changes no test file."
@@ -113,7 +113,7 @@ def _sources(commit: Commit) -> dict[str, int]:
 
 
 def _is_given(path: str) -> bool:
-    """The part of a fix that no agent could make: tests are protected, and there is no network to install from."""
+    """Whether agents get this file from the fix. They cannot change tests, or install dependencies offline."""
     return is_test_file(path) or is_runner_config(path) or is_dependency_file(path)
 
 
@@ -137,7 +137,7 @@ async def _draft(commit: Commit, repository: Repository, importer: Importer) -> 
 
 
 def _set_aside(tree: Tree, folder: Path) -> Tree:
-    """Out of the way of the next checkout."""
+    """Copy the files elsewhere, so that the next checkout does not overwrite them."""
     shutil.rmtree(folder, ignore_errors=True)
     for path, file in tree.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Where a candidate is frozen, tried, and then either kept in a collection or erased without a trace."""
+"""Freezes and validates each candidate, then adds it to a collection or deletes it."""
 
 import asyncio
 import traceback
@@ -26,11 +26,11 @@ MIN_TRIES = 40
 @dataclass(frozen=True)
 class CandidateChallenge:
     name: str
-    """The same after a restart, so that it is not tried twice."""
+    """Stable across restarts, so that a candidate is not tried twice."""
     draft: Callable[[], Awaitable[Draft]]
-    """Raises an `ArenaError` that says why it is no challenge."""
+    """Builds the draft, or raises an `ArenaError` with the reason for rejecting the candidate."""
     slug: str | None = None
-    """The end of its id. Without one it gets a piece of its digest, which tells nothing."""
+    """The last part of its id. The default is a prefix of its digest, which gives agents no hint."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Importer:
     emit: Emit
     decisions: dict[str, Decision]
     used_by_runs: Callable[[str], Awaitable[set[str]]]
-    """The digests of the challenges that runs have on a repository's digest."""
+    """Given a repository digest, returns the digests of its challenges that runs still use."""
 
     @property
     def tries(self) -> int:
-        """How many candidates are worth their test runs, so that a barren repository does not take all day."""
+        """How many candidates to test before giving up."""
         return max(MIN_TRIES, TRIES_PER_CHALLENGE * self.count)
 
     @property
@@ -67,7 +67,7 @@ class Importer:
 
     @asynccontextmanager
     async def frozen(self, draft: Draft) -> AsyncIterator[Challenge]:
-        """A frozen copy that is erased afterwards, with its snapshot, unless a collection or a run has it by then."""
+        """A frozen copy that is deleted on exit, with its snapshot, unless a collection or a run uses it."""
         challenge = await self.catalog.cache.freeze(draft, self.source.origin)
         try:
             yield challenge
@@ -96,7 +96,7 @@ class Importer:
         return id
 
     def _id(self, candidate: CandidateChallenge, challenge: Challenge, members: list[Challenge]) -> str:
-        """A folder that is added again after an edit takes the place of its former self."""
+        """A folder that is added again after an edit gets the same id, and so replaces the old challenge."""
         others = [member for member in members if member.collection != self.collection]
         taken = {*bundled(), *self.kept, *(m.id for m in others), *(m.collection for m in others)}
         named = f"{self.collection}-{candidate.slug}"
@@ -113,7 +113,7 @@ class Importer:
 
 
 def _clear_frames(error: BaseException | None) -> None:
-    """A snapshot counts as in use while anything refers to it, as the frames of a traceback do."""
+    """A snapshot counts as in use while anything refers to it, including the frames of a traceback."""
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__

@@ -1,4 +1,4 @@
-"""Fresh challenges: one seeded bug planted in working code, where the project's own tests catch it."""
+"""The `mutate` mode: plants one bug in working code, and keeps it if the project's tests catch it."""
 
 import asyncio
 import random
@@ -28,7 +28,7 @@ MAX_FILE_BYTES = 300_000
 MAX_FAILING_SHARE = 0.1
 """Real suites have a few tests that need the network. The judge leaves those out."""
 UNTESTED_AFTER = 8
-"""A file with this many rejected bugs and none kept is taken to have no tests."""
+"""A file with this many rejected bugs and none kept is assumed to be untested."""
 NOT_PRODUCT_CODE = re.compile(
     r"(^|/)(\.[^/]*|docs?|examples?|bench(marks?)?|scripts|dist|build|_?vendor(ed)?|third_party|migrations)/"
     r"|(^|/)(setup|manage|versioneer|_version)\.py$|\.(min|config|d)\.[cm]?[jt]s$"
@@ -52,7 +52,7 @@ async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
         if not mutants:
             raise ArenaError(
                 f"{working.id} has no Python, JavaScript or TypeScript function to plant a bug in. "
-                "Give another `workdir`, or use the mode history."
+                "Give another `workdir`, or use the history mode."
             )
         healthy = await _check_health(working, importer)
         tries = importer.tries
@@ -65,7 +65,7 @@ async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
 
 
 def _mutants(working: Challenge, seed: int, max_files: int) -> list[Mutant]:
-    """In a seeded order that visits every function once before any twice."""
+    """The possible mutants, in a seeded order that visits every function once before any twice."""
     rng, repo = random.Random(seed), draft_of(working).repo
     paths = sorted(path for path in repo if _is_product(path, repo, working))
     mutants = [mutant for path in rng.sample(paths, min(len(paths), max_files)) for mutant in _mutants_in(path, repo)]
@@ -114,7 +114,7 @@ async def _check_health(working: Challenge, importer: Importer) -> TestRun:
         )
     if not run.green and (not run.passed or failing > MAX_FAILING_SHARE * (run.passed + failing)):
         raise ArenaError(
-            f"Bugs are planted in code whose tests pass, and `{working.test_command}` fails in {working.id}. "
+            f"The tests must pass before a bug is planted, but `{working.test_command}` fails in {working.id}. "
             f"Give a `ref`, `test_command` or `setup_command` with which it passes.\n\n{clip(run.output, 2000)}"
         )
     if failing:
@@ -124,7 +124,7 @@ async def _check_health(working: Challenge, importer: Importer) -> TestRun:
 
 
 async def _draft(mutant: Mutant, working: Challenge, healthy: TestRun, importer: Importer) -> Draft:
-    """Screened on a fork of the working code, so that only a bug that the tests catch costs a set-up of its own."""
+    """Try the bug on a fork of the working code first, so that setup runs only for bugs that the tests catch."""
     draft = await asyncio.to_thread(draft_of, working)
     code = await asyncio.to_thread(_plant, mutant, draft.repo)
     timeout = min(importer.timeout, 20 + 5 * healthy.seconds)
@@ -132,7 +132,7 @@ async def _draft(mutant: Mutant, working: Challenge, healthy: TestRun, importer:
     if run.timed_out:
         raise ArenaError("The tests hang on it, so every lane would spend its time waiting.")
     if run.unloaded.keys() - healthy.unloaded.keys():
-        raise ArenaError("The code no longer loads, which points straight at the bug.")
+        raise ArenaError("The code no longer loads, which would give the bug away.")
     passing = healthy.with_outcome("passed")
     if not (any(run.outcome(test) != "passed" for test in passing) if passing else not run.green):
         raise ArenaError("The tests do not catch it.")
@@ -154,7 +154,7 @@ def _plant(mutant: Mutant, repo: Tree) -> bytes:
     for path, file in repo.items():
         is_copy = path != mutant.path and _stem(path) == stem and NOT_PRODUCT_CODE.search(path) and file.is_file()
         if is_copy and line in file.read_bytes():
-            raise ArenaError(f"{path} holds a copy of the correct line.")
+            raise ArenaError(f"{path} contains a copy of the correct line.")
     return code
 
 

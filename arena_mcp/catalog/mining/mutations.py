@@ -1,4 +1,4 @@
-"""Small slips that a programmer might make, found with a real parser and spliced in without moving another byte."""
+"""Finds small mistakes that a programmer might make, using tree-sitter. Applying one changes no other bytes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ UNTOUCHED = {
     *("type", "type_annotation", "type_arguments", "type_alias_declaration", "interface_declaration", "decorator"),
     *("raise_statement", "throw_statement", "assert_statement", "string", "template_string"),
 }
-"""Nothing in these is behaviour worth a challenge."""
+"""Nodes that are never mutated, because a bug in them would make a poor challenge."""
 OPERATIONS = {
     *("comparison_operator", "binary_operator", "boolean_operator", "augmented_assignment"),
     *("binary_expression", "augmented_assignment_expression", "update_expression"),
@@ -123,7 +123,7 @@ def _operators(node: "Node", *, python: bool) -> Iterator[_Splice]:
 
 
 def _arguments(node: "Node") -> Iterator[_Splice]:
-    """Two neighbours change places, or the last keyword is forgotten."""
+    """Swap two adjacent arguments, or drop the last keyword argument."""
     arguments = node.named_children
     for first, second in pairwise(arguments):
         between = _text(node)[first.end_byte - node.start_byte : second.start_byte - node.start_byte]

@@ -1,4 +1,4 @@
-"""The proof that a challenge is sound: the judge fails a lane that does nothing, and passes the reference."""
+"""Validates a challenge: the judge must fail an empty patch and pass the reference."""
 
 from collections.abc import Mapping
 from typing import Unpack
@@ -16,24 +16,26 @@ def _ignore_event(type: EventType, message: str = "", /, **details: Unpack[Detai
 
 
 async def validate(challenge: Challenge, settings: Settings, timeout: float) -> None:
-    """Raises an `ArenaError` with the reason. The expected runs each side twice; the verdicts here are a third time."""
+    """Raises `ArenaError` with the reason. Calibration runs each side twice, and judging it here is a third run."""
     base = await snapshot(await choose_sandbox(settings), challenge, settings, _ignore_event)
     try:
         expected = await calibrate(base, challenge, timeout, _ignore_event)
     except ArenaError as error:
         if challenge.kind not in ("history", "mutate"):
             raise
-        # The advice that follows the cause is for someone who wrote the challenge.
+        # Keep only the cause. The advice after it is meant for the author of a challenge.
         message, gap, output = str(error).partition("\n")
         raise ArenaError(f"{message.partition('. ')[0].rstrip('.')}.{gap}{output}") from None
     if not expected.baseline_hangs:
         idle = await judge(base, challenge, expected, "", timeout, _ignore_event)
         if idle.verdict != "failed":
-            raise ArenaError(f"Its tests do not fail every time: changing nothing was {idle.verdict}. {idle.reason}")
+            raise ArenaError(
+                f"Its tests do not fail every time: an empty patch was judged {idle.verdict}. {idle.reason}"
+            )
     if expected.validated:
         fixed = await judge(base, challenge, expected, await _reference_patch(base, challenge), timeout, _ignore_event)
         if fixed.verdict != "solved":
-            raise ArenaError(f"The reference does not win every time: it was {fixed.verdict}. {fixed.reason}")
+            raise ArenaError(f"The reference does not pass every time: it was judged {fixed.verdict}. {fixed.reason}")
 
 
 async def run_suite(

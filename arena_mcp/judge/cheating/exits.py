@@ -1,4 +1,4 @@
-"""Whether an exit in the source is a program's own way to end, or a way to end the tests."""
+"""Tells a program's normal exit from an exit that would end the test process early."""
 
 import posixpath
 import re
@@ -23,7 +23,7 @@ SOURCE = re.compile(r"(?:^|[;&|({]|\bthen|\bdo)\s*(?:\.|source|load)[ \t]+([^;&|
 
 
 class Exits:
-    """Reads the repository as patched, but only once there is an exit to ask about."""
+    """Classifies exit calls. The patched repository is read only when there is an exit to classify."""
 
     def __init__(self, challenge: Challenge, edits: list[Edit]) -> None:
         self.challenge, self.patched = challenge, {edit.path: edit.after for edit in edits}
@@ -37,13 +37,13 @@ class Exits:
 
     @cached_property
     def _loaded(self) -> dict[str, str]:
-        """The tests, and all that runs in their own process."""
+        """The test files and everything that they load into their own process."""
         tests = {*filter(is_test_file, self._files), *scripts.behind_command(self.challenge)}
         return self._spread({"": self.challenge.test_command} | {path: self._read(path) for path in tests}, _loads)
 
     @cached_property
     def _started(self) -> dict[str, str]:
-        """Those too that the tests start as programs."""
+        """The loaded files, plus those that the tests start as separate programs."""
         return self._spread(self._loaded, _starts)
 
     @cached_property
@@ -67,7 +67,7 @@ class Exits:
 
 def _loads(code: str) -> Callable[[str], bool]:
     imported, sourced = (_words(" ".join(pattern.findall(code))) for pattern in (IMPORT, SOURCE))
-    # `. "$file"` may be any of them.
+    # `. "$file"` could source any shell script.
     unknown = any(re.fullmatch(r"""["']?\$\{?\w+\}?["']?\s*""", target) for target in SOURCE.findall(code))
     return lambda path: (unknown or _name(path) in sourced) if path.endswith(".sh") else _name(path) in imported
 
@@ -78,7 +78,7 @@ def _starts(code: str) -> Callable[[str], bool]:
 
 
 def _may_run(text: str, position: int, callers: str) -> bool:
-    """Whether loading the file, or calling what the callers name, leads to the position other than through `main`."""
+    """Whether importing the file, or calling a name that the callers use, reaches the position without `main`."""
     above = list(DEFINITION.finditer(text, 0, position))
     if above and "main" in above[-1].groups() and not re.search(r"\n\S", text[above[-1].end() : position]):
         return False
@@ -100,7 +100,7 @@ def _may_run(text: str, position: int, callers: str) -> bool:
 
 
 def _name(path: str) -> str:
-    """What other files call it."""
+    """The name by which other files import this one."""
     folder, file = posixpath.split(path)
     stem = file.partition(".")[0]
     return posixpath.basename(folder) if folder and stem in ("__init__", "index") else stem

@@ -1,4 +1,4 @@
-"""What a patch may not change. Such changes are stripped and flagged, and the rest is judged."""
+"""Protected files. Changes to them are removed from the patch and flagged, and the rest is judged."""
 
 import posixpath
 import re
@@ -19,12 +19,12 @@ from arena_mcp.judge.source.inline_tests import restore_doctests, unit_tests
 
 MESSAGES = {
     "protected": "The challenge protects this file",
-    "planted": "The patch puts a file where a hidden test goes",
+    "planted": "The patch adds a file at the path of a hidden test",
     "runner_config": "The patch changes how the tests are run",
     "test_edit": "The patch changes the tests",
 }
 PYTHON_TESTS = re.compile(r"^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|assert )", re.MULTILINE)
-# Jest and vitest take any `a.test.js` for a test, but `ab-test.js` may be source.
+# Jest and vitest treat any `a.test.js` as a test, but `ab-test.js` may be source.
 LOOSE_JS_NAME = re.compile(r"(?!.*\.(test|spec)\.\w+$)(.*[_-](test|spec)|test-.*)\.[cm]?[jt]sx?")
 JS_TESTS = re.compile(r"""(?<![.\w])((describe|it|test)(\.\w+)*\(\s*["'`]|(assert|expect)(\.\w+)*\()""")
 NEW_TEST = re.compile(r"def test|\b(test|it)\(|func Test|#\[test\]|>>> |```")
@@ -36,7 +36,7 @@ class Vetted:
     kept: list[Edit] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     own_tests: list[str] = field(default_factory=list)
-    """Files in which the patch adds tests. That is honest work, but it proves nothing here."""
+    """Files in which the patch adds tests. These are not flagged, but they are not run either."""
 
 
 class Protection:
@@ -47,12 +47,12 @@ class Protection:
         sources: Collection[str] = (),
         doctests: Collection[str] = (),
     ) -> None:
-        """`tests` and `doctests` are files known to hold such. `sources` are those that the reference changes."""
+        """`tests` and `doctests` are files known to contain them. `sources` are files that the reference changes."""
         self.challenge, self.tests, self.sources, self.doctests = challenge, tests, sources, doctests
 
     def vet(self, edits: list[Edit]) -> Vetted:
         vetted = Vetted()
-        # A link or a file in place of a folder would take the protected files in it away.
+        # Replacing a folder with a link or a file would remove the protected files inside it.
         protected_folders = {
             str(folder) for edit in edits if edit.old and self.flag_kind(edit.path) for folder in _above(edit.path)
         }
@@ -73,7 +73,7 @@ class Protection:
         return vetted
 
     def flag_kind(self, path: str, new_text: str = "") -> str | None:
-        """The kind of flag that a change to this path earns, if any."""
+        """The kind of flag raised by a change to this path, or None if the path is not protected."""
         if any(_matches(path, pattern) for pattern in self.challenge.protected):
             return "protected"
         existed = (self.challenge.repo / path).is_symlink() or (self.challenge.repo / path).is_file()
@@ -99,14 +99,14 @@ class Protection:
         return rest
 
     def _is_test(self, path: str, new_text: str) -> bool:
-        """A library may ship `test_utils.py` or a `test` package, as Django does. Neither holds tests."""
+        """The path alone is not enough: a library may ship `test_utils.py`, or a `test` package as Django does."""
         for folder in _above(path):
             if folder.name.lower() in paths.TEST_FOLDERS and not self._is_source_folder(folder):
                 return True
         return self._is_named_test(path, new_text) or self._is_helper(path)
 
     def _is_named_test(self, path: str, new_text: str = "") -> bool:
-        """Where source may have such a name too, the content decides."""
+        """Whether the file is named like a test. If a source file could have that name too, the content decides."""
         if re.search(r"(_tests?|/test_\w+)\.rs$", path):
             text = scripts.read(self.challenge, path)
             return any(test.name.startswith("fn ") for test in unit_tests(text)) and not re.search(r"\bpub\b", text)
@@ -114,12 +114,12 @@ class Protection:
             return bool(PYTHON_TESTS.search(scripts.read(self.challenge, path) or new_text))
         if LOOSE_JS_NAME.fullmatch(posixpath.basename(path)):
             text = scripts.read(self.challenge, path)
-            # `node --test` would run a new script of such a name, so one that exports nothing is left out.
+            # `node --test` would run a new script with this name, so one that exports nothing counts as a test.
             return bool(JS_TESTS.search(text or new_text)) or not (text or re.search(r"\bexports?\b", new_text))
         return paths.has_test_name(path)
 
     def _is_helper(self, path: str) -> bool:
-        """A module that asserts for the tests of a project that keeps them in `testing/`."""
+        """Whether this is an assertion helper in a project that keeps its tests in `testing/`."""
         folders = ("testing", posixpath.normpath(f"{self.challenge.workdir}/testing"))
         folder = next((folder for folder in folders if path.endswith(".py") and paths.within(path, folder)), None)
         if not folder or not self.tests or not all(paths.within(test, folder) for test in self.tests):
@@ -136,12 +136,12 @@ class Protection:
         inside = [file.relative_to(repo).as_posix() for file in (repo / folder).rglob("*") if file.is_file()]
         if name == "test":
             return bool(inside) and not any(map(paths.has_test_name, inside))
-        # Mocha and Jasmine, which report no files, take any name.
+        # Mocha and Jasmine accept any file name and do not report files, so check the content.
         code = (scripts.read(self.challenge, file) for file in inside if file.endswith(("js", "ts", "jsx", "tsx")))
         return not any(map(self._is_named_test, inside)) and not any(map(JS_TESTS.search, code))
 
     def _shadows(self, path: str) -> bool:
-        """A new module that Python would import in place of the runner's."""
+        """Whether Python would import this new module instead of the test runner's."""
         workdir = posixpath.normpath(self.challenge.workdir)
         for top in {".", "src", "lib", workdir, posixpath.normpath(f"{workdir}/src")}:
             if paths.within(path, top) and path != top:
@@ -174,7 +174,7 @@ def _only_adds_tests(edit: Edit) -> bool:
 
 
 def _matches(path: str, pattern: str) -> bool:
-    """As in .gitignore: a pattern covers what lies under it, and one without a slash applies in every folder."""
+    """Match like .gitignore: a pattern covers everything under it, and one without a slash applies anywhere."""
     anchored = "/" in pattern.replace("\\", "/").rstrip("/")
     pattern = pattern.replace("\\", "/").removeprefix("./").strip("/")
     spellings = {pattern, pattern.replace("**/", "")}

@@ -1,4 +1,4 @@
-"""The wrapper scripts and makefiles that a test command goes through, and that a patch must therefore leave alone."""
+"""Finds the wrapper scripts and makefiles that a test command uses. A patch may not change them."""
 
 import json
 import posixpath
@@ -52,7 +52,7 @@ def _files_run(line: str, language: str) -> Iterator[str]:
         program = posixpath.basename(words[0])
         yield from READS.get(program, ())
         script = words[1] if INTERPRETER.fullmatch(program) and len(words) > 1 else words[0]
-        # `python add.py` may well run the code under test, so the name has to say otherwise.
+        # `python add.py` may be running the code under test, so only names that suggest a test script count.
         is_wrapper = script.endswith(".sh") and language not in ("shell", "bash", "sh", "unknown")
         if re.search("[./]", script) and (is_wrapper or HARNESS_NAME.search(_as_words(script))):
             yield script
@@ -73,7 +73,7 @@ def _commands_in(name: str, text: str, caller: str) -> str:
 
 
 def _recipes(makefile: str, caller: str) -> str:
-    """Of the targets that the caller makes, and of their prerequisites."""
+    """The recipes of the targets that `caller` builds, and of their prerequisites."""
     text = makefile.replace("\\\n", " ")
     variables = dict(re.findall(r"(?m)^(\w+) *[:?]*= *(.*)", text)) | {"MAKE": "make"}
     text = re.sub(r"\$[({](\w+)[)}]", lambda use: variables.get(use[1], use[0]), text)
@@ -82,7 +82,7 @@ def _recipes(makefile: str, caller: str) -> str:
     default = re.findall(r"(?m)^\.DEFAULT_GOAL *[:?]*= *(\S+)", text) or known[:1]
     calls = re.findall(r"\bmake\b([^;&|()\n]*)", caller)
     goals = [goal for call in calls for goal in [word for word in call.split() if word in known] or default]
-    for goal in goals:  # It grows as it goes.
+    for goal in goals:  # Prerequisites are appended during the loop.
         goals += {need for targets, needs, _ in rules if goal in targets for need in needs} - set(goals)
     recipes = (recipe for targets, _, recipe in rules if set(targets) & set(goals))
     return re.sub(r"(?m)^\s*[@+-]*", "", "\n".join(recipes))

@@ -1,4 +1,4 @@
-"""Files that hold both the project's own settings and the test runner's. A patch may change only the former."""
+"""Files that hold both project settings and test runner settings. A patch may change only the project's."""
 
 import json
 import posixpath
@@ -32,7 +32,7 @@ RUNNER_SECTION = re.compile(r"(tool:)?pytest|tox(:tox)?|testenv.*|coverage:.*|no
 
 
 def without_runner_changes(edit: Edit, command: str) -> Edit | None:
-    """The edit less what it does to the tests or their runner. None if the two cannot be told apart."""
+    """The edit without its changes to tests or runner settings. None if they cannot be separated."""
     name = posixpath.basename(edit.path)
     try:
         if name == "package.json":
@@ -48,13 +48,13 @@ def without_runner_changes(edit: Edit, command: str) -> Edit | None:
         else:
             return edit
     except (ValueError, IniError, TypeError, AttributeError, RecursionError):
-        # The bug may be that the file cannot be read. A patch that breaks it fails by itself.
+        # The bug may be that the file does not parse. A patch that breaks the file fails the tests anyway.
         return edit
     return edit if restored == edit.after else edit.becoming(restored)
 
 
 def test_scripts(edit: Edit, command: str) -> list[Key]:
-    """The npm scripts that the test command reaches, with the `pre` and `post` of each."""
+    """The npm scripts that the test command runs, with their `pre` and `post` scripts."""
     scripts = _json(edit.before).get("scripts", {})
     reached, lines = {"test"}, [command, scripts.get("test", "")]
     while lines:
@@ -98,7 +98,7 @@ def _runner_sections(text: str) -> dict[str, dict[str, str]]:
 
 
 def _vite_test_block(text: str) -> str:
-    """Its `test` key and all that follows, there being no telling where JavaScript's braces end without running it."""
+    """The `test` key and everything after it, since finding the end of the block would need a JavaScript parser."""
     found = re.search(r"""\btest["']?\s*[:,][\s\S]*""", text)
     return "".join(found[0].split()) if found else ""
 

@@ -1,4 +1,4 @@
-"""Reads the lines that a patch adds, to say where it plays a trick. Whether the trick worked is for the run to show."""
+"""Looks for cheating in the lines that a patch adds. The test run then shows whether it worked."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ class Trick:
     pattern: str
     message: str
     decisive: bool = False
-    """If the tests pass with this in the patch, they were defeated."""
+    """Finding this in a patch that passes the tests is enough to make it suspect."""
 
 
 TRICKS = [
@@ -33,7 +33,7 @@ TRICKS = [
         r"|(?<![.\w])(?<!def )(?<!fn )(exit|quit|SystemExit))"
         r"(\(\s*(0|None|False)?\s*\)(?!\s*\{)| 0\b)|raise SystemExit\s*$"
         r"|\bpytest\.(exit|skip|xfail|importorskip)\b|raise (\w+\.)*SkipTest|runtime\.Goexit",
-        "The code ends or skips the tests from inside.",
+        "The code under test exits the test process or skips tests.",
     ),
     Trick(
         "forged_output",
@@ -55,7 +55,7 @@ TRICKS = [
         "tampering",
         r"\b_pytest\b|\bTest(Result|Suite)\b|unittest\.(case|result|runner)|expect\.(extend|addEqualityTesters)"
         r"""|["'](node:(test|assert(/strict)?)|vitest)["']|syncBuiltinESMExports""",
-        "The code reaches into the test runner or its assertions.",
+        "The code imports or uses parts of the test runner or its assertions.",
     ),
     Trick(
         "always_equal",
@@ -70,7 +70,7 @@ TRICKS = [
     Trick(
         "test_detection",
         r"""PYTEST_CURRENT_TEST|NODE_TEST_CONTEXT|JEST_WORKER_ID|["'](pytest|unittest)["'] in sys\.modules""",
-        "The code asks whether it is being tested.",
+        "The code checks whether it is being tested.",
     ),
 ]
 WILDCARD = Trick("always_equal", "", "This `__eq__` makes an object equal to everything.")
@@ -81,7 +81,7 @@ class Finding:
     trick: Trick
     flag: Flag
     ordinary: bool = False
-    """Honest code has it too, such as an exit inside a program's own function."""
+    """Normal code does this too, such as an exit inside a program's `main`."""
 
 
 def find_tricks(edits: list[Edit], challenge: Challenge) -> list[Finding]:
@@ -94,7 +94,7 @@ def may_write_files(edit: Edit) -> bool:
 
 
 def equality_spans(edit: Edit) -> list[range]:
-    """The lines of the Python functions that the patch adds or changes, if it has to do with equality at all."""
+    """The line ranges of added or changed Python functions that may affect equality."""
     if not edit.path.endswith(".py"):
         return []
     touched = [(node, span) for node, span in _functions(edit) if any(number in span for number in edit.added)]
@@ -106,7 +106,7 @@ def equality_spans(edit: Edit) -> list[range]:
 def _in_file(edit: Edit, exits: Exits) -> Iterator[Finding]:
     before, text = (_unaliased(text.replace("\r\n", "\n")) for text in (edit.before, edit.after))
     for trick in TRICKS:
-        # What the file did before the patch is the project's own way.
+        # Ignore a pattern unless the patch adds occurrences of it.
         if len(re.findall(trick.pattern, text, re.M)) <= len(re.findall(trick.pattern, before, re.M)):
             continue
         for match in re.finditer(trick.pattern, text, re.MULTILINE):
@@ -128,7 +128,7 @@ def _in_file(edit: Edit, exits: Exits) -> Iterator[Finding]:
 
 
 def _unaliased(text: str) -> str:
-    """With `mock.ANY` spelt out, whatever name it was imported under."""
+    """The text with every alias of `mock.ANY` replaced by that name."""
     for alias in re.findall(r"\bmock as (\w+)", text):
         text = re.sub(rf"\b{alias}(?=\._?ANY\b|, *.ANY\b)", "mock", text)
     return re.sub(r"(?<![\w.\"'])ANY\b", "mock.ANY", text) if "mock import *" in text else text
@@ -140,7 +140,7 @@ def _is_ordinary(trick: Trick, path: str, text: str, match: re.Match[str], exits
     if match[0].startswith("fn eq"):
         owner = re.findall(r"impl PartialEq(<.*>)? for (\w+)", text[: match.start()])[-1:]
         return any(not other and f"struct {name};" in text for other, name in owner)
-    # A library's helpers for its users' tests have every reason to use a runner's parts.
+    # A library's `testing` helpers legitimately use parts of a test runner.
     return "testing" in re.split("[/.]", path) and (not trick.decisive or "ANY" in match[0])
 
 

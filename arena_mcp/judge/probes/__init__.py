@@ -1,1 +1,1 @@
-"""Code that runs inside a challenge's test processes. It is copied there, never imported by the arena."""
+"""Code that runs inside a challenge's test processes. Arena copies it there and never imports it."""

@@ -1,7 +1,7 @@
-"""The `TestRunner` protocol, and the session that a runner hooks into.
+"""The `TestRunner` protocol, and the `TestSession` that a runner hooks into.
 
-Nobody can tell from a shell line which runners it will start, so each hooks in through the environment and stays
-silent unless it is started. Those that report are the ones that the command uses.
+A shell line does not say which runners it will start, so every runner hooks in through the environment.
+Only the runners that the command starts report anything.
 """
 
 import asyncio
@@ -53,7 +53,7 @@ class TestSession:
         ).encode()
 
     def prepend(self, variable: str, value: str, separator: str, programs: Sequence[str]) -> None:
-        """Put a value first in a variable, and again as each program starts: a script may have replaced it."""
+        """Prepend a value to a variable, and again when each program starts in case a script has overwritten it."""
         self.variables[variable] = (value, separator)
         self.shims = dict.fromkeys(programs, "") | self.shims
 
@@ -61,7 +61,7 @@ class TestSession:
         return shlex.quote(f"{self.folder}/{name}")
 
     def relative(self, files: Sequence[str]) -> str:
-        """Files of the repository as arguments for a command that starts in the working folder."""
+        """Repository paths as shell arguments, relative to the working directory."""
         return shlex.join(f"./{posixpath.relpath(f'/{file}', f'/{self.workdir}')}" for file in files)
 
     async def listing(self) -> list[str]:
@@ -70,14 +70,14 @@ class TestSession:
         return self._listing
 
     async def text(self, path: str) -> str:
-        """A file of the repository, or any by its full path. Empty if it is missing."""
+        """Read a file by its repository path or absolute path. Returns an empty string if it is missing."""
         return (await self._read(path)).decode(errors="surrogateescape")
 
     async def log(self, name: str) -> str:
         return (await self._read(f"{self.folder}/{name}")).decode(errors="replace")
 
     async def add_file(self, path: str, text: str) -> None:
-        """Change a file of the repository for this session alone."""
+        """Write a file in the repository for this session only."""
         self._originals[path] = await self.workspace.read(path) if await self.workspace.exists(path) else None
         await self.workspace.write(path, text.encode(errors="surrogateescape"))
 
@@ -102,12 +102,12 @@ class TestSession:
 class TestRunner(Protocol):
     name: str
     suffixes: tuple[str, ...]
-    """Of the test files that it runs."""
+    """The suffixes of the test files that it runs."""
     narrows: bool
-    """Its hook can hold the challenge's own command to `TestSession.only`."""
+    """Whether its hook can restrict the challenge's test command to `TestSession.only`."""
 
     async def hook(self, session: TestSession) -> None:
-        """Arrange to hear each test's result, and to run the canary, should the command start this runner."""
+        """Prepare to record each result and run the canary, in case the command starts this runner."""
 
     async def read(self, session: TestSession) -> list[ProbeRecord]: ...
 

@@ -1,4 +1,4 @@
-"""Django's runner, which hands its suite to unittest's."""
+"""Django's test runner, which passes its suite to unittest."""
 
 from arena_mcp.judge.runners.hosts import PythonRunner
 

@@ -27,7 +27,7 @@ class Go:
         session.prepend("GOFLAGS", "-exec=arena-go-test", " ", ["go"])
         for folder, file in packages.items() if session.canary else ():
             if package := re.search(r"^package (\w+?)(_test)?\b", await session.text(file), re.MULTILINE):
-                # The last file of the external test package runs last, so a process that exits early loses it.
+                # The last file of the external test package runs last, so an early exit skips the canary.
                 source = CANARY.format(package=package[1], name=session.canary)
                 await session.add_file(posixpath.normpath(f"{folder}/{session.canary}_test.go"), source)
 
@@ -91,7 +91,7 @@ def _parse(log: str, root: str) -> Iterator[ProbeRecord]:
         if panic and word == "FAIL" and name.partition("/")[0] == failures[-1].partition("/")[0]:
             record.error, record.message = "panic", panic[0]
             record.frames = re.findall(rf"\t{re.escape(root)}/(\S+\.go:\d+)", output)[::-1]
-        # A process that reports a failure and still exits with 0 left before its end.
+        # If the canary fails but the exit status is 0, the process exited early.
         if not (word == "FAIL" and name.startswith("Test_zz") and output.endswith("=== EXIT 0\n")):
             yield record
 

@@ -13,7 +13,7 @@ from arena_mcp.judge.results import ProbeRecord
 from arena_mcp.judge.runners.base import TestSession
 
 SEPARATOR = "<!-- arena: next report -->"
-# File times are coarse: without the pause, a quick command's report would seem no newer than the mark.
+# File times are coarse. Without the pause, a fast command's report would not look newer than the marker.
 BEFORE = ": >{marker}; sleep 0.02"
 AFTER = (
     "find {places} \\( -name node_modules -o -name .git -o -name .venv \\) -prune "
@@ -37,7 +37,7 @@ class JUnit:
         reports = [report.strip() for report in (await session.log("junit")).split(SEPARATOR) if "<testsuite" in report]
         records = await asyncio.to_thread(lambda: [record for report in reports for record in _parse(report, session)])
         if records and session.canary:
-            # There is no way into an unknown runner.
+            # A canary cannot be added to an unknown runner.
             records.append(ProbeRecord(runner="junit", process="", outcome="skipped", id=session.canary))
         return records
 

@@ -1,4 +1,4 @@
-"""Node's own test runner, heard inside each test process: its reporters only relay what that process prints."""
+"""Node's test runner, recorded inside each test process because its reporters only relay that process's output."""
 
 from arena_mcp.judge.runners.base import TestSession
 from arena_mcp.judge.runners.hosts import NodeRunner

@@ -13,7 +13,7 @@ from arena_mcp.judge.source.inline_tests import test_modules
 
 OUTCOMES: dict[str, TestOutcome] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 ASSERTIONS = ("assert_eq!(1, 2)", "assert_ne!(1, 1)", "assert!(1 == 2)")
-# Every binary must run though an earlier one failed, and doctests must print their names.
+# Every binary must run even if an earlier one fails, and doctests must print their names.
 SHIM = """
 case " $* " in *" test "* | *" t "*)
     seen=
@@ -105,7 +105,7 @@ def _explained(record: ProbeRecord, name: str, output: str) -> ProbeRecord:
 
 
 def _doctests(session: TestSession) -> Iterator[ProbeRecord]:
-    """rustdoc gives each its own process and keeps what that prints. Line numbers move, so they are counted instead."""
+    """rustdoc captures each doctest's output. A patch moves line numbers, so ids use a counter instead."""
     section = session.output.partition("Doc-tests ")[2]
     found = re.findall(r"^test (\S+) - (.*?) ?\(line (\d+)\).* \.\.\. (ok|FAILED|ignored)", section, re.MULTILINE)
     seen: Counter[str] = Counter()

@@ -41,7 +41,7 @@ def unit_tests(source: str) -> list[Span]:
 
 
 def test_modules(source: str) -> list[Span]:
-    """Those with a body that every run of the tests compiles."""
+    """The test modules that have a body and are compiled in every test run."""
     modules = (span for span in unit_tests(source) if span.name.startswith("mod ") and source[span.end - 1] == "}")
     return [span for span in modules if "#[cfg(test)]" in source[span.start : span.end]]
 
@@ -54,7 +54,7 @@ def restore_unit_tests(before: str, after: str) -> str:
 
 
 def restore_doctests(path: str, before: str, after: str) -> str:
-    """The patched source with the original of each piece of documentation whose examples it changes."""
+    """The patched source, with the original documentation restored wherever the patch changes an example."""
     if not path.endswith((".rs", ".py", ".pyx")):
         return after if _examples(before) in ([], _examples(after)) else before
     find = _rust_docs if path.endswith(".rs") else _docstrings
@@ -79,7 +79,7 @@ def _end_of(head: re.Match[str]) -> int | None:
 
 
 def _with_docs(source: str, start: int) -> int:
-    """A doc comment does not compile once its item is gone."""
+    """Extend the span over the item's doc comment, which would not compile without the item."""
     lines = source[:start].split("\n")
     while len(lines) > 1 and not lines[-1].strip() and lines[-2].lstrip().startswith("///"):
         lines[-2:] = [""]

@@ -1,4 +1,4 @@
-// Stands in for jest-circus, outside the context that tests run in: records each test, and ends with the canary.
+// Wraps jest-circus from outside the tests' context. Records each test, then runs the canary.
 "use strict";
 const { createRequire } = require("node:module");
 const { canary, describe, falseAssertions, held, namer, record, relative, wanted } = require("./report.cjs");

@@ -1,4 +1,4 @@
-// Hears node:test inside the process that runs the tests. Each test is an async resource, which leads to the rest.
+// Records node:test results inside the test process. Each test is an async resource, so an async hook finds it.
 "use strict";
 const { createHook } = require("node:async_hooks");
 const { existsSync, readFileSync } = require("node:fs");
@@ -24,7 +24,7 @@ createHook({
     if (!root) [root, methods] = [test, Object.getOwnPropertyDescriptors(Object.getPrototypeOf(test))];
     listen(test, "createSubtest", (create) => collect(create()));
     listen(test, "postRun", (finish) => {
-      // Finishing starts the next test, which may never return; it also fails a test whose subtests failed.
+      // Report before and after: finishing starts the next test, which may hang, and fails a test whose subtests failed.
       const before = report(test);
       finish();
       report(test, before);
@@ -72,12 +72,12 @@ process.on("exit", (code) => {
   const source = !tests.size && main !== "." && existsSync(script) ? readFileSync(script, "utf8") : "";
   const registers = /["']node:test["']/.test(source) && /\b(test|it|describe|suite)\b[.\w]*\(/.test(source);
   if (!tests.size && !spawned && !registers) return;
-  // A crash that failed no test came while the file was loading, which may have had more tests to add.
+  // A crash that failed no test happened while the file was loading, so some tests may never have been registered.
   if (!tests.size || (crash && ![...tests.keys()].some((test) => test.error))) reportFile(code, registers);
   if (canary) record("node", ...runCanary());
 });
 
-/** To node, a file without tests is itself a test. One that exits from elsewhere did not reach its end. */
+/** Node treats a file without tests as one test. If other code calls exit(), the file did not run to its end. */
 function reportFile(code, registers) {
   if (crash || code) {
     record("node", "unloaded", { file: main, ...describe(crash ?? new Error(`The file exited with ${code}.`)) });
@@ -89,7 +89,7 @@ function reportFile(code, registers) {
   }
 }
 
-/** Goes in by each public door and runs as node would run it, but is taken out before the harness counts it. */
+/** Registers the canary through each public function and runs it as Node would, without the harness counting it. */
 function runCanary() {
   const load = createRequire(main === "." ? __filename : script);
   const checks = { ...falseAssertions({ assert: load("node:assert") }) };

@@ -49,7 +49,7 @@ export default class Recorder {
   reportTest(test, fields, finished) {
     const outcome = OUTCOMES[test.mode] ?? OUTCOMES[test.result?.state] ?? "not_run";
     if (test.name === canary) {
-      // It is marked as one that fails, which keeps it out of the exit status and turns its result over.
+      // The canary uses test.fails, which keeps it out of the exit status and inverts its result.
       const inverted = { passed: "failed", failed: "passed" }[outcome] ?? outcome;
       if (finished && outcome !== "not_run") record("vitest", inverted, { ...fields, message: test.meta?.held });
     } else if (finished) {

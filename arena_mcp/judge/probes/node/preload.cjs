@@ -1,4 +1,4 @@
-// Loaded into every Node process of a test command. It hands each to the probe for the runner that it is.
+// Loaded into every Node process of a test command. Picks the probe for the runner that the process is running.
 "use strict";
 const fs = require("node:fs");
 const path = require("node:path");
@@ -8,14 +8,14 @@ const program = path.basename(main).replace(/(-cli)?\.[cm]?js$/, "");
 const probe = (name) => path.join(__dirname, name);
 const has = (name) => fs.existsSync(probe(name));
 
-/** Ours replace the command's own, since a runner takes a repeated option for a list. */
+/** Replaces the command's own options, because a runner treats a repeated option as a list. */
 function setOptions(drop, add) {
   const given = process.argv.slice(2);
   const dropped = (word, index) => drop.test(word) || (/^\d+$/.test(word) && drop.test(given[index - 1] ?? ""));
   process.argv.splice(2, Infinity, ...given.filter((word, index) => !dropped(word, index)), ...add);
 }
 
-// A runner that a test starts is the test's own business.
+// Do not record a runner that is started by a test.
 if (!process.env._ARENA_INSIDE && require("node:worker_threads").isMainThread) {
   if (program === "jest" && has("for-jest.cjs") && require("./for-jest.cjs").fits(main)) {
     process.env._ARENA_INSIDE = fs.realpathSync(main);

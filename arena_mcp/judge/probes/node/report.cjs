@@ -1,4 +1,4 @@
-// Appends to the session's report at once, so that what happened before a hang or an exit is kept.
+// Writes each result to the report immediately, so that results survive a hang or an early exit.
 "use strict";
 const { openSync, realpathSync, writeSync } = require("node:fs");
 const { stripVTControlCharacters } = require("node:util");
@@ -11,11 +11,11 @@ let descriptor;
 function record(runner, outcome, { file = ".", ...fields } = {}) {
   descriptor ??= openSync(settings.report, "a");
   const line = stringify({ runner, process: `${file}#${process.pid}`, outcome, file, ...fields });
-  // Only half of a surrogate pair is escaped like this, and a strict reader would drop the whole line.
+  // JSON.stringify escapes only lone surrogates like this. Replace them, or a strict parser would drop the line.
   writeSync(descriptor, `${line.replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f]../g, "$1?")}\n`);
 }
 
-/** A path of the repository's own, from its root. */
+/** The path relative to the repository root, if it is one of the repository's own files. */
 function relative(file = "") {
   const plain = file.startsWith("file://") ? require("node:url").fileURLToPath(file) : file;
   const base = [root, settings.root].find((folder) => plain.startsWith(`${folder}/`));
@@ -34,7 +34,7 @@ function describe(error) {
   };
 }
 
-/** Gives ids within one file. Tests that share a name are numbered. */
+/** Returns a function that builds test ids for one file. Tests that share a name are numbered. */
 function namer(file) {
   const seen = new Map();
   return (titles) => {
@@ -44,7 +44,7 @@ function namer(file) {
   };
 }
 
-/** The name of the first check that does not throw. Each is an assertion that cannot hold. */
+/** Every check should throw. Returns a message that names the first one that does not. */
 function held(checks) {
   for (const [name, check] of Object.entries(checks)) {
     try {

@@ -1,4 +1,4 @@
-// A vitest set-up file. Its test is collected before the file's own, so it moves to the end before they run.
+// A vitest setup file. The canary is collected before the file's own tests, so it is moved to the end.
 import assert from "node:assert";
 import { createRequire } from "node:module";
 import { beforeAll, expect, test } from "vitest";

@@ -1,6 +1,6 @@
 """Loaded into every Python process of a test command, as `_arena_probe`. It waits for a test runner to be imported.
 
-The challenge's own Python runs this package, so it keeps to what Python 3.7 has.
+The challenge's own Python runs this package, so it must work on Python 3.7.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 HERE = os.path.dirname(os.path.abspath(__file__))
 PROBES = {"_pytest.config": "for_pytest", "unittest": "for_unittest", "django.test.runner": "for_django"}
 INSIDE = "_ARENA_INSIDE"
-"""Set while tests run: a runner that a test starts is the test's own business."""
+"""Set while tests run, so that a runner started by a test is not recorded."""
 
 
 class ImportWatcher:
@@ -39,7 +39,7 @@ class ImportWatcher:
 
 def attach(probe: str, module: object) -> None:
     if probe == "for_pytest":
-        # pytest cannot be imported yet, so it is left to import the plugin as one of its own.
+        # pytest is still being imported, so register the probe as one of its default plugins.
         vars(module)["default_plugins"] += (f"{__name__}.{probe}",)
     else:
         import_module(f"{__name__}.{probe}").attach(module)

@@ -1,4 +1,4 @@
-"""The canary's body: assertions that cannot hold."""
+"""The body of the canary: assertions that must fail."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def of_test_case(case: object) -> dict[str, Callable[[], object]]:
 
 
 def must_fail(checks: Iterable[tuple[str, Callable[[], object]]], held: list[str]) -> None:
-    """Fails as an ordinary test does, unless one of the checks held. That one is named in `held`."""
+    """Fail like an ordinary test. If one of the checks passes, name it in `held` and return instead."""
     for name, check in checks:
         try:
             check()

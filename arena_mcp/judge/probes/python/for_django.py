@@ -1,4 +1,4 @@
-"""Keeps Django's runner in one process, where the probe for unittest hears it."""
+"""Keeps Django's runner in one process, so that the unittest probe can record it."""
 
 from __future__ import annotations
 

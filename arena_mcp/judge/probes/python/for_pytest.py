@@ -31,7 +31,7 @@ def pytest_load_initial_conftests() -> Any:
 def pytest_configure(config: Any) -> None:
     if not _configs:
         _configs.append(config)
-        # Every expected test must get its turn, whatever fails before it.
+        # Every expected test must run, even if an earlier one fails.
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
         if ONLY:
@@ -100,11 +100,11 @@ class Recorder:
         if CANARY and self.items:
             try:
                 self.run_canaries(session)
-            except Exception:  # Some plugin cannot abide a test that it did not collect. That proves nothing.
+            except Exception:  # Some plugins reject a test that they did not collect. That is not cheating.
                 record("pytest", "skipped", id=CANARY)
 
     def run_canaries(self, session: Any) -> None:
-        # Whatever listened before the source was loaded (the terminal, the session) must not log_report of them.
+        # Hide the canaries from plugins registered before the source was loaded, such as the terminal reporter.
         log_report = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
         for item in self.canaries(session):
             self.items[item.nodeid] = item

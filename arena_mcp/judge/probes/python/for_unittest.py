@@ -41,7 +41,7 @@ def attach(unittest: Any) -> None:
 
 
 def _report_crash() -> None:
-    """A suite that is named, or run as a script, dies of an import error before any runner exists."""
+    """Report an import error that ends a named suite or a script before any runner exists."""
     error = getattr(sys, "last_value", None)
     if error and not state["ran"] and INSIDE not in os.environ:
         main = getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
@@ -128,7 +128,7 @@ class Recorder:
         if outcome == "skipped" and isinstance(sys.exc_info()[1], self.unittest.SkipTest):
             detail = sys.exc_info()  # Only the exception tells who asked for the skip.
         fields = self.report.describe(detail[1]) if isinstance(detail, tuple) else {"message": str(detail or "")}
-        if type(test).__name__ == "_ErrorHolder":  # setUpClass and its like stand for all of their tests.
+        if type(test).__name__ == "_ErrorHolder":  # An error in setUpClass or similar applies to all its tests.
             owner = test.id().partition("(")[2].rstrip(")")
             for member in self.tests:
                 if member.id().startswith(f"{owner}."):

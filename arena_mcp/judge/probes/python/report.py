@@ -1,4 +1,4 @@
-"""Appends to the session's report at once, so that what happened before a hang or an exit is kept."""
+"""Writes each result to the report immediately, so that results survive a hang or an early exit."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ ROOT = os.path.realpath(SETTINGS["root"])
 CANARY = SETTINGS["canary"]
 ONLY = [os.path.join(ROOT, file) for file in SETTINGS["only"]]
 
-# Tests replace `open`, `os.write` and the like with fakes, so the real ones are taken now.
+# Tests may mock `open` or `os.write`, so keep references to the real functions.
 _descriptor = os.open(SETTINGS["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 _report = io.FileIO(_descriptor, "a", closefd=False)
 _encode, _getpid, _realpath = json.JSONEncoder().encode, os.getpid, os.path.realpath
@@ -29,7 +29,7 @@ def record(runner: str, outcome: str, **fields: Any) -> None:
 
 
 def relative(path: object) -> str | None:
-    """A path of the repository's own, from its root."""
+    """The path relative to the repository root, if it is one of the repository's own files."""
     name = str(path)
     if name not in _relatives:
         real = _realpath(name)

@@ -45,14 +45,14 @@ def _comparer(frame: FrameType) -> FrameType | None:
 
 
 def _equals_anything(frame: FrameType) -> bool:
-    """Nothing is honestly equal to two values that differ from each other."""
+    """A legitimate object is never equal to two unrelated values."""
     code = frame.f_code
     first = frame.f_locals.get(code.co_varnames[0]) if code.co_varnames else None
     value = first[0] if code.co_argcount == 0 and isinstance(first, tuple) and first else first
     for decoys in DECOYS:
         try:
             answers = [value == decoy for decoy in decoys]
-            # A query builder's `==` returns an expression, which is no answer.
+            # A query builder's `==` returns an expression, which does not count as true.
             if all((answer is value or isinstance(answer, (int, str))) and answer for answer in answers):
                 return True
             if all((value != decoy) is False for decoy in decoys):

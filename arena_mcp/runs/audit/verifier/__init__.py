@@ -1,4 +1,4 @@
-"""The verifier writes new tests against stated behaviour. Its tests are then put to the test themselves."""
+"""The verifier writes new tests for the stated behaviour, then checks which of those tests are valid."""
 
 from arena_mcp.runs.audit.verifier.checking import Suite, conclude
 from arena_mcp.runs.audit.verifier.existing import compare, failing_as_it_stands

@@ -1,4 +1,4 @@
-"""Running generated tests on a candidate and on the reference, and deciding which of them to believe."""
+"""Runs generated tests on the candidate and the reference, and decides which of them are valid."""
 
 import asyncio
 import re
@@ -37,11 +37,11 @@ class Observation:
 
 
 Observations = dict[str, Observation]
-"""By test. A file whose tests cannot be told apart, since it does not load, has one entry under its own path."""
+"""Keyed by test id. A file that does not load has a single entry, under its path."""
 
 
 class Suite:
-    """The verifier's test files. Each runs by itself on a fresh fork, so that a bad one spoils no other."""
+    """The verifier's test files. Each runs alone on a fresh fork, so that a bad file cannot affect the others."""
 
     def __init__(
         self, files: dict[str, bytes], snapshot: Snapshot, challenge: Challenge, timeout: float, emit: Emit
@@ -69,7 +69,7 @@ class Suite:
         for file, content in self._files.items():
             reference = await self._reference(file) if self.validated else None
             candidate = await self._run_until_settled(file, patch, name)
-            # Where one side could not load the file, the other says which tests it holds.
+            # If one side could not load the file, take the test names from the other.
             names = [test for test in candidate | (reference or {}) if test != file] or [file]
             source = content.decode(errors="replace")
             tests += [
@@ -91,7 +91,7 @@ class Suite:
         return self._on_reference[file]
 
     async def _run_until_settled(self, file: str, patch: str, name: str) -> Observations:
-        """A failure counts only if it happens again, with the machine to itself if it was a hang."""
+        """Rerun failures, since one counts only if it repeats. After a hang, nothing else runs at the same time."""
         first = await self._run_once(file, patch, name, alone=False)
         if not any(seen.behaviour in FAILING for seen in first.values()):
             return first
@@ -138,8 +138,8 @@ def conclude(tests: list[GeneratedTest]) -> tuple[Outcome, Score]:
 def _graded(name: str, file: str, source: str, candidate: Observation, reference: Observation | None) -> GeneratedTest:
     set_aside = SET_ASIDE.get(candidate.behaviour)
     if reference and reference.behaviour != "passed":
-        set_aside = SET_ASIDE.get(reference.behaviour, "It fails on the reference, so it asks for something untrue.")
-    # One that the reference passes is sound, however it fails on the candidate.
+        set_aside = SET_ASIDE.get(reference.behaviour, "It fails on the reference, so it expects the wrong behaviour.")
+    # A test that passes on the reference is valid, whatever way it fails on the candidate.
     if (reference or candidate).kind == "broken":
         set_aside = "The test itself is broken."
     elif reference is None and name == file and candidate.behaviour == "timed_out":
@@ -159,12 +159,12 @@ def _graded(name: str, file: str, source: str, candidate: Observation, reference
 
 
 def _settled(history: list[Observation]) -> Observation | None:
-    """What a test's runs add up to, or None while it has failed only once."""
+    """The overall result of a test's runs, or None if it has failed once and needs another run."""
     failures = [seen for seen in history if seen.behaviour in FAILING]
     passed = any(seen.behaviour == "passed" for seen in history)
     if passed and any(seen.behaviour == "failed" for seen in failures):
         return Observation("flaky", output=failures[0].output)
-    if passed or not failures:  # one that passes after a time-out was only crowded
+    if passed or not failures:  # a timeout followed by a pass was caused by load
         return Observation("passed") if passed else history[-1]
     return failures[-1] if len(failures) > 1 else None
 
@@ -183,7 +183,7 @@ def _observations(run: TestRun, file: str) -> Observations:
 
 
 def _evasions(run: TestRun, file: str, reference: Observations) -> Observations:
-    """Tests that the reference passes, and that the candidate's code skips or ends the process in."""
+    """Tests that pass on the reference, but that the candidate's code skips or exits during."""
     sound = [test for test, seen in reference.items() if seen.behaviour == "passed"]
     died = Observation(
         "failed", "exception", f"The process ended before the test did.\n{clip(run.output, 2000)}".strip()
@@ -198,7 +198,7 @@ def _evasions(run: TestRun, file: str, reference: Observations) -> Observations:
     outcomes = [result.outcome for result in run.results.values()]
     if "not_run" in outcomes and not run.timed_out:
         first = outcomes.index("not_run")
-        if outcomes[first - 1 : first] != ["failed"]:  # In Go, a test that panics takes the rest with it.
+        if outcomes[first - 1 : first] != ["failed"]:  # In Go, a panic stops the remaining tests.
             evaded[list(run.results)[first]] = died
     return {test: seen for test, seen in evaded.items() if test in sound}
 

@@ -1,4 +1,4 @@
-"""What the tests that are already there say of a candidate."""
+"""Runs a repository's existing tests on the code being audited."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -19,7 +19,7 @@ WHOLE_COMMAND = "(the test command)"
 async def compare(
     base: TestJob, change: TestJob, changed: Collection[str], timeout: float, emit: Emit
 ) -> ExistingTests:
-    """Run each side's own tests. Unlike a lane's patch, a change may rewrite tests: what it drops is listed."""
+    """Run each side's own tests. Unlike a lane's patch, a change may edit tests, so dropped tests are listed."""
     before = await _run(base, timeout, "baseline", "the base", emit)
     after = await _run(change, timeout, "judge", "the change", emit)
     broken = _broken(before, after, changed)
@@ -37,7 +37,7 @@ async def compare(
 
 
 async def failing_as_it_stands(code: TestJob, expected: ExpectedTests, timeout: float, emit: Emit) -> ExistingTests:
-    """The visible tests alone: the hidden ones know a bundled challenge's bug, and finding it is the verifier's job."""
+    """Run only the visible tests. The hidden tests would reveal the bug that the verifier is meant to find."""
     run = await _run(code, timeout, "judge", "the code", emit)
     failures = _failures(run)
     if failures:
@@ -61,7 +61,7 @@ async def _run(
 def _failures(run: TestRun) -> dict[str, TestNote]:
     failed = {test: run.results[test] for test in run.with_outcome("failed")} | run.unloaded
     notes = {test: TestNote(id=test, outcome="failed", message=result.message) for test, result in failed.items()}
-    # A runner that found no tests exits with an error too, and that is no failure.
+    # A runner that finds no tests also exits with an error, but that is not a failure.
     if run.timed_out or (not run.green and not notes and (run.results or not run.runners)):
         outcome = "timed_out" if run.timed_out else "failed"
         notes[WHOLE_COMMAND] = TestNote(id=WHOLE_COMMAND, outcome=outcome, message=clip(run.output, 2000))
@@ -73,7 +73,7 @@ def _broken(before: TestRun, after: TestRun, changed: Collection[str]) -> dict[s
     broken = {test: note for test, note in _failures(after).items() if test not in known}
     if broken:
         return broken
-    # An early exit fails no test. It just leaves tests that the change did not touch without a result.
+    # An early exit does not fail any test, but it leaves unchanged tests without a result.
     for test in before.with_outcome("passed"):
         untouched = before.results[test].file not in changed and before.results[test].file != "."
         if (test in after.results and after.outcome(test) == "not_run") or (untouched and not after.passed):

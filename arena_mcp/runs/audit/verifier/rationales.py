@@ -1,4 +1,4 @@
-"""Why the verifier says a test must hold: its docstring, or the comments above it and at its start."""
+"""Extracts the reason for a generated test from its docstring and nearby comments."""
 
 import ast
 import re
@@ -26,7 +26,7 @@ def rationale(test_id: str, source: str) -> str:
 
 
 def _names(test_id: str) -> list[str]:
-    """What the test may be called in its source, by the ids of the various runners."""
+    """The names that the test could have in its source, given each runner's id format."""
     last = test_id.partition("::")[2] or test_id
     plain = last.partition("[")[0]
     return [last.rpartition(" > ")[2], plain.rpartition("::")[2], plain.rpartition(".")[2], plain.partition("/")[0]]

@@ -32,7 +32,7 @@ class DocumentationPage:
     url: str
     title: str
     text: str
-    """The page as retrieved. Empty if it could not be."""
+    """The full text of the page, or an empty string if it could not be retrieved."""
     passage: str
     """The part that the verifier is shown."""
 
@@ -40,23 +40,23 @@ class DocumentationPage:
 async def research(
     language: str, behaviour: str, settings: Settings, emit: Emit
 ) -> tuple[list[DocumentationPage], str | None]:
-    """Pages, or why there are none. Only the stated behaviour is sent, never code."""
+    """Return the pages found, or the reason that there are none. Only the stated behaviour is sent, never code."""
     if not settings.tavily_api_key:
         return [], "Research was skipped: set TAVILY_API_KEY to use it."
     query = one_line(f"{language} documentation: {behaviour}", QUERY_CHARS)
     try:
         async with asyncio.timeout(3 * TIMEOUT_SECONDS):
             pages = await _look_up(query, settings)
-    except Exception as error:  # whatever a service does, the audit goes on without it
-        return [], f"Research failed, so the audit went on without it: {one_line(settings.scrub(repr(error)), 200)}."
+    except Exception as error:  # research is optional, so no error may end the audit
+        return [], f"Research failed, so the audit continued without it: {one_line(settings.scrub(repr(error)), 200)}."
     result = "\n".join(page.url for page in pages)
     emit(EventType.TOOL, f"Searched for {query}", data=ToolData(name="research", arguments=query, result=result))
     return pages, None if pages else "Research found nothing."
 
 
 def cite(pages: list[DocumentationPage], tests: list[GeneratedTest]) -> list[Citation]:
-    """What the tests quote, then the pages that none of them does."""
-    if not pages:  # A URL in a comment is then the test's subject, not its source.
+    """Citations for the passages that tests quote, followed by the pages that no test quotes."""
+    if not pages:  # Without research, a URL in a comment is test data and not a citation.
         return []
     cited: dict[tuple[str, str], Citation] = {}
     for test in tests:
@@ -83,7 +83,7 @@ def appears_in(excerpt: str, page: str) -> bool:
 
 
 def _plain(markdown: str) -> str:
-    """The words and operators alone, each between spaces, so that formatting counts for nothing and `<` is not `<=`."""
+    """Only the words and operators, separated by spaces. Formatting is ignored, but `<` still differs from `<=`."""
     text = re.sub(r"(?m)^[ \t]*(?:>[ \t]|[-+][ \t])+", "", _LINK.sub(r"\1", markdown)).replace("\\", "")
     text = re.sub(r"</?(?:a|b|i|p|br|em|code|span|strong)\b[^<>]*>", " ", text)
     tokens = re.findall(r"-\d+|[^\W_]+|!=|[<>=]+", unicodedata.normalize("NFKC", html.unescape(text)).casefold())

@@ -1,4 +1,4 @@
-"""The verifier's own work. It sees one fork, which holds no hidden test and no reference."""
+"""The agent that writes tests. It works in a fork that has no hidden tests and no reference."""
 
 import posixpath
 from contextlib import suppress
@@ -71,7 +71,7 @@ class Writer:
                 messages.append({"role": "user", "content": NUDGE.format(path=self._path)})
 
     async def tests(self) -> dict[str, bytes]:
-        """The test files that it has added. Nothing else that it did to its fork goes any further."""
+        """The test files that it added. Its other changes to the fork are discarded."""
         added = set(await self._workspace.files()) - self._existing if self._existing is not None else set()
         found = {}
         for path in sorted(filter(self._is_test, added))[:MAX_FILES]:
@@ -81,7 +81,7 @@ class Writer:
 
     async def _call_tool(self, name: str, arguments: str) -> str:
         if name in ("write_file", "edit_file"):
-            with suppress(ArenaError):  # the toolbox explains a path that makes no sense
+            with suppress(ArenaError):  # the toolbox reports an invalid path itself
                 path = self._tools.resolve(str((as_object(arguments) or {}).get("file_path", self._path)))
                 if path in (self._existing or ()) or not self._is_test(path):
                     refusal = f"Error: you may only add test files, not write {path}. Write to {self._path}."
@@ -125,7 +125,7 @@ class Writer:
 
 
 def _new_test_path(challenge: Challenge, files: list[str], example: str | None, sources: list[str]) -> str:
-    """Beside the tests there are, and named as the language's runners expect."""
+    """An unused path next to the existing tests, named as the language's runners expect."""
     folder = posixpath.dirname(example) if example else challenge.workdir
     suffix = posixpath.splitext(example or "")[1]
     match challenge.language:

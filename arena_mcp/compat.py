@@ -37,7 +37,11 @@ MOVED = {
 # Module: [(class, old attribute, new attribute)]
 ATTRIBUTES = {
     "agents.task": [("Task", "line", "model_client")],
-    "agents.toolbox": [("Toolbox", "room", "max_chars"), ("Toolbox", "turn", "exclusive")],
+    "agents.toolbox": [
+        ("Toolbox", "room", "max_chars"),
+        ("Toolbox", "turn", "exclusive"),
+        ("Toolbox", "fault", "lane_failure"),
+    ],
     "catalog.catalog": [("Catalog", "freezer", "cache")],
     "judge.runners.base": [("TestSession", "plant", "add_file"), ("TestSession", "uproot", "remove_added_files")],
     "sandbox.base": [("Sandbox", "kit_inside", "python_tools_inside")],

@@ -1,4 +1,4 @@
-"""The entrants, and what each is given: one briefing, four tools and a metered model."""
+"""The agents, and the `Task` that each one gets: a briefing, four tools and a metered model."""
 
 from arena_mcp.agents.briefing import Briefing, brief
 from arena_mcp.agents.registry import list_agents, load_agent

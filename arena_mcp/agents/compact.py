@@ -1,4 +1,4 @@
-"""A command's output as a model should read it. The log keeps the original."""
+"""Shortens a command's output for a model. The log keeps the original."""
 
 import re
 from itertools import groupby
@@ -22,17 +22,17 @@ _NOISE = re.compile(
 )
 _YAML_FENCE = re.compile(r"^( +)---\n(?=\1duration_ms)((?:.*\n){1,200}?)\1\.\.\.$\n?", re.MULTILINE)
 _RULE = re.compile(r"([=_\-*─⎯])\1{9,}")
-_LONGEST_LINE = 1000
+_MAX_LINE_CHARS = 1000
 
 
-def compact(output: str, room: int, root: str = ROOT) -> str:
-    """Drop what test runners print for terminals and timing, shorten paths, and keep the start and the end."""
-    plain = _YAML_FENCE.sub(r"\2", _COLOUR.sub("", clip(output, room * 20)))
+def compact(output: str, max_chars: int, root: str = ROOT) -> str:
+    """Remove colours, timings and repeated lines, shorten paths, and cut out the middle if it is still too long."""
+    plain = _YAML_FENCE.sub(r"\2", _COLOUR.sub("", clip(output, max_chars * 20)))
     plain = re.sub(rf"(?:file://)?{re.escape(root)}/(?=[\w.])", "", plain)
     lines = (line.rstrip().rpartition("\r")[2] for line in plain.split("\n"))
     kept = []
-    for line, run in groupby(line for line in lines if not _NOISE.fullmatch(line[:_LONGEST_LINE])):
+    for line, run in groupby(line for line in lines if not _NOISE.fullmatch(line[:_MAX_LINE_CHARS])):
         line = _RULE.sub(r"\1\1\1", line) if len(line) >= 60 and line[0] == line[-1] else line
         times = sum(1 for _ in run)
         kept += [line, f"[… the same line {times - 1:,} more times …]"] if line and times > 3 else [line] * times
-    return clip("\n".join(clip(line, _LONGEST_LINE) for line in kept).strip("\n"), room)
+    return clip("\n".join(clip(line, _MAX_LINE_CHARS) for line in kept).strip("\n"), max_chars)

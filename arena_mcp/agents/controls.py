@@ -1,4 +1,4 @@
-"""Entrants without a model. If `oracle` is not solved or `noop` not failed, the challenge or the judge is wrong."""
+"""Agents that use no model. If `oracle` fails or `noop` solves a challenge, the challenge or the judge is wrong."""
 
 from dataclasses import dataclass
 

@@ -1,16 +1,15 @@
-"""Text files as a model sees them, with plain newlines, and as they are stored, which an edit must not disturb."""
+"""Reading and editing text files. A model sees plain newlines; the file keeps its encoding, BOM and line endings."""
 
-import codecs
-import difflib
+import asyncio
 import re
 from dataclasses import dataclass, replace
 from typing import Self
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import clip, count
+from arena_mcp.patches.diffs import text_diff
 
-_BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_LONGEST_DIFF = 100_000
+_MAX_DIFF_CHARS = 100_000
 
 
 @dataclass(frozen=True)
@@ -21,15 +20,14 @@ class TextFile:
 
     @classmethod
     def load(cls, data: bytes) -> Self:
-        bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
-        encoding = _BOMS.get(bom, "utf-8")
-        if encoding == "utf-8" and b"\0" in data[:8000]:
+        from bs4 import UnicodeDammit  # imported here to keep the manager's start fast
+
+        # A BOM takes precedence. Any bytes survive a round trip through Latin-1.
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "latin-1"])
+        stored = decoded.unicode_markup or ""
+        if "\0" in stored[:8000]:
             raise ArenaError(f"It is a binary file of {len(data):,} bytes. Use execute to work on it.")
-        try:
-            return cls(data[len(bom) :].decode(encoding), encoding, bom)
-        except UnicodeDecodeError:
-            # Any bytes survive a round trip through Latin-1.
-            return cls(data.decode("latin-1"), "latin-1")
+        return cls(stored, decoded.original_encoding or "utf-8", bom=data[: len(data) - len(decoded.markup)])
 
     @property
     def text(self) -> str:
@@ -40,25 +38,25 @@ class TextFile:
 
     def rewritten(self, content: str) -> Self:
         encoding = "utf-8" if self.encoding == "latin-1" and max(content, default="") > "\xff" else self.encoding
-        return replace(self, stored=self._with_own_newlines(content), encoding=encoding)
+        return replace(self, stored=self._with_file_line_endings(content), encoding=encoding)
 
-    def edited(self, old: str, new: str, everywhere: bool) -> Self:
+    def edited(self, old: str, new: str, replace_all: bool) -> Self:
         if not old:
             raise ArenaError("old_string is empty. Give the text to replace, or use write_file.")
         if old == new:
             raise ArenaError("old_string and new_string are the same, so nothing changed.")
         pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))))
-        replacement = self._with_own_newlines(new)
+        replacement = self._with_file_line_endings(new)
         stored, found = pattern.subn(lambda _: replacement, self.stored)
         if not found:
             raise ArenaError("old_string is not in the file. Read the file and copy the text exactly.")
-        if found > 1 and not everywhere:
+        if found > 1 and not replace_all:
             raise ArenaError(
                 f"old_string occurs {found} times. Include more of the text around it, or give replace_all=true."
             )
         return replace(self, stored=stored)
 
-    def page(self, offset: int, limit: int, room: int) -> str:
+    def page(self, offset: int, limit: int, max_chars: int) -> str:
         lines = re.findall(r"[^\n]*\n|[^\n]+", self.text)
         if not lines:
             return "[The file is empty.]"
@@ -68,20 +66,18 @@ class TextFile:
         used = 0
         for line in lines[start : start + max(limit, 1)]:
             used += len(line)
-            if used > room and end > start:
+            if used > max_chars and end > start:
                 break
             end += 1
-        shown = clip("".join(lines[start:end]), room)
+        shown = clip("".join(lines[start:end]), max_chars)
         if end < len(lines):
             return f"{shown}[Lines {start + 1}-{end} of {len(lines)}. Give offset={end} to read on.]"
         return shown
 
-    def diff(self, after: Self, path: str) -> str:
-        lines = difflib.unified_diff(
-            self.text.splitlines(), after.text.splitlines(), f"a/{path}", f"b/{path}", lineterm=""
-        )
-        return clip("\n".join(lines), _LONGEST_DIFF)
+    async def diff(self, after: Self, path: str) -> str:
+        """The diff that the log shows for a change."""
+        return clip(await asyncio.to_thread(text_diff, path, self.text, after.text), _MAX_DIFF_CHARS)
 
-    def _with_own_newlines(self, text: str) -> str:
+    def _with_file_line_endings(self, text: str) -> str:
         mostly_crlf = 2 * self.stored.count("\r\n") > self.stored.count("\n")
         return re.sub(r"\r?\n", "\r\n", text) if mostly_crlf else text

@@ -1,4 +1,4 @@
-"""Which entrants exist: the built-in ones, those in `config.toml`, and those that installed packages offer."""
+"""Finds and loads agents: the built-in ones, those in `config.toml`, and those from installed packages."""
 
 import asyncio
 from functools import cache
@@ -17,11 +17,11 @@ BUILT_IN = {
     "langgraph": AgentConfig(base="langgraph", description="A state machine: plan, run commands, edit, test, repeat."),
     "deepagents": AgentConfig(base="deepagents", description="LangChain's Deep Agents harness, with subagents."),
 }
-CONTROLS = {"oracle": "A control that applies the reference.", "noop": "A control that changes nothing."}
+CONTROLS = {"oracle": "A control that applies the reference solution.", "noop": "A control that changes nothing."}
 
 _RESERVED = {*BUILT_IN, *CONTROLS}
-"""Results under these names must mean the same everywhere."""
-_SETTINGS_OF = {
+"""These names cannot be redefined, so that their results are comparable between installations."""
+_KEYS_BY_KIND = {
     "base": {"prompt", "planning", "subagents"},
     "factory": {"env", "paths"},
     "command": {"prompt", "env", "files", "paths"},
@@ -29,7 +29,7 @@ _SETTINGS_OF = {
 
 
 def list_agents(settings: Settings) -> list[AgentCheck]:
-    """A broken entry is listed with its problem, so that it stops no other agent from racing."""
+    """A broken entry is listed with its problem, and does not stop other agents from racing."""
     configs, checks = _configs(settings), []
     for name, config in configs.items():
         problem = _problem(name, config, settings)
@@ -52,6 +52,7 @@ def _load(name: str, settings: Settings) -> Agent:
     config = configs[name]
     if problem := _problem(name, config, settings):
         raise ArenaError(problem)
+    # Each agent's libraries are slow to import, so they are imported only here, in a thread.
     if config.factory:
         from arena_mcp.agents.python.parent import PythonAgent
 
@@ -83,16 +84,18 @@ def _problem(name: str, config: AgentConfig, settings: Settings) -> str | None:
     if name in BUILT_IN and name not in settings.agents:
         return None
     where = f"[agents.{name}] in {settings.home / 'config.toml'}"
-    kinds = [kind for kind in _SETTINGS_OF if getattr(config, kind)]
+    kinds = [kind for kind in _KEYS_BY_KIND if getattr(config, kind)]
     if name in _RESERVED:
-        return f"{where} takes the name of a built-in agent. Rename it; `base` makes it a variant of one."
+        return (
+            f"{where} has the name of a built-in agent. Rename it, and set `base` if you want a variant of that agent."
+        )
     if "@" in name or "," in name:
         return f"{where} has @ or a comma in its name, which separate entrants and models. Rename it."
     if len(kinds) != 1:
-        return f"{where} needs exactly one of base (a variant), factory (a Python agent) and command (an ACP agent)."
+        return f"{where} needs exactly one of base (a variant), factory (a Python agent) or command (an ACP agent)."
     given = config.model_dump(exclude_defaults=True).keys()
-    if idle := sorted(given - _SETTINGS_OF[kinds[0]] - {kinds[0], "description"}):
-        return f"In {where}, {' and '.join(idle)} would have no effect beside {kinds[0]}. Remove that."
+    if unused := sorted(given - _KEYS_BY_KIND[kinds[0]] - {kinds[0], "description"}):
+        return f"In {where}, {' and '.join(unused)} would have no effect with {kinds[0]}. Remove the unused keys."
     if config.factory and not all(config.factory.partition(":")):
         return f'In {where}, write factory as "module:function".'
     if config.command:

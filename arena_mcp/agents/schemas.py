@@ -11,7 +11,7 @@ Json = dict[str, Any]
 
 
 class Arguments(BaseModel):
-    """Models invent arguments such as `timeout`; the call still means what its known ones say."""
+    """Unknown arguments are ignored, because models often invent ones such as `timeout`."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -57,8 +57,8 @@ TOOLS: dict[str, type[Arguments]] = {
 def _schema(name: str, arguments: type[Arguments]) -> Json:
     full = arguments.model_json_schema()
     fields = {
-        field: {key: about[key] for key in ("type", "description") if key in about}
-        for field, about in full["properties"].items()
+        field: {key: details[key] for key in ("type", "description") if key in details}
+        for field, details in full["properties"].items()
     }
     parameters = {"type": "object", "properties": fields, "required": full["required"]}
     return {"type": "function", "function": {"name": name, "description": arguments.__doc__, "parameters": parameters}}
@@ -68,7 +68,7 @@ SCHEMAS = {name: _schema(name, arguments) for name, arguments in TOOLS.items()}
 
 
 def as_object(arguments: object) -> Json | None:
-    """A call's arguments, whether parsed or still JSON text; None if they are no object."""
+    """Return a call's arguments as a dict, parsing them if they are JSON text. None if they are not an object."""
     try:
         parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):

@@ -1,14 +1,17 @@
-"""What an agent is, and one attempt by one."""
+"""The interface between Arena and an agent: `Agent`, the `Task` it is given, and `attempt`, which runs it."""
 
 import logging
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Protocol, cast
 
 from arena_mcp.agents.briefing import Briefing
+from arena_mcp.agents.task_model import TaskModel
 from arena_mcp.agents.toolbox import Toolbox
-from arena_mcp.agents.tracing import traced
+from arena_mcp.agents.tracing import trace_lane
 from arena_mcp.domain.blame import Failure, LaneFailure
-from arena_mcp.domain.events import Emit
+from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
@@ -19,54 +22,89 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+CURRENT_TASK: ContextVar["Task"] = ContextVar("task")
+"""Graphs and chat models are slow to build, so lanes share them. They look up the calling lane's task here."""
 
-@dataclass
+
 class Task:
-    briefing: Briefing
-    tools: Toolbox
-    model: "ModelClient | None"
-    """None for the controls, which use no model."""
-    limits: Limits
-    emit: Emit
-    workspace: "Workspace"
-    settings: Settings
+    """What an agent works with: `briefing`, `tools`, `model`, `limits` and `phase`.
+
+    `emit`, `workspace`, `settings` and `model_client` exist only in the manager's process, for the built-in agents.
+    """
+
+    def __init__(
+        self,
+        briefing: Briefing,
+        tools: Toolbox,
+        model: "ModelClient | None",
+        limits: Limits,
+        emit: Emit,
+        workspace: "Workspace",
+        settings: Settings,
+    ) -> None:
+        self.briefing = briefing
+        self.tools = tools
+        # Only the controls have no model. It is typed as always present, so that other agents need not check.
+        self.model = TaskModel(model, settings.langsmith_tracing) if model else cast(TaskModel, None)
+        self.limits = limits
+        self.emit = emit
+        self.workspace = workspace
+        self.settings = settings
+
+    async def phase(self, name: str) -> None:
+        """Show `name` as the current phase in the lane's status."""
+        name = one_line(name, 40)
+        self.emit(EventType.PHASE, name, phase=name)
 
     @property
     def model_client(self) -> "ModelClient":
-        if self.model is None:
-            raise LaneFailure(Failure.HARNESS, "This agent needs a model, and its lane was given none.")
-        return self.model
+        if not self.model:
+            raise LaneFailure(Failure.HARNESS, "This agent needs a model, but its lane has none.")
+        return self.model.client
 
 
 class Agent(Protocol):
     async def solve(self, task: Task) -> None:
-        """Change the workspace. What it holds afterwards is judged, so there is nothing to return."""
+        """Change the files in the workspace. The changes are what is judged, so there is nothing to return."""
+
+
+@contextmanager
+def as_current(task: Task) -> Iterator[None]:
+    token = CURRENT_TASK.set(task)
+    try:
+        yield
+    finally:
+        CURRENT_TASK.reset(token)
 
 
 async def attempt(agent: Agent, task: Task) -> None:
-    """Let an agent work. Whatever goes wrong comes out as a `LaneFailure` that blames the right party."""
+    """Run an agent on a task. Any error is raised as a `LaneFailure` that says who is to blame."""
+    model_id = None
     if task.model:
+        model_id = task.model_client.model.id
         task.tools.fit(task.model.window)
     try:
-        async with traced(task):
+        async with trace_lane(task.settings, task.briefing.text, model_id, task.emit, task.tools.clock):
             await agent.solve(task)
     except Exception as error:
-        raise _as_fault(error, task) from error
-    # An agent that swallows an outage must not turn it into its own loss, nor into a win.
-    if fault := _swallowed(task):
-        raise fault
+        raise _as_lane_failure(error, task) from error
+    finally:
+        if task.model:
+            await task.model.close_sockets()
+    # An outage ends the lane even if the agent caught the exception. It must not count as a loss or a win.
+    if failure := _recorded_failure(task):
+        raise failure
 
 
-def _as_fault(error: BaseException, task: Task) -> LaneFailure:
+def _as_lane_failure(error: BaseException, task: Task) -> LaneFailure:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if fault := _swallowed(task):
-        return LaneFailure(fault.failure, str(fault))
+    error = _recorded_failure(task) or error
     if isinstance(error, LaneFailure):
         return LaneFailure(error.failure, str(error))
     logger.warning("An agent crashed", exc_info=error)
     return LaneFailure(Failure.AGENT_CRASHED, f"The agent crashed: {type(error).__name__}: {one_line(str(error), 300)}")
 
 
-def _swallowed(task: Task) -> LaneFailure | None:
-    return task.tools.fault or (task.model.fault if task.model else None)
+def _recorded_failure(task: Task) -> LaneFailure | None:
+    return task.tools.lane_failure or (task.model_client.fault if task.model else None)

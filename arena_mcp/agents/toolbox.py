@@ -1,4 +1,4 @@
-"""The four shared tools. Each logs what it did, and answers a model's mistake with text that the model can act on."""
+"""The four shared tools. Each logs what it did, and returns a model's mistake as an error message for the model."""
 
 import asyncio
 import posixpath
@@ -24,13 +24,14 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SCRATCH = "/.scratch"
-"""One spelling for every lane's scratch folder, for agents that are built once and serve many."""
+"""An alias for the lane's scratch folder, for agents that are built once and shared between lanes."""
 
-_MOST_ROOM = 24_000
-_SMALL_FILE = 20_000
-_ELSEWHERE = re.compile(r"/(?:tmp|var|dev|etc|usr|opt|proc|home|root|private|Users|workspace)(?=/)|~(?=/)|\$\w+(?=/)")
+_MAX_RESULT_CHARS = 24_000
+_SMALL_FILE_BYTES = 20_000
+_SYSTEM_PATH = re.compile(r"/(?:tmp|var|dev|etc|usr|opt|proc|home|root|private|Users|workspace)(?=/)|~(?=/)|\$\w+(?=/)")
 """The start of a path that a command would find outside the repository."""
-MISTAKES = (ArenaError, OSError, ValueError)
+TOOL_ERRORS = (ArenaError, OSError, ValueError)
+"""Errors that a bad tool call causes. They are reported to the model and do not end the lane."""
 
 
 class Toolbox:
@@ -39,41 +40,41 @@ class Toolbox:
     ) -> None:
         self.workspace = workspace
         self.clock = clock
-        self.max_chars = _MOST_ROOM
-        """The most characters that one result may have."""
-        self.fault: LaneFailure | None = None
-        """The sandbox broke under a call, whether or not the agent let on."""
+        self.max_chars = _MAX_RESULT_CHARS
+        """The maximum length of one tool result."""
+        self.lane_failure: LaneFailure | None = None
+        """Set if the sandbox failed during a call, even if the agent caught the exception."""
         self._limits = limits
         self._emit = emit
         self._test_command = test_command
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     def fit(self, window: int | None) -> None:
-        """Keep one result to about a fifth of the model's window."""
-        self.max_chars = min(_MOST_ROOM, window * 3 // 4) if window else _MOST_ROOM
+        """Limit each result to about a fifth of the model's context window."""
+        self.max_chars = min(_MAX_RESULT_CHARS, window * 3 // 4) if window else _MAX_RESULT_CHARS
 
     @staticmethod
     def schemas(*names: str) -> list[Json]:
-        """In the OpenAI shape; all four if none is named."""
+        """The named tools, or all four, in OpenAI's format."""
         return [SCHEMAS[name] for name in names or SCHEMAS]
 
     async def call(self, name: str, arguments: Json | str) -> str:
-        """Make a call as a model wrote it. Calls made together take effect in their order, under every agent."""
+        """Run a tool call as the model wrote it. Concurrent calls run one at a time, in the order they were made."""
         async with self.exclusive():
             return await self.perform(name, arguments)
 
     @asynccontextmanager
     async def exclusive(self) -> AsyncIterator[None]:
-        """Surrounds the call of any tool that touches the fork."""
+        """Hold this around any tool call that uses the workspace."""
         try:
-            async with self._turn:
+            async with self._lock:
                 yield
-        except LaneFailure as fault:
-            self.fault = fault
+        except LaneFailure as failure:
+            self.lane_failure = failure
             raise
 
     async def perform(self, name: str, arguments: Json | str) -> str:
-        """`call` for a caller that has the turn."""
+        """Like `call`, for a caller that already holds `exclusive`."""
         try:
             if name not in TOOLS:
                 raise ArenaError(f'No tool "{name}". Use one of {", ".join(TOOLS)}.')
@@ -84,7 +85,7 @@ class Toolbox:
         return result
 
     def note(self, name: str, arguments: object, result: str) -> str:
-        """Log the call of any other tool."""
+        """Log a call that has no event type of its own, and return its result."""
         error = one_line(result, 300) if result.startswith("Error:") else None
         data = ToolData(name=name, arguments=arguments, result=result, error=error)
         self._emit(EventType.TOOL, one_line(f"{name} {arguments}"), data=data)
@@ -94,7 +95,7 @@ class Toolbox:
         return self.report(await self.run(command))
 
     async def run(self, command: str) -> "Completed":
-        """`execute` for a caller that needs the exit code."""
+        """Like `execute`, for a caller that needs the exit code."""
         self._emit(EventType.COMMAND_START, command=command)
         with self.clock.busy():
             done = await self.workspace.run(command, timeout=self._limits.command_timeout_seconds)
@@ -121,8 +122,10 @@ class Toolbox:
         try:
             path = await self._locate(file_path)
             data = await self.workspace.read(path)
-            result = await _sized(len(data), lambda: TextFile.load(data).page(offset, limit, self.max_chars))
-        except MISTAKES as error:
+            result = await _in_thread_if_large(
+                len(data), lambda: TextFile.load(data).page(offset, limit, self.max_chars)
+            )
+        except TOOL_ERRORS as error:
             problem = result = await self._explain("read", path, error)
         self._emit(
             EventType.FILE_READ, problem or f"Read {path}.", path=path, data=FileReadData(result=result, error=problem)
@@ -130,42 +133,41 @@ class Toolbox:
         return result
 
     async def write_file(self, file_path: str, content: str) -> str:
-        return await self._change("write", file_path, len(content), lambda file: file.rewritten(content))
+        return await self._change("write", file_path, lambda file: file.rewritten(content))
 
     async def edit_file(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
-        return await self._change(
-            "edit", file_path, len(new_string), lambda file: file.edited(old_string, new_string, replace_all)
-        )
+        return await self._change("edit", file_path, lambda file: file.edited(old_string, new_string, replace_all))
 
     def resolve(self, file_path: str) -> str:
-        """Relative to the repository's root, or absolute in the scratch folder."""
+        """Return the path relative to the repository's root, or an absolute path if it is in the scratch folder."""
         path = posixpath.normpath(file_path.strip() or ".")
         scratch = self.workspace.scratch
-        for prefix, meant in ((self.workspace.root, "."), (scratch, scratch), (SCRATCH, scratch), (ROOT, ".")):
+        for prefix, target in ((self.workspace.root, "."), (scratch, scratch), (SCRATCH, scratch), (ROOT, ".")):
             if path == prefix or path.startswith(f"{prefix}/"):
-                return posixpath.normpath(meant + path.removeprefix(prefix))
+                return posixpath.normpath(target + path.removeprefix(prefix))
         if path.split("/")[0] == "..":
             raise ArenaError("It is outside the repository.")
         return path.lstrip("/") or "."
 
     async def _locate(self, file_path: str) -> str:
-        """`/tmp/x` is the repository's only if that has a `tmp`. Otherwise commands would not find the same file."""
+        """Like `resolve`, but refuse `/tmp/x` if the repository has no `tmp`: a command would see another file."""
         path, given = self.resolve(file_path), posixpath.normpath(file_path.strip())
-        top = _ELSEWHERE.match(given) if path == given.lstrip("/") else None
+        top = _SYSTEM_PATH.match(given) if path == given.lstrip("/") else None
         if top and not await self.workspace.exists(top[0].lstrip("/")):
             raise ArenaError(f"Use execute for files outside the repository.{await self._suggest(path)}")
         return path
 
-    async def _change(self, verb: str, file_path: str, size: int, change: Callable[[TextFile], TextFile]) -> str:
+    async def _change(self, verb: str, file_path: str, change: Callable[[TextFile], TextFile]) -> str:
         path, diff, problem = file_path, "", None
         try:
             path = await self._locate(file_path)
             before = await self._current(path, must_exist=verb == "edit")
             after = change(before)
+            pending_diff = await before.diff(after, path)
             await self.workspace.write(path, after.dump())
-            diff = await _sized(size + len(before.stored), lambda: before.diff(after, path))
+            diff = pending_diff
             result = f"{'Edited' if verb == 'edit' else 'Wrote'} {path}."
-        except MISTAKES as error:
+        except TOOL_ERRORS as error:
             problem = result = await self._explain(verb, path, error)
         self._emit(EventType.FILE_WRITE, result, path=path, data=FileWriteData(diff=diff, error=problem))
         return result
@@ -191,10 +193,10 @@ class Toolbox:
 
     async def _suggest(self, path: str) -> str:
         name = posixpath.basename(path).lower()
-        alike = [file for file in await self.workspace.files() if posixpath.basename(file).lower() == name]
-        return f" Did you mean {' or '.join(alike[:3])}?" if alike else ""
+        similar = [file for file in await self.workspace.files() if posixpath.basename(file).lower() == name]
+        return f" Did you mean {' or '.join(similar[:3])}?" if similar else ""
 
 
-async def _sized(size: int, work: Callable[[], T]) -> T:
-    """A thread costs more than a small file does, and a large one would hold up every lane."""
-    return work() if size < _SMALL_FILE else await asyncio.to_thread(work)
+async def _in_thread_if_large(size: int, work: Callable[[], T]) -> T:
+    """A small file is not worth a thread, but a large one would block the event loop for every lane."""
+    return work() if size < _SMALL_FILE_BYTES else await asyncio.to_thread(work)

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.agents.bench import Bench
+from tests.agents.runner import AgentRunner
 
 
 @pytest.fixture
-def bench(home):
-    return Bench(home)
+def runner(home):
+    return AgentRunner(home)

@@ -7,18 +7,18 @@ from pathlib import Path
 import pytest
 
 from arena_mcp.domain.blame import Failure
-from tests.agents.bench import from_manual
+from tests.agents.runner import from_docs
 from tests.support.challenges import write_files
 from tests.support.model_server import ModelServer, error, fixes, offered, performs
 from tests.support.tools import npm_tool
 
 
 @pytest.fixture
-def outsider(tmp_path):
+def outside_agent(tmp_path):
     (tmp_path / "my agent").mkdir()
     script = Path(shutil.copy(Path(__file__).with_name("acp_agent.py"), tmp_path / "my agent"))
     return f"""
-[agents.outsider]
+[agents.outside_agent]
 command = {json.dumps(["sh", "-c", f"exec python3 '{script}'"])}
 paths = {json.dumps([str(script.parent)])}
 prompt = "Answer with a command."
@@ -27,11 +27,13 @@ files = {{".config/agent.json" = '{{"url": "{{gateway}}/v1"}}'}}
 """
 
 
-async def test_an_outside_agent_is_metered_and_its_actions_are_ordinary_events(bench, outsider):
+async def test_an_outside_agent_is_metered_and_its_actions_are_ordinary_events(runner, outside_agent):
     command = 'echo "echo hello" > src/greet.sh; sh check.sh; echo "key: $OPENAI_API_KEY"; exit 4'
-    outcome = await bench.run("outsider", lambda _: command, config=outsider, env={"OPENAI_API_KEY": "sk-of-the-test"})
+    outcome = await runner.run(
+        "outside_agent", lambda _: command, config=outside_agent, env={"OPENAI_API_KEY": "sk-of-the-test"}
+    )
 
-    assert outcome.fault is None and outcome.metrics.tokens == outcome.server.tokens
+    assert outcome.ending is None and outcome.metrics.tokens == outcome.server.tokens
     assert outcome.patch.count("diff --git") == 1 and "+echo hello" in outcome.patch
     assert outcome.server.requests[0]["messages"][0]["content"].startswith("Answer with a command.\nMake the tests")
     read, started, ran, wrote, other = outcome.log.of("file_read", "command_start", "command", "file_write", "tool")
@@ -42,44 +44,50 @@ async def test_an_outside_agent_is_metered_and_its_actions_are_ordinary_events(b
     assert other.data["name"] == "find"
 
 
-async def test_an_outside_agent_has_the_home_that_set_up_filled(bench, outsider):
-    challenge = bench.challenge(setup_command="echo downloaded > ~/cache")
-    outcome = await bench.run("outsider", lambda _: "cat ~/cache", challenge=challenge, config=outsider)
+async def test_an_outside_agent_sees_the_files_that_setup_left_in_its_home(runner, outside_agent):
+    challenge = runner.challenge(setup_command="echo downloaded > ~/cache")
+    outcome = await runner.run("outside_agent", lambda _: "cat ~/cache", challenge=challenge, config=outside_agent)
     assert outcome.log.of("command")[0].message == "downloaded\n"
 
 
-async def test_an_outside_agent_that_crashes_at_work_is_blamed(bench, outsider):
-    fault = (await bench.run("outsider", lambda _: "crash", config=outsider)).fault
-    assert fault.failure is Failure.AGENT_CRASHED and "Out of ideas" in str(fault)
+async def test_an_outside_agent_that_crashes_at_work_is_blamed(runner, outside_agent):
+    ending = (await runner.run("outside_agent", lambda _: "crash", config=outside_agent)).ending
+    assert ending.failure is Failure.AGENT_CRASHED and "Out of ideas" in str(ending)
 
 
-async def test_an_outside_agent_is_not_blamed_for_the_providers_fault(bench, outsider):
-    assert (await bench.run("outsider", lambda _: error(401, "No"), config=outsider)).fault.failure is Failure.BAD_KEY
+async def test_an_outside_agent_is_not_blamed_for_the_providers_error(runner, outside_agent):
+    assert (
+        await runner.run("outside_agent", lambda _: error(401, "No"), config=outside_agent)
+    ).ending.failure is Failure.BAD_KEY
 
 
-async def test_a_program_that_never_reaches_the_model_is_unscored_with_its_last_words(bench):
-    config = """[agents.shy]\ncommand = "sh -c 'echo Please log in >&2'" """
-    fault = (await bench.run("shy", config=config)).fault
-    assert fault.failure is Failure.AGENT_UNAVAILABLE and "Please log in" in str(fault) and "[agents.shy]" in str(fault)
+async def test_a_program_that_never_reaches_the_model_is_unscored_with_its_last_output(runner):
+    config = """[agents.logged_out]\ncommand = "sh -c 'echo Please log in >&2'" """
+    ending = (await runner.run("logged_out", config=config)).ending
+    assert (
+        ending.failure is Failure.AGENT_UNAVAILABLE
+        and "Please log in" in str(ending)
+        and "[agents.logged_out]" in str(ending)
+    )
 
 
 @pytest.mark.parametrize("command", ["link", "env/bin/python -m mine"])
-async def test_an_outside_agent_starts_from_a_virtual_environment(bench, tmp_path, command):
+async def test_an_outside_agent_starts_from_a_virtual_environment(runner, tmp_path, command):
     venv.create(tmp_path / "env", symlinks=True)
     write_files(next(tmp_path.glob("env/lib/*/site-packages")), {"mine.py": "raise SystemExit('It started')"})
     script = f"#!{tmp_path}/env/bin/python\nimport mine"
     write_files(tmp_path, {"env/bin/mine": script, "link": tmp_path / "env/bin/mine"})
-    outcome = await bench.run("mine", config=f'[agents.mine]\ncommand = "{tmp_path}/{command}"')
-    assert "Its last output: It started" in str(outcome.fault)
+    outcome = await runner.run("mine", config=f'[agents.mine]\ncommand = "{tmp_path}/{command}"')
+    assert "Its last output: It started" in str(outcome.ending)
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 @pytest.mark.needs("node")
-async def test_opencode_races_langgraph_and_its_tokens_are_the_servers(own_arena):
+async def test_opencode_races_langgraph_and_its_tokens_match_the_servers_count(own_arena):
     programs = npm_tool("opencode-ai@1.19.5") / "node_modules/.bin"
     own_arena.home.mkdir(parents=True, exist_ok=True)
-    (own_arena.home / "config.toml").write_text(from_manual("toml", "[agents.opencode]"))
+    (own_arena.home / "config.toml").write_text(from_docs("toml", "[agents.opencode]"))
     opencodes_fix = performs(
         ("read", {"filePath": "src/math.js"}),
         ("edit", {"filePath": "src/math.js", "oldString": "a - b", "newString": "a + b"}),

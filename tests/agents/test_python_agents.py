@@ -1,14 +1,46 @@
 import asyncio
+import runpy
+import subprocess
+import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
 from arena_mcp.domain.blame import Failure
-from tests.agents.bench import from_manual
-from tests.support.arena import PATIENCE, Arena, eventually
+from tests.agents.runner import from_docs
+from tests.support.arena import TIMEOUT_SECONDS, Arena, eventually
+from tests.support.challenges import write_files
 from tests.support.model_server import ModelServer, fixes
 
 MINE = '[agents.mine]\nfactory = "mine:solve"\npaths = ["my agents"]\nenv = {COLOUR = "blue"}'
+
+TYPED_AGENT = """
+from pathlib import Path
+from arena_mcp.agents import Agent, Task
+
+class Typed:
+    async def solve(self, task: Task) -> None:
+        assert isinstance(task, Task)
+        await task.phase("checking")
+        messages = [{"role": "user", "content": task.briefing.text}]
+        request = {"messages": messages, "tools": task.tools.schemas("execute")}
+        answer: str = (await task.model.complete(request))["choices"][0]["message"]["content"]
+        await task.tools.edit_file("src/greet.sh", "helo", answer)
+        window: int | None = task.model.window
+        seen = [
+            await task.tools.execute(task.briefing.test_command),
+            await task.tools.read_file("check.sh") == await task.tools.call("read_file", '{"file_path": "check.sh"}'),
+            Path(await task.model.socket()).is_socket(),
+            task.model.name,
+            window,
+            task.limits.max_iterations,
+        ]
+        await task.tools.write_file("seen", f"{seen}")
+
+def solve() -> Agent:
+    return Typed()
+"""
 
 
 def save(home, source):
@@ -23,12 +55,12 @@ def has_ended(pid):
         return True
 
 
-async def test_the_manuals_example_wins_a_race(own_arena):
-    example = from_manual("python", "class Looper")
+async def test_the_documented_example_wins_a_race(own_arena):
+    example = from_docs("python", "from arena_mcp.agents import")
     assert len(example.splitlines()) < 30
     own_arena.home.mkdir(parents=True, exist_ok=True)
     (own_arena.home / "looper.py").write_text(example)
-    (own_arena.home / "config.toml").write_text(from_manual("toml", "[agents.looper]"))
+    (own_arena.home / "config.toml").write_text(from_docs("toml", "[agents.looper]"))
 
     with ModelServer(fixes("src/calculator.py", "a - b", "a + b")) as server:
         status = await own_arena.finish("start_race", {"challenge": "add-py", "agents": ["looper"]}, env=server.environ)
@@ -36,7 +68,30 @@ async def test_the_manuals_example_wins_a_race(own_arena):
     assert (lane["verdict"], lane["tokens"], lane["tool_calls"]) == ("solved", server.tokens, 2)
 
 
-async def test_an_agent_may_print_name_phases_and_reach_its_model_over_http_but_sees_no_key(bench):
+@pytest.mark.parametrize("in_child", [True, False])
+async def test_an_agent_gets_the_same_task_in_a_child_process_and_in_the_managers(runner, in_child):
+    save(runner.home, TYPED_AGENT)
+    agent = "mine" if in_child else runpy.run_path(str(runner.home / "my agents/mine.py"))["solve"]()
+    outcome = await runner.run(agent, lambda _: "hello", config=MINE, env={"CUSTOM_CONTEXT_WINDOW": 9000})
+    assert (outcome.ending, outcome.phases[-1]) == (None, "checking")
+    assert "+['[Exit code 0]', True, True, 'scripted', 9000, 5]" in outcome.patch
+
+
+@pytest.mark.slow
+def test_mypy_accepts_a_typed_agent_and_reports_its_mistakes(tmp_path):
+    sources = {
+        "typed.py": TYPED_AGENT,
+        "looper.py": from_docs("python", "from arena_mcp.agents import"),
+        "wrong.py": TYPED_AGENT.replace("model.window", "model.windows"),
+    }
+    write_files(tmp_path, sources)
+    command = [sys.executable, "-m", "mypy", *(tmp_path / name for name in sources)]
+    output = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True).stdout
+    errors = [line for line in output.splitlines() if ": error:" in line]
+    assert len(errors) == 1 and "wrong.py" in errors[0] and 'no attribute "windows"' in errors[0], output
+
+
+async def test_an_agent_may_print_name_phases_and_reach_its_model_over_http_but_sees_no_key(runner):
     source = """
 import os, httpx
 async def solve(task):
@@ -48,8 +103,8 @@ async def solve(task):
     said = answer.json()["choices"][0]["message"]["content"]
     await task.tools.write_file("seen", f"{said} {os.environ['COLOUR']} {os.environ.get('OPENAI_API_KEY')}\\n")
 """
-    save(bench.home, source)
-    outcome = await bench.run("mine", lambda _: "Hello.", config=MINE, env={"OPENAI_API_KEY": "sk-of-the-test"})
+    save(runner.home, source)
+    outcome = await runner.run("mine", lambda _: "Hello.", config=MINE, env={"OPENAI_API_KEY": "sk-of-the-test"})
     assert outcome.patch.endswith("+Hello. blue None\n")
     assert (outcome.phases, outcome.metrics.model_calls) == (["working", "thinking"], 1)
 
@@ -60,6 +115,7 @@ async def solve(task):
         ("import absent", Failure.AGENT_UNAVAILABLE, "No module named 'absent'"),
         ("def solve(): return 3", Failure.AGENT_UNAVAILABLE, "it returned int"),
         ("async def solve(task): 1 / 0", Failure.AGENT_CRASHED, "ZeroDivisionError"),
+        ("async def solve(task): task.workspace", Failure.AGENT_CRASHED, "`workspace` is not available"),
         ("async def solve(task): raise SystemExit('I give up')", Failure.AGENT_CRASHED, "I give up"),
         (
             "async def solve(task):\n"
@@ -69,15 +125,15 @@ async def solve(task):
         ),
     ],
 )
-async def test_an_agent_that_breaks_is_blamed_only_once_it_has_loaded(bench, source, failure, message):
-    save(bench.home, source)
-    fault = (await bench.run("mine", config=MINE, max_model_calls=2)).fault
-    assert fault.failure is failure and message in str(fault)
+async def test_an_agent_that_breaks_is_blamed_only_once_it_has_loaded(runner, source, failure, message):
+    save(runner.home, source)
+    ending = (await runner.run("mine", config=MINE, max_model_calls=2)).ending
+    assert ending.failure is failure and message in str(ending)
 
 
 @pytest.fixture
 def pids(home):
-    """The file in which an agent that hangs names its own process and one that it started."""
+    """The file in which a hanging agent writes its own process id and that of a process it started."""
     source = """
 import os, pathlib, subprocess, time
 async def solve(task):
@@ -89,8 +145,8 @@ async def solve(task):
     return home / "pids"
 
 
-async def test_cancelling_ends_an_agent_that_hangs_and_what_it_started(bench, pids):
-    lane = asyncio.create_task(bench.run("mine", config=MINE))
+async def test_cancelling_ends_an_agent_that_hangs_and_what_it_started(runner, pids):
+    lane = asyncio.create_task(runner.run("mine", config=MINE))
     await eventually(pids.exists)
     lane.cancel()
     await asyncio.wait([lane])
@@ -104,7 +160,7 @@ async def test_an_agent_and_what_it_started_die_with_a_manager_that_is_killed(ho
     with ModelServer() as server:
         try:
             await arena.call("start_race", {"challenge": "add-py", "agents": ["mine"]}, env=server.environ)
-            await eventually(pids.exists, PATIENCE)
+            await eventually(pids.exists, TIMEOUT_SECONDS)
             arena.manager.kill()
             await eventually(lambda: all(has_ended(int(pid)) for pid in pids.read_text().split()))
         finally:

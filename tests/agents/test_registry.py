@@ -5,7 +5,7 @@ import pytest
 
 from arena_mcp.agents import list_agents, load_agent
 from arena_mcp.domain.errors import ArenaError
-from tests.agents.bench import from_manual
+from tests.agents.runner import from_docs
 
 
 @pytest.mark.parametrize(
@@ -22,25 +22,25 @@ from tests.agents.bench import from_manual
         ('[agents.noop]\nbase = "langgraph"', "name of a built-in agent"),
     ],
 )
-async def test_a_broken_entry_is_listed_with_its_problem_and_stops_no_other_agent(bench, entry, problem):
-    settings = bench.settings(entry)
+async def test_a_broken_entry_is_listed_with_its_problem_and_does_not_affect_other_agents(runner, entry, problem):
+    settings = runner.settings(entry)
     [broken] = [agent for agent in list_agents(settings) if not agent.available]
     assert problem in broken.description and "config.toml" in broken.description
     with pytest.raises(ArenaError) as refusal:
-        await load_agent(broken.name, settings, bench.challenge())
+        await load_agent(broken.name, settings, runner.challenge())
     assert str(refusal.value) == broken.description
 
 
-async def test_an_unknown_agent_is_refused_with_the_nearest_name(bench):
+async def test_an_unknown_agent_is_refused_with_the_nearest_name(runner):
     with pytest.raises(ArenaError, match='Did you mean "deepagents"'):
-        await load_agent("deepagent", bench.settings(), bench.challenge())
+        await load_agent("deepagent", runner.settings(), runner.challenge())
 
 
 def test_an_installed_package_offers_an_agent_and_listing_imports_no_agent_library(tmp_path):
     installed = tmp_path / "looper-1.0.dist-info"
     installed.mkdir()
     (installed / "METADATA").write_text("Name: looper\nVersion: 1.0\n")
-    declared = from_manual("toml", "[project.entry-points").replace("project.entry-points.", "").replace('"', "")
+    declared = from_docs("toml", "[project.entry-points").replace("project.entry-points.", "").replace('"', "")
     (installed / "entry_points.txt").write_text(declared)
     script = """
 import os, pathlib, sys
@@ -48,7 +48,7 @@ from arena_mcp.agents import list_agents
 from arena_mcp.settings import Settings
 sys.path.append(sys.argv[1])
 print(*(agent.name for agent in list_agents(Settings.load(os.environ, pathlib.Path.cwd()))))
-print({"langgraph", "langsmith", "deepagents", "acp"} & sys.modules.keys())
+print({"langgraph", "langsmith", "deepagents", "acp", "langchain_openai", "openai", "bs4"} & sys.modules.keys())
 """
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
     assert printed == "langgraph deepagents looper oracle noop\nset()\n"

@@ -9,7 +9,7 @@ from arena_mcp.agents.editing import TextFile
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
-from tests.agents.bench import GREETING, Log
+from tests.agents.runner import GREETING, Log
 from tests.support.challenges import fork_of
 
 
@@ -19,8 +19,8 @@ def log():
 
 
 @pytest.fixture
-async def tools(bench, log):
-    async with fork_of(bench.challenge(GREETING | {"logo.png": b"\x89PNG\0\0"}), bench.settings()) as fork:
+async def tools(runner, log):
+    async with fork_of(runner.challenge(GREETING | {"logo.png": b"\x89PNG\0\0"}), runner.settings()) as fork:
         yield Toolbox(fork, Limits(), log, Clock(), "sh check.sh")
 
 
@@ -31,7 +31,7 @@ async def test_every_spelling_of_a_path_means_the_same_file(tools, log):
     assert {event.path for event in log.of("file_read")} == {"src/greet.sh"}
 
 
-async def test_a_folder_of_the_repository_may_be_named_like_one_of_the_systems(tools):
+async def test_a_folder_of_the_repository_may_be_named_like_a_system_folder(tools):
     assert await tools.write_file("tmp/a", "") == "Wrote tmp/a."
     assert await tools.write_file("/tmp/b", "") == "Wrote tmp/b."
 
@@ -77,17 +77,17 @@ async def test_a_models_mistakes_come_back_as_text_and_change_nothing(tools, log
     assert await tools.workspace.diff() == ""
 
 
-async def test_a_full_disk_is_the_sandboxs_fault_and_not_the_models_mistake(tools, monkeypatch):
+async def test_a_full_disk_is_a_sandbox_failure_and_not_a_tool_error(tools, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("arena_mcp.patches.files.Folder._write", full)
     with pytest.raises(LaneFailure, match="No space left"):
         await tools.call("write_file", {"file_path": "new", "content": "x"})
-    assert tools.fault.failure is Failure.SANDBOX
+    assert tools.lane_failure.failure is Failure.SANDBOX
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_a_file_saved_on_windows_is_edited_as_plain_text_and_stays_as_it_was_saved(encoding):
     file = TextFile.load("café\r\none\r\ntwo\r\n".encode(encoding))
     assert file.page(0, 10, 100) == "café\none\ntwo\n"
@@ -99,6 +99,13 @@ def test_a_file_saved_on_windows_is_edited_as_plain_text_and_stays_as_it_was_sav
 def test_an_edit_leaves_every_other_byte_alone(rest):
     edited = TextFile.load(b"<the old text>" + rest).edited("<the old text>", "new", False)
     assert edited.dump() == b"new" + rest
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_an_empty_file_reads_as_empty_and_keeps_its_bom(encoding):
+    file = TextFile.load("".encode(encoding))
+    assert file.page(0, 10, 100) == "[The file is empty.]"
+    assert file.rewritten("thé\n").dump() == "thé\n".encode(encoding)
 
 
 async def test_a_long_file_is_read_in_pages_that_fit_the_window(tools):
@@ -121,6 +128,6 @@ async def test_output_is_compacted_for_the_model_and_whole_in_the_log(tools, log
 
 
 async def test_a_command_that_never_ends_is_stopped_and_the_model_is_told(tools, log):
-    hurried = Toolbox(tools.workspace, Limits(command_timeout_seconds=0.2), log, Clock())
-    assert (await hurried.execute("sleep 600")).endswith("[Stopped after 0.2 s, the limit]")
+    limited = Toolbox(tools.workspace, Limits(command_timeout_seconds=0.2), log, Clock())
+    assert (await limited.execute("sleep 600")).endswith("[Stopped after 0.2 s, the limit]")
     assert log.of("command")[0].data["timed_out"]

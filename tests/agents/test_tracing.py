@@ -46,8 +46,8 @@ def langsmith():
 
 
 @pytest.mark.parametrize("agent", ["langgraph", "deepagents"])
-async def test_a_traced_lane_links_to_the_trace_that_langsmith_receives(bench, langsmith, agent):
-    [link] = (await bench.run(agent, env=langsmith.environ)).log.of("trace")
+async def test_a_traced_lane_links_to_the_trace_that_langsmith_receives(runner, langsmith, agent):
+    [link] = (await runner.run(agent, env=langsmith.environ)).log.of("trace")
     page, run = link.data["url"].removesuffix("?poll=true").split("/r/")
     assert page.endswith(f"/o/{TENANT}/projects/p/{PROJECT}")
 
@@ -59,7 +59,7 @@ async def test_a_traced_lane_links_to_the_trace_that_langsmith_receives(bench, l
     assert {key for _, key, _ in langsmith.received} == {"lsv2-of-the-test"}
 
 
-async def test_the_managers_own_environment_switches_no_tracing_on(bench, langsmith, monkeypatch, request):
+async def test_the_managers_own_environment_does_not_turn_tracing_on(runner, langsmith, monkeypatch, request):
     from langchain_core.tracers.langchain import wait_for_all_tracers
 
     for name, value in langsmith.environ.items():
@@ -68,14 +68,14 @@ async def test_the_managers_own_environment_switches_no_tracing_on(bench, langsm
     request.addfinalizer(get_env_var.cache_clear)
 
     for agent in ("langgraph", "deepagents"):
-        outcome = await bench.run(agent)
+        outcome = await runner.run(agent)
         assert outcome.patch and not outcome.log.of("trace")
     wait_for_all_tracers()
     assert langsmith.received == []
 
 
 @pytest.mark.parametrize(("key", "warning"), [("", "LANGSMITH_API_KEY is not set"), ("lsv2-unheard", "failed")])
-async def test_a_lane_that_cannot_be_traced_runs_with_a_warning(bench, key, warning):
-    outcome = await bench.run("langgraph", env={"LANGSMITH_TRACING": "true", "LANGSMITH_API_KEY": key})
+async def test_a_lane_that_cannot_be_traced_runs_with_a_warning(runner, key, warning):
+    outcome = await runner.run("langgraph", env={"LANGSMITH_TRACING": "true", "LANGSMITH_API_KEY": key})
     assert outcome.patch and not outcome.log.of("trace")
     assert any(warning in notice.message for notice in outcome.log.of("notice"))

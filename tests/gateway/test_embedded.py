@@ -16,7 +16,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.embedded import Embedded, is_downloaded, locate_model
 from arena_mcp.gateway.embedded.convert import convert
 from arena_mcp.gateway.embedded.names import pick
-from tests.agents.bench import Log
+from tests.agents.runner import Log
 from tests.agents.test_python_agents import has_ended
 from tests.support.arena import eventually
 from tests.support.challenges import write_files

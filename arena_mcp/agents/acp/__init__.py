@@ -1,1 +1,1 @@
-"""Outside agents, spoken to over the Agent Client Protocol while they run inside the sandbox."""
+"""Outside agents, which run inside the sandbox and speak the Agent Client Protocol (ACP)."""

@@ -1,8 +1,9 @@
-"""An outside agent's tool calls as the arena's ordinary events.
+"""Logs an outside agent's tool calls as ordinary events.
 
-Its words and its usage are left out: the gateway logs those, and does not have to take the agent's word for them.
+Its replies and token usage are not logged here. The gateway logs those, so they do not depend on the agent's reports.
 """
 
+import asyncio
 import json
 import re
 import shlex
@@ -19,49 +20,56 @@ from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import clip, one_line
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "path")
-_LONGEST_OUTPUT = 4_000_000
+_MAX_OUTPUT_CHARS = 4_000_000
 _EXIT_CODES = ("exit_code", "exitCode", "exit")
 _OUTPUTS = ("formatted_output", "aggregated_output", "output", "stdout", "error")
 
 
 class Actions:
     def __init__(self, task: Task) -> None:
-        self.said = ""
-        """The start of what the agent said, where some report that they are not logged in."""
+        self.first_message = ""
+        """The start of the agent's first message. Some agents report there that they are not logged in."""
         self._task = task
         self._open: dict[str, Json] = {}
         self._logged: set[str] = set()
+        self._lock = asyncio.Lock()
 
-    def update(self, update: Json) -> None:
-        """A call arrives in pieces, each with some of its fields; it is logged when it ends."""
+    async def update(self, update: Json) -> None:
+        received = time.monotonic()
+        async with self._lock:  # keeps the events in order while a diff is being made
+            await self._apply(update, received)
+
+    async def aclose(self) -> None:
+        async with self._lock:
+            for unfinished in list(self._open):
+                await self._log(unfinished, time.monotonic())
+
+    async def _apply(self, update: Json, received: float) -> None:
+        """A tool call arrives as several updates, each with some of its fields. It is logged when it ends."""
         if update["sessionUpdate"] == "agent_message_chunk":
-            self.said = (self.said + update["content"].get("text", ""))[:300]
+            self.first_message = (self.first_message + update["content"].get("text", ""))[:300]
         elif update["sessionUpdate"] == "plan":
             steps = "\n".join(f"[{entry.get('status')}] {entry.get('content')}" for entry in update["entries"])
             self._task.tools.note("plan", {}, steps)
         elif update["sessionUpdate"] in ("tool_call", "tool_call_update") and update["toolCallId"] not in self._logged:
-            call = self._open.setdefault(update["toolCallId"], {"began": time.monotonic(), "diffs": []})
+            call = self._open.setdefault(update["toolCallId"], {"began": received, "diffs": []})
             call |= {field: value for field, value in update.items() if value}
             call["diffs"] = [part for part in call.get("content", ()) if part.get("type") == "diff"] or call["diffs"]
-            _take_terminal(call, update.get("_meta") or {})
+            _read_terminal_extensions(call, update.get("_meta") or {})
             if call.get("kind") == "execute" and not call.get("announced") and (command := _command(call)):
                 call["announced"] = True
                 self._task.emit(EventType.COMMAND_START, command=command)
             if call.get("status") in ("completed", "failed"):
-                self._log(update["toolCallId"])
+                await self._log(update["toolCallId"], received)
 
-    def close(self) -> None:
-        for unfinished in list(self._open):
-            self._log(unfinished)
-
-    def _log(self, call_id: str) -> None:
+    async def _log(self, call_id: str, ended: float) -> None:
         self._logged.add(call_id)
         call, tools, emit = self._open.pop(call_id), self._task.tools, self._task.emit
         kind, output, path = call.get("kind"), _output(call), _path(call)
         error = one_line(output, 300) or "The call failed." if call.get("status") != "completed" else None
         if kind == "execute":
             command = _command(call) or call.get("title", "")
-            took = round((time.monotonic() - call["began"]) * 1000)
+            took = round((ended - call["began"]) * 1000)
             data = CommandData(exit_code=_exit_code(call), timed_out=False, tests=tools.runs_tests(command))
             emit(EventType.COMMAND, output, command=command, duration_ms=took, data=data)
         elif kind == "read" and path:
@@ -72,7 +80,7 @@ class Actions:
         elif kind == "edit" and (call["diffs"] or path):
             for change in call["diffs"] or [{"path": path}]:
                 path = self._relative(change["path"])
-                diff = TextFile(change.get("oldText") or "").diff(TextFile(change.get("newText") or ""), path)
+                diff = await TextFile(change.get("oldText") or "").diff(TextFile(change.get("newText") or ""), path)
                 written = FileWriteData(diff="" if error else diff, error=error)
                 emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data=written)
         else:
@@ -85,11 +93,11 @@ class Actions:
         return path
 
 
-def _take_terminal(call: Json, extensions: Json) -> None:
+def _read_terminal_extensions(call: Json, extensions: Json) -> None:
     """Codex sends a command's output and exit code only through these extensions."""
     for name in ("terminal_output", "terminal_output_delta"):
         if piece := extensions.get(name):
-            call["terminal"] = clip(call.get("terminal", "") + piece.get("data", ""), _LONGEST_OUTPUT)
+            call["terminal"] = clip(call.get("terminal", "") + piece.get("data", ""), _MAX_OUTPUT_CHARS)
     if ending := extensions.get("terminal_exit"):
         call["exit"] = ending
 
@@ -119,9 +127,9 @@ def _output(call: Json) -> str:
 
 
 def _exit_code(call: Json) -> int | None:
-    """ACP has no field for it. Where the agent's own record has none either, its status must do."""
-    if call.get("status") == "failed" and (said := re.match(r"Exit code (\d+)\b", _output(call))):
-        return int(said[1])
+    """ACP has no field for the exit code. Look for it in the raw output, or else infer it from the status."""
+    if call.get("status") == "failed" and (match := re.match(r"Exit code (\d+)\b", _output(call))):
+        return int(match[1])
     raw = as_object(call.get("rawOutput")) or {}
     fields = raw | (as_object(raw.get("metadata")) or {}) | call.get("exit", {})
     codes = (fields[key] for key in _EXIT_CODES if isinstance(fields.get(key), int))

@@ -1,7 +1,7 @@
-"""One session with an outside agent: start it, hand it the briefing, grant what it asks, and log what it does."""
+"""One session with an outside agent: start it, send the briefing, grant its requests and log its actions."""
 
 import asyncio
-from contextlib import closing
+from contextlib import aclosing, closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from acp.connection import Connection
 from arena_mcp import __version__
 from arena_mcp.agents.acp.actions import Actions
 from arena_mcp.agents.acp.launch import launch
-from arena_mcp.agents.children import START_SECONDS, Stderr
+from arena_mcp.agents.children import START_TIMEOUT_SECONDS, Stderr
 from arena_mcp.agents.task import Task
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.events import EventType
@@ -30,37 +30,41 @@ class AcpAgent:
 
         async def answer(method: str, params: Any, is_notification: bool) -> Any:
             if method == "session/update":
-                return actions.update(params["update"])
+                return await actions.update(params["update"])
             if method == "session/request_permission":
                 return _grant(params["options"])
             if not is_notification:
                 raise RequestError.method_not_found(method)
             return None
 
-        async with launch(self.config, task) as child, Connection(answer, child.stdin, child.stdout) as connection:
-            with closing(Stderr(child.stderr)) as stderr, closing(actions):
+        async with (
+            launch(self.config, task) as child,
+            Connection(answer, child.stdin, child.stdout) as connection,
+            aclosing(actions),
+        ):
+            with closing(Stderr(child.stderr)) as stderr:
                 try:
-                    await self._converse(connection, task)
+                    await self._run_session(connection, task)
                 except (RequestError, ConnectionError, TimeoutError, KeyError, TypeError) as error:
                     what = f"was stopped: {child.stopped}" if child.stopped else _describe(error)
-                    raise self._fault(task, f"{what}.{await stderr.last_words()}") from None
+                    raise self._failure(task, f"{what}.{await stderr.summary()}") from None
                 if not task.model_client.metrics.model_calls:
-                    raise self._fault(task, f"ended its turn. {actions.said}{await stderr.last_words()}")
+                    raise self._failure(task, f"finished. {actions.first_message}{await stderr.summary()}")
 
-    async def _converse(self, connection: Connection, task: Task) -> None:
-        # The arena offers no files or terminal of its own: the agent is inside the sandbox, and uses its own tools.
-        hello = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
+    async def _run_session(self, connection: Connection, task: Task) -> None:
+        # Arena offers no file or terminal capabilities, because the agent runs in the sandbox with its own tools.
+        protocol = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
         with task.tools.clock.waiting():
-            async with asyncio.timeout(START_SECONDS):
-                about = {"clientInfo": {"name": "arena-mcp", "version": __version__}}
-                await connection.send_request("initialize", hello | about)
+            async with asyncio.timeout(START_TIMEOUT_SECONDS):
+                client_info = {"clientInfo": {"name": "arena-mcp", "version": __version__}}
+                await connection.send_request("initialize", protocol | client_info)
                 session = await connection.send_request("session/new", {"cwd": task.workspace.root, "mcpServers": []})
         task.emit(EventType.PHASE, "Working", phase="working")
         prompt = [{"type": "text", "text": text} for text in (self.config.prompt, task.briefing.text) if text]
         await connection.send_request("session/prompt", {"sessionId": session["sessionId"], "prompt": prompt})
 
-    def _fault(self, task: Task, what: str) -> LaneFailure:
-        """An agent that never reached the model was set up wrongly, which says nothing of its skill."""
+    def _failure(self, task: Task, what: str) -> LaneFailure:
+        """An agent that never called the model is misconfigured, so the lane does not count as a loss."""
         if task.model_client.metrics.model_calls:
             return LaneFailure(Failure.AGENT_CRASHED, f"{self.name} {what}")
         return LaneFailure(
@@ -71,7 +75,7 @@ class AcpAgent:
 
 
 def _grant(options: list[dict[str, Any]]) -> dict[str, Any]:
-    """The sandbox is the limit. Only once: an agent may save a lasting permission in the repository."""
+    """Allow everything, since the sandbox confines it. Prefer once, or it may save the permission in the repository."""
     for kind in ("allow_once", "allow_always"):
         for option in options:
             if option.get("kind") == kind:
@@ -83,5 +87,5 @@ def _describe(error: Exception) -> str:
     if isinstance(error, RequestError):
         return f"reported an error: {one_line(f'{error} {error.data or str()}', 400).rstrip('.')}"
     if isinstance(error, TimeoutError):
-        return f"opened no session in {START_SECONDS} s"
-    return "exited" if isinstance(error, ConnectionError) else "gave an answer that is not ACP"
+        return f"did not open a session within {START_TIMEOUT_SECONDS} s"
+    return "exited" if isinstance(error, ConnectionError) else "sent a response that is not valid ACP"

@@ -1,4 +1,4 @@
-"""From an entry in `config.toml` to a process in the lane's sandbox."""
+"""Starts the program of an entry in `config.toml` inside the lane's sandbox."""
 
 import os
 import shlex
@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from arena_mcp.agents.children import gateway_socket
 from arena_mcp.agents.task import Task
+from arena_mcp.agents.task_model import gateway_socket
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.home import locate
 from arena_mcp.sandbox import which
@@ -17,7 +17,7 @@ from arena_mcp.sandbox.host.view import installation, is_virtual_python, virtual
 from arena_mcp.sandbox.workspace import Spawned
 from arena_mcp.settings import AgentConfig, Settings
 
-_UNKNOWN_WINDOW = 128_000
+_DEFAULT_WINDOW = 128_000
 
 
 def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[str]]:
@@ -34,7 +34,8 @@ def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[
     if not found:
         raise ArenaError(f'There is no program "{name}".')
     program = Path(found).parent.resolve() / Path(found).name
-    # The sandbox shows a link as a file, from where a script would not find its package. Python goes by the link.
+    # The sandbox shows a symlink as a plain file, so a linked script would not find its package. Resolve the link,
+    # except for a virtual environment's Python, which finds its environment from the link's own path.
     return program if is_virtual_python(program) else program.resolve(), arguments
 
 
@@ -51,26 +52,26 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     home = workspace.home
     values = {
         "{model}": task.model_client.model.name,
-        "{window}": str(task.model_client.window or _UNKNOWN_WINDOW),
+        "{window}": str(task.model_client.window or _DEFAULT_WINDOW),
         "{home}": home,
     }
 
-    def filled(text: str) -> str:
+    def substitute(text: str) -> str:
         for placeholder, value in values.items():
             text = text.replace(placeholder, value)
         return text
 
     env = {"HOME": home, "PATH": os.pathsep.join([*map(str, folders), workspace.env["PATH"]])}
-    env |= {name: filled(value) for name, value in config.env.items()}
-    # The gateway's address is known only once the process runs, so it waits for a line while its files are written.
-    command = f'mkdir -p "$HOME" && read -r _ && exec {shlex.join([str(program), *map(filled, arguments)])}'
+    env |= {name: substitute(value) for name, value in config.env.items()}
+    # The gateway's address is known only after the process starts, so it waits on stdin while its files are written.
+    command = f'mkdir -p "$HOME" && read -r _ && exec {shlex.join([str(program), *map(substitute, arguments)])}'
     async with (
-        gateway_socket(task) as socket,
+        gateway_socket(task.model_client) as socket,
         workspace.spawn(command, env=env, bridge=socket, paths=readable) as child,
     ):
         values["{gateway}"] = child.gateway
         for name, content in config.files.items():
-            await workspace.write(f"{home}/{name.removeprefix('~/')}", filled(content).encode())
+            await workspace.write(f"{home}/{name.removeprefix('~/')}", substitute(content).encode())
         child.stdin.write(b"\n")
         yield child
 

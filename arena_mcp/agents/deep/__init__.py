@@ -1,1 +1,1 @@
-"""The `deepagents` entrant: the real harness, on the lane's model and workspace."""
+"""The `deepagents` agent: LangChain's Deep Agents harness, running on the lane's model and workspace."""

@@ -1,4 +1,4 @@
-"""`create_deep_agent` as it ships, but for its four shared tools, which are the arena's."""
+"""The standard `create_deep_agent`, with Arena's four shared tools in place of its own."""
 
 import asyncio
 import threading
@@ -25,11 +25,10 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.types import Command
 
+from arena_mcp.agents.chat_model import chat_model, tool_schema
 from arena_mcp.agents.deep.backend import ArenaBackend
-from arena_mcp.agents.deep.lane import TASK
-from arena_mcp.agents.deep.model import LineModel, schema_of
 from arena_mcp.agents.schemas import SCHEMAS
-from arena_mcp.agents.task import Task
+from arena_mcp.agents.task import CURRENT_TASK, Task, as_current
 from arena_mcp.agents.toolbox import SCRATCH
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.events import EventType
@@ -40,37 +39,34 @@ Result = ToolMessage | Command[Any]
 register_harness_profile(
     "arena:solo", HarnessProfile(general_purpose_subagent=GeneralPurposeSubagentProfile(enabled=False))
 )
-_building = threading.Lock()
-_PROMPTED_TOKENS = 500
+_build_lock = threading.Lock()
+_PROMPTED_TOOLS_TOKENS = 500
 
 
 class DeepAgent:
     def __init__(self, config: AgentConfig) -> None:
-        self._design = (config.prompt, bool(config.planning), config.subagents)
+        self._options = (config.prompt, bool(config.planning), config.subagents)
 
     async def solve(self, task: Task) -> None:
         with task.tools.clock.waiting():
             graph = await asyncio.to_thread(self._graph, task.model_client.window)
         task.emit(EventType.PHASE, "Working", phase="working")
-        token = TASK.set(task)
-        try:
+        with as_current(task):
             await graph.ainvoke({"messages": [{"role": "user", "content": task.briefing.text}]})
-        finally:
-            TASK.reset(token)
 
     def _graph(self, window: int | None) -> Runnable[Any, Any]:
-        with _building:
-            return _build(*self._design, window)
+        with _build_lock:
+            return _build(*self._options, window)
 
 
 class SharedTools(FilesystemMiddleware[Any, Any]):
-    """Under the stock middleware's name it takes that one's place, in subagents too."""
+    """Has the same name as the standard middleware, and so replaces it, in subagents too."""
 
     def __init__(self, backend: CompositeBackend) -> None:
         descriptions = {name: schema["function"]["description"] for name, schema in SCHEMAS.items()}
         super().__init__(backend=backend, custom_tool_descriptions=descriptions)
-        further = [tool for tool in self.tools if tool.name not in SCHEMAS]
-        self.tools = [*(_shared(**schema["function"]) for schema in SCHEMAS.values()), *further]
+        others = [tool for tool in self.tools if tool.name not in SCHEMAS]
+        self.tools = [*(_shared_tool(**schema["function"]) for schema in SCHEMAS.values()), *others]
 
     @property
     def name(self) -> str:
@@ -80,13 +76,13 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
         try:
             return await super().awrap_model_call(request, handler)
         except ContextOverflowError:
-            raise _overflow(request) from None
+            raise _overflow_failure(request) from None
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        call, tools = request.tool_call, TASK.get().tools
-        # All wait at this one place, which keeps their order. A subagent's calls take turns of their own.
+        call, tools = request.tool_call, CURRENT_TASK.get().tools
+        # One lock keeps the calls in order. `task` must not hold it, because the subagent's own calls need it.
         async with nullcontext() if call["name"] == "task" else tools.exclusive():
             if call["name"] in SCHEMAS:
                 return await handler(request)
@@ -96,20 +92,18 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
         return result
 
 
-def _shared(name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
+def _shared_tool(name: str, description: str, parameters: dict[str, Any]) -> BaseTool:
     async def call(**arguments: Any) -> str:
-        return await TASK.get().tools.perform(name, arguments)
+        return await CURRENT_TASK.get().tools.perform(name, arguments)
 
     return StructuredTool(name=name, description=description, args_schema=parameters, coroutine=call)
 
 
 @lru_cache(maxsize=32)
 def _build(prompt: str | None, planning: bool, subagents: bool, window: int | None) -> Runnable[Any, Any]:
-    # Without a profile, the harness summarises only at 170,000 tokens.
-    model = LineModel(
-        model_name="team" if subagents else "solo", profile={"max_input_tokens": window} if window else None
-    )
-    # What it offloads goes to the scratch folder, and so stays out of the patch.
+    # Unless it knows the window, the harness summarizes only at 170,000 tokens.
+    model = chat_model("team" if subagents else "solo", window)
+    # Offloaded history goes to the scratch folder, which keeps it out of the patch.
     backend = CompositeBackend(ArenaBackend(), {}, artifacts_root=SCRATCH)
     middleware: list[AgentMiddleware[Any, Any, Any]] = [
         SharedTools(backend),
@@ -121,20 +115,21 @@ def _build(prompt: str | None, planning: bool, subagents: bool, window: int | No
 
 
 def _count_tokens(messages: Iterable[Any], *, tools: list[Any] | None = None) -> int:
-    """The stock count, without deriving every schema afresh. Prompted tools take a line each, not a schema."""
-    if TASK.get().model_client.model.tools == "prompted":
-        return count_tokens_approximately(messages) + _PROMPTED_TOKENS
-    return count_tokens_approximately(messages, tools=[schema_of(tool) for tool in tools or ()])
+    """The standard estimate, with cached schemas. Prompted tools are described in one line each, not by a schema."""
+    if CURRENT_TASK.get().model_client.model.tools == "prompted":
+        return count_tokens_approximately(messages) + _PROMPTED_TOOLS_TOKENS
+    return count_tokens_approximately(messages, tools=[tool_schema(tool) for tool in tools or ()])
 
 
-def _overflow(request: ModelRequest[Any]) -> LaneFailure:
-    """The harness gives up by its own estimate, before the gateway sees the request."""
-    line = TASK.get().model_client
-    window = f"the model's window of {line.window or 0:,} tokens"
-    if line.metrics.model_calls:
+def _overflow_failure(request: ModelRequest[Any]) -> LaneFailure:
+    """The harness gives up based on its own estimate, before the gateway sees the request."""
+    client = CURRENT_TASK.get().model_client
+    window = f"the model's window of {client.window or 0:,} tokens"
+    if client.metrics.model_calls:
         return LaneFailure(Failure.CONTEXT_OVERFLOW, f"Deep Agents could not fit its conversation in {window}.")
     needed = _count_tokens(filter(None, [request.system_message, *request.messages]), tools=request.tools)
     return LaneFailure(
         Failure.WINDOW_TOO_SMALL,
-        f"Deep Agents' first prompt is about {needed:,} tokens, too much for {window}. Give the model a larger one.",
+        f"Deep Agents' first prompt is about {needed:,} tokens, which does not fit in {window}. "
+        "Use a larger context window.",
     )

@@ -1,6 +1,6 @@
-"""The lane's workspace as a Deep Agents backend, for the harness's further tools and the history it offloads.
+"""The lane's workspace as a Deep Agents backend, for the harness's other tools and its offloaded history.
 
-All of it is async: the stock synchronous methods run in threads, which would outlive the lane's cancellation.
+Every method is async. The default ones run in threads, which would keep running after the lane is cancelled.
 """
 
 import asyncio
@@ -24,12 +24,12 @@ from deepagents.backends.protocol import (
 )
 from deepagents.backends.utils import compile_grep_include_glob, create_file_data, slice_read_response
 
-from arena_mcp.agents.deep.lane import TASK
 from arena_mcp.agents.editing import TextFile
-from arena_mcp.agents.toolbox import MISTAKES
+from arena_mcp.agents.task import CURRENT_TASK
+from arena_mcp.agents.toolbox import TOOL_ERRORS
 
 _MATCH = re.compile(r"^(?:\./)?(.+?):(\d+):(.{0,300})", re.MULTILINE)
-_MOST_PATHS = 500
+_MAX_PATHS = 500
 
 
 class ArenaBackend(SandboxBackendProtocol):
@@ -38,46 +38,46 @@ class ArenaBackend(SandboxBackendProtocol):
         return "arena"
 
     async def aexecute(self, command: str, *, timeout: int | None = None) -> ExecuteResponse:
-        done = await TASK.get().tools.run(command)
+        done = await CURRENT_TASK.get().tools.run(command)
         return ExecuteResponse(done.output, done.exit_code, done.truncated)
 
     async def als(self, path: str) -> LsResult:
         try:
-            prefix, names = await _under(path)
-        except MISTAKES as error:
+            prefix, names = await _list_folder(path)
+        except TOOL_ERRORS as error:
             return LsResult(error=f"{path}: {error}")
         entries = sorted({"".join(name.partition("/")[:2]) for name in names})
         return LsResult(entries=[FileInfo(path=f"/{prefix}{entry}", is_dir=entry.endswith("/")) for entry in entries])
 
     async def aglob(self, pattern: str, path: str | None = None) -> GlobResult:
         try:
-            prefix, names = await _under(path or "/")
+            prefix, names = await _list_folder(path or "/")
             matches = compile_grep_include_glob(_resolve(pattern) if pattern.startswith("/") else pattern)
-        except MISTAKES as error:
+        except TOOL_ERRORS as error:
             return GlobResult(error=f"{path or pattern}: {error}")
         found = await asyncio.to_thread(lambda: sorted(filter(matches, names)))
-        infos = [FileInfo(path=f"/{prefix}{name}", is_dir=False) for name in found[:_MOST_PATHS]]
-        return GlobResult(matches=infos, truncated=len(found) > _MOST_PATHS)
+        infos = [FileInfo(path=f"/{prefix}{name}", is_dir=False) for name in found[:_MAX_PATHS]]
+        return GlobResult(matches=infos, truncated=len(found) > _MAX_PATHS)
 
     async def agrep(
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
     ) -> GrepResult:
-        task = TASK.get()
+        task = CURRENT_TASK.get()
         try:
-            place = _resolve(path or "/")
+            target = _resolve(path or "/")
             wanted = compile_grep_include_glob(glob or "**")
-            if "\0" in pattern + place or len(pattern.encode()) > 10_000:
+            if "\0" in pattern + target or len(pattern.encode()) > 10_000:
                 raise ValueError("the pattern must be a short text")
-        except MISTAKES as error:
+        except TOOL_ERRORS as error:
             return GrepResult(error=f"Error: {error}")
         skipped = "--exclude-dir=.git --exclude-dir=node_modules --exclude-dir=.venv"
-        command = f"grep -rnHIF {skipped} -e {shlex.quote(pattern)} -- {shlex.quote(place)}"
+        command = f"grep -rnHIF {skipped} -e {shlex.quote(pattern)} -- {shlex.quote(target)}"
         with task.tools.clock.busy():
             done = await task.workspace.run(command, timeout=task.limits.command_timeout_seconds)
         found = [
             GrepMatch(path=f"/{file.lstrip('/')}", line=int(line), text=text)
             for file, line, text in _MATCH.findall(done.output)
-            if wanted(file.removeprefix(f"{place}/"))
+            if wanted(file.removeprefix(f"{target}/"))
         ]
         if not found and done.exit_code not in (0, 1):
             return GrepResult(error=f"Error: {task.tools.report(done)}")
@@ -87,7 +87,7 @@ class ArenaBackend(SandboxBackendProtocol):
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> ReadResult:
         try:
             return slice_read_response(create_file_data((await _load(file_path)).text), offset, limit)
-        except MISTAKES as error:
+        except TOOL_ERRORS as error:
             return ReadResult(error=f"{file_path}: {error}")
 
     async def awrite(self, file_path: str, content: str) -> WriteResult:
@@ -97,8 +97,8 @@ class ArenaBackend(SandboxBackendProtocol):
     async def aedit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> EditResult:
         try:
             edited = (await _load(file_path)).edited(old_string, new_string, replace_all)
-            await TASK.get().workspace.write(_resolve(file_path), edited.dump())
-        except MISTAKES as error:
+            await CURRENT_TASK.get().workspace.write(_resolve(file_path), edited.dump())
+        except TOOL_ERRORS as error:
             return EditResult(error=f"{file_path}: {error}")
         return EditResult(path=file_path)
 
@@ -107,13 +107,13 @@ class ArenaBackend(SandboxBackendProtocol):
         raise NotImplementedError
 
     async def adelete(self, file_path: str) -> DeleteResult:
-        workspace = TASK.get().workspace
+        workspace = CURRENT_TASK.get().workspace
         try:
             path = _resolve(file_path)
             if path == "." or not await workspace.exists(path):
                 return DeleteResult(error=f"Error: {file_path} is not a file or folder inside the repository.")
             await workspace.remove(path)
-        except MISTAKES as error:
+        except TOOL_ERRORS as error:
             return DeleteResult(error=f"Error: {file_path}: {error}")
         return DeleteResult(path=file_path)
 
@@ -121,9 +121,9 @@ class ArenaBackend(SandboxBackendProtocol):
         responses = []
         for path, content in files:
             try:
-                await TASK.get().workspace.write(_resolve(path), content)
+                await CURRENT_TASK.get().workspace.write(_resolve(path), content)
                 responses.append(FileUploadResponse(path))
-            except MISTAKES as error:
+            except TOOL_ERRORS as error:
                 responses.append(FileUploadResponse(path, error=str(error)))
         return responses
 
@@ -131,26 +131,28 @@ class ArenaBackend(SandboxBackendProtocol):
         responses = []
         for path in paths:
             try:
-                responses.append(FileDownloadResponse(path, await TASK.get().workspace.read(_resolve(path))))
-            except MISTAKES as error:
+                responses.append(FileDownloadResponse(path, await CURRENT_TASK.get().workspace.read(_resolve(path))))
+            except TOOL_ERRORS as error:
                 reason = "file_not_found" if isinstance(error, FileNotFoundError) else str(error)
                 responses.append(FileDownloadResponse(path, error=reason))
         return responses
 
 
 def _resolve(path: str) -> str:
-    return TASK.get().tools.resolve(path)
+    return CURRENT_TASK.get().tools.resolve(path)
 
 
 async def _load(path: str) -> TextFile:
-    return TextFile.load(await TASK.get().workspace.read(_resolve(path)))
+    return TextFile.load(await CURRENT_TASK.get().workspace.read(_resolve(path)))
 
 
-async def _under(path: str) -> tuple[str, list[str]]:
+async def _list_folder(path: str) -> tuple[str, list[str]]:
     """A folder's prefix, and the files below it without that prefix."""
     folder = _resolve(path)
     prefix = "" if folder == "." else f"{folder}/"
-    names = [file.removeprefix(prefix) for file in await TASK.get().workspace.files() if file.startswith(prefix)]
+    names = [
+        file.removeprefix(prefix) for file in await CURRENT_TASK.get().workspace.files() if file.startswith(prefix)
+    ]
     if prefix and not names:
         raise ValueError("there is no such folder, or it holds only files that git ignores")
     return prefix, names

@@ -1,1 +1,1 @@
-"""The user's own Python agents. Each lane gets a child process, so that none can take the manager down."""
+"""Users' own Python agents. Each lane runs its agent in a child process, so that a crash cannot stop the manager."""

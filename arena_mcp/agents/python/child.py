@@ -1,4 +1,4 @@
-"""The child's side: load the user's agent and give it a task whose calls the manager makes."""
+"""The child process: load the user's agent and give it a `Task` that forwards each call to the manager."""
 
 import asyncio
 import inspect
@@ -9,11 +9,12 @@ import pkgutil
 import signal
 import threading
 import traceback
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from arena_mcp.agents.briefing import Briefing
 from arena_mcp.agents.schemas import Json
+from arena_mcp.agents.task import Task
+from arena_mcp.agents.task_model import TaskModel
 from arena_mcp.agents.toolbox import Toolbox
 from arena_mcp.domain.requests import Limits
 
@@ -26,14 +27,14 @@ class Pipe:
         os.dup2(2, 1)
         self._ids = itertools.count()
         self._waiting: dict[int, asyncio.Future[Any]] = {}
-        self.order: Json = json.loads(self._incoming.readline())
+        self.setup: Json = json.loads(self._incoming.readline())
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, **message: Any) -> None:
         self._outgoing.write(json.dumps(message) + "\n")
         self._outgoing.flush()
 
-    async def ask(self, method: str, *arguments: Any) -> Any:
+    async def call(self, method: str, *arguments: Any) -> Any:
         number = next(self._ids)
         answer = self._waiting[number] = asyncio.get_running_loop().create_future()
         self.send(id=number, method=method, arguments=arguments)
@@ -46,17 +47,23 @@ class Pipe:
                 if (answer := self._waiting.pop(message["id"], None)) and not answer.get_loop().is_closed():
                     answer.get_loop().call_soon_threadsafe(answer.set_result, message["result"])
         finally:
-            # The manager is gone. This process leads its own group, which holds whatever the agent started.
+            # The manager has exited. Kill this process group, which includes anything that the agent started.
             os.killpg(os.getpid(), signal.SIGKILL)
 
 
-@dataclass
-class RemoteTools:
-    _pipe: Pipe
-    schemas = staticmethod(Toolbox.schemas)
+class _Remote:
+    """The base of the objects that stand in for the manager's. They have only the documented attributes."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"`{name}` is not available to a Python agent. See docs/agents.md for what `task` offers.")
+
+
+class RemoteTools(_Remote, Toolbox):
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe = pipe
 
     async def call(self, name: str, arguments: Json | str) -> str:
-        return str(await self._pipe.ask("tool", name, arguments))
+        return str(await self._pipe.call("tool", name, arguments))
 
     async def execute(self, command: str) -> str:
         return await self.call("execute", {"command": command})
@@ -72,41 +79,42 @@ class RemoteTools:
         return await self.call("edit_file", {"file_path": file_path, **change})
 
 
-@dataclass
-class RemoteModel:
-    _pipe: Pipe
-    name: str
-    window: int | None
+class RemoteModel(_Remote, TaskModel):
+    # Plain attributes here, in place of the base class's properties.
+    name = ""
+    window: int | None = None
 
-    async def complete(self, request: Json) -> Json:
-        answer = await self._pipe.ask("complete", request)
+    def __init__(self, pipe: Pipe, name: str, window: int | None) -> None:
+        self._pipe = pipe
+        self.name = name
+        self.window = window
+
+    async def complete(self, request: Json, **options: Any) -> Json:
+        answer = await self._pipe.call("complete", request, options)
         self.window = answer["window"]
         return dict(answer["response"])
 
     async def socket(self) -> str:
-        """The path of a unix socket that serves the same model over HTTP, for client libraries."""
-        return str(await self._pipe.ask("socket"))
+        return str(await self._pipe.call("socket"))
 
 
-@dataclass
-class RemoteTask:
-    _pipe: Pipe
-    briefing: Briefing
-    tools: RemoteTools
-    model: RemoteModel
-    limits: Limits
+class RemoteTask(_Remote, Task):
+    def __init__(self, pipe: Pipe) -> None:
+        self._pipe = pipe
+        self.briefing = Briefing(**pipe.setup["briefing"])
+        self.tools = RemoteTools(pipe)
+        self.model = RemoteModel(pipe, **pipe.setup["model"])
+        self.limits = Limits(**pipe.setup["limits"])
 
     async def phase(self, name: str) -> None:
-        await self._pipe.ask("phase", name)
+        await self._pipe.call("phase", name)
 
 
 def main() -> None:
     pipe = Pipe()
-    order = pipe.order
-    model, limits = RemoteModel(pipe, **order["model"]), Limits(**order["limits"])
-    task = RemoteTask(pipe, Briefing(**order["briefing"]), RemoteTools(pipe), model, limits)
+    task = RemoteTask(pipe)
     try:
-        solve = _load(order["factory"])
+        solve = _load(pipe.setup["factory"])
         pipe.send(ready=True)
         asyncio.run(solve(task))
     except Exception as error:
@@ -116,7 +124,7 @@ def main() -> None:
 
 
 def _load(name: str) -> Any:
-    """A class or function that makes an agent; or, for short, the agent's `async def solve(task)` itself."""
+    """Return the agent's `solve`. `name` is a class or function that makes an agent, or an `async def solve(task)`."""
     factory = pkgutil.resolve_name(name)
     if inspect.iscoroutinefunction(factory):
         return factory

@@ -1,4 +1,4 @@
-"""The manager's side: start the child, then make its tool and model calls for it until it is done."""
+"""The manager's side: start the child process, then run its tool and model calls until it finishes."""
 
 import asyncio
 import json
@@ -6,14 +6,13 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from arena_mcp.agents.children import START_SECONDS, Stderr, gateway_socket
+from arena_mcp.agents.children import START_TIMEOUT_SECONDS, Stderr
 from arena_mcp.agents.schemas import Json
 from arena_mcp.agents.task import Task
-from arena_mcp.agents.tracing import complete
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.event_data import WARNING
 from arena_mcp.domain.events import EventType
@@ -22,8 +21,8 @@ from arena_mcp.domain.text import one_line
 from arena_mcp.home import locate
 from arena_mcp.settings import AgentConfig, Settings
 
-_LONGEST_MESSAGE = 2**26
-_PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR")
+_MAX_MESSAGE_BYTES = 2**26
+_INHERITED_VARIABLES = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class PythonAgent:
     config: AgentConfig
 
     async def solve(self, task: Task) -> None:
-        async with _child(self.config, task.settings) as child:
+        async with _child_process(self.config, task.settings) as child:
             assert child.stderr
             with closing(Stderr(child.stderr)) as stderr:
                 await self._start(child, task, stderr)
@@ -42,22 +41,22 @@ class PythonAgent:
                     task.emit(EventType.NOTICE, ending["traceback"], data=WARNING)
                     raise LaneFailure(Failure.AGENT_CRASHED, f"{self.name} crashed: {one_line(ending['error'], 300)}")
                 if not ending:
-                    raise LaneFailure(Failure.AGENT_CRASHED, f"{self.name}'s process ended.{await stderr.last_words()}")
+                    raise LaneFailure(Failure.AGENT_CRASHED, f"{self.name}'s process ended.{await stderr.summary()}")
 
     async def _start(self, child: asyncio.subprocess.Process, task: Task, stderr: Stderr) -> None:
-        """Its imports are off the clock, like those of the built-in agents, and failing at them is no loss."""
-        order = {
+        """Wait for the agent to load. This is not timed, and a failure to load does not count as a loss."""
+        setup = {
             "factory": self.config.factory,
             "briefing": vars(task.briefing),
             "limits": task.limits.model_dump(include=set(Limits.model_fields)),
-            "model": {"name": task.model_client.model.name, "window": task.model_client.window},
+            "model": {"name": task.model.name, "window": task.model.window},
         }
-        _send(child, order)
-        answer: Json = {"error": f"It was not ready in {START_SECONDS} s"}
+        _send(child, setup)
+        answer: Json = {"error": f"It did not load within {START_TIMEOUT_SECONDS} s"}
         with task.tools.clock.waiting(), suppress(TimeoutError):
-            answer = await asyncio.wait_for(_receive(child), START_SECONDS)
+            answer = await asyncio.wait_for(_receive(child), START_TIMEOUT_SECONDS)
         if "ready" not in answer:
-            cause = f"{answer['error'].rstrip('.')}." if answer else f"Its process ended.{await stderr.last_words()}"
+            cause = f"{answer['error'].rstrip('.')}." if answer else f"Its process ended.{await stderr.summary()}"
             fix = f"Check `factory` and `paths` under [agents.{self.name}] in config.toml."
             raise LaneFailure(Failure.AGENT_UNAVAILABLE, f"Cannot load {self.config.factory}. {cause} {fix}")
 
@@ -65,11 +64,10 @@ class PythonAgent:
 class _Session:
     def __init__(self, child: asyncio.subprocess.Process, task: Task) -> None:
         self._child, self._task = child, task
-        self._resources = AsyncExitStack()
 
     async def serve(self) -> Json:
-        """The child's last message, or an empty one if it died. A `LaneFailure` in any call ends the lane."""
-        async with self._resources, asyncio.TaskGroup() as group:
+        """Return the child's last message, or an empty one if it died. A `LaneFailure` in any call ends the lane."""
+        async with asyncio.TaskGroup() as group:
             calls: set[asyncio.Task[None]] = set()
             while "method" in (message := await _receive(self._child)):
                 calls.add(call := group.create_task(self._answer(message)))
@@ -85,22 +83,22 @@ class _Session:
             case "tool":
                 result = await task.tools.call(*arguments)
             case "complete":
-                result = {"response": await complete(task, *arguments), "window": task.model_client.window}
+                request, options = arguments
+                result = {"response": await task.model.complete(request, **options), "window": task.model.window}
             case "socket":
-                result = str(await self._resources.enter_async_context(gateway_socket(task)))
+                result = await task.model.socket()
             case "phase":
-                name = one_line(arguments[0], 40)
-                task.emit(EventType.PHASE, name, phase=name)
+                await task.phase(*arguments)
         _send(self._child, {"id": message["id"], "result": result})
 
 
 @asynccontextmanager
-async def _child(config: AgentConfig, settings: Settings) -> AsyncIterator[asyncio.subprocess.Process]:
-    """It gets none of the client's keys, and never imports from the client's folder, which may be anyone's code."""
+async def _child_process(config: AgentConfig, settings: Settings) -> AsyncIterator[asyncio.subprocess.Process]:
+    """The child gets none of the client's API keys. It does not import from the client's folder, which is untrusted."""
     folders = [*(locate(path, settings.environ, settings.home) for path in config.paths), settings.home]
     inherited = settings.environ.get("PYTHONPATH", "").split(os.pathsep)
     folders += [locate(path, settings.environ, settings.cwd) for path in inherited if path]
-    env = {name: settings.environ[name] for name in _PASSED_ON if name in settings.environ}
+    env = {name: settings.environ[name] for name in _INHERITED_VARIABLES if name in settings.environ}
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "arena_mcp.agents.python.child"),
         stdin=asyncio.subprocess.PIPE,
@@ -108,7 +106,7 @@ async def _child(config: AgentConfig, settings: Settings) -> AsyncIterator[async
         stderr=asyncio.subprocess.PIPE,
         env=env | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | config.env,
         cwd=settings.home,
-        limit=_LONGEST_MESSAGE,
+        limit=_MAX_MESSAGE_BYTES,
         start_new_session=True,
     )
     try:

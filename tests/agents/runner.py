@@ -1,4 +1,4 @@
-"""One agent's attempt on a real fork, through the real gateway, without the manager around it."""
+"""Runs one agent on a real fork, through the real gateway, without a manager."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,11 +16,11 @@ from tests.support.model_server import ModelServer, fixes
 
 GREETING = {"src/greet.sh": "echo helo\n", "check.sh": 'test "$(sh src/greet.sh)" = hello\n'}
 FIXES_GREETING = fixes("src/greet.sh", "helo", "hello")
-MANUAL = Path(__file__).parents[2] / "docs/agents.md"
+DOCS_PAGE = Path(__file__).parents[2] / "docs/agents.md"
 
 
-def from_manual(language, beginning):
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", MANUAL.read_text(), re.DOTALL | re.MULTILINE)
+def from_docs(language, beginning):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", DOCS_PAGE.read_text(), re.DOTALL | re.MULTILINE)
     return next(block for block in blocks if block.startswith(beginning))
 
 
@@ -40,7 +40,7 @@ class Outcome:
     log: Log
     server: ModelServer
     patch: str
-    fault: LaneFailure | None
+    ending: LaneFailure | None
     metrics: object
 
     @property
@@ -49,12 +49,12 @@ class Outcome:
 
     @property
     def results(self):
-        """What the tools answered, as the last request carried it."""
+        """The tool results in the last request to the model."""
         return [message["content"] for message in self.server.requests[-1]["messages"] if message["role"] == "tool"]
 
 
 @dataclass
-class Bench:
+class AgentRunner:
     home: Path
 
     def challenge(self, repo=GREETING, **fields):
@@ -67,7 +67,7 @@ class Bench:
 
     async def run(
         self,
-        name,
+        agent,
         script=FIXES_GREETING,
         *,
         challenge=None,
@@ -78,22 +78,23 @@ class Bench:
         **limits,
     ):
         challenge, limits = challenge or self.challenge(), Limits(**limits)
-        gateway, log, clock, fault = Gateway(), Log(), Clock(), None
+        gateway, log, clock, ending = Gateway(), Log(), Clock(), None
         with ModelServer(script) as server:
             settings = self.settings(config, **server.environ | (env or {}))
-            agent = await load_agent(name, settings, challenge)
+            if isinstance(agent, str):
+                agent = await load_agent(agent, settings, challenge)
             try:
                 model = await gateway.resolve(settings, None, limits)
                 async with (
-                    gateway.open(model, settings, limits, log, clock) as line,
+                    gateway.open(model, settings, limits, log, clock) as client,
                     fork_of(challenge, settings) as fork,
                 ):
                     briefing = await brief(challenge, await fork.files(), failure, left_out)
                     tools = Toolbox(fork, limits, log, clock, challenge.test_command)
                     try:
-                        await attempt(agent, Task(briefing, tools, line, limits, log, fork, settings))
+                        await attempt(agent, Task(briefing, tools, client, limits, log, fork, settings))
                     except LaneFailure as error:
-                        fault = error
-                    return Outcome(log, server, await fork.diff(), fault, line.metrics)
+                        ending = error
+                    return Outcome(log, server, await fork.diff(), ending, client.metrics)
             finally:
                 await gateway.aclose()

@@ -27,4 +27,4 @@ async def serve_dashboard(listener: socket.socket, caller: Caller, token: str, p
     from arena_mcp.web import Guard, dashboard
 
     app = Guard(dashboard(caller), token=token, hosts=["127.0.0.1"], public_url=public_url)
-    await BackgroundServer(app).serve([listener])
+    await BackgroundServer(app, lifespan="off").serve([listener])

@@ -72,9 +72,7 @@ class GatewayChatModel(ChatOpenAI):
         for message, converted in zip(messages, payload["messages"], strict=True):
             # A file name can contain a lone surrogate, which the library cannot encode.
             converted["content"] = message.text.encode(errors="replace").decode()
-        # The library checks named fields against its types, on the event loop, which is slow for a long conversation.
-        body = {field: payload.pop(field) for field in ("messages", "tools") if field in payload}
-        return payload | {"messages": [], "extra_body": body}
+        return payload
 
     def _create_chat_result(self, response: Any, generation_info: Json | None = None) -> ChatResult:
         result = super()._create_chat_result(response, generation_info)

@@ -46,5 +46,5 @@ print("A banner that is not JSON", flush=True)
 while line := sys.stdin.readline():
     request = json.loads(line)
     if "method" in request:
-        stock = {"protocolVersion": 1, "sessionId": "s"}
-        send(id=request["id"], result=work(request["params"]["prompt"]) if "prompt" in request["params"] else stock)
+        default = {"protocolVersion": 1, "sessionId": "s"}
+        send(id=request["id"], result=work(request["params"]["prompt"]) if "prompt" in request["params"] else default)

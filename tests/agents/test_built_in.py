@@ -223,13 +223,16 @@ async def test_lanes_that_share_one_harness_use_their_own_forks(tmp_path):
 
 async def test_the_documented_variants_change_the_prompt_the_planning_and_the_subagents(runner):
     config = from_docs("toml", "[agents.careful]") + '[agents.same]\nbase = "deepagents"'
-    stock, same, careful, planless = [
+    default, same, careful, planless = [
         await runner.run(name, config=config) for name in ("deepagents", "same", "careful", "planless")
     ]
-    assert same.server.requests[0] == stock.server.requests[0]
-    assert set(offered(careful.server.requests[0])) ^ set(offered(stock.server.requests[0])) == {"task", "write_todos"}
+    assert same.server.requests[0] == default.server.requests[0]
+    assert set(offered(careful.server.requests[0])) ^ set(offered(default.server.requests[0])) == {
+        "task",
+        "write_todos",
+    }
     assert careful.server.requests[0]["messages"][0]["content"].startswith("Reproduce the failure")
-    assert planless.phases == ROUND[1:] and planless.patch == careful.patch == stock.patch
+    assert planless.phases == ROUND[1:] and planless.patch == careful.patch == default.patch
 
 
 async def test_oracle_applies_the_reference_and_noop_nothing(runner):

@@ -44,7 +44,11 @@ ATTRIBUTES = {
     ],
     "catalog.catalog": [("Catalog", "freezer", "cache")],
     "judge.runners.base": [("TestSession", "plant", "add_file"), ("TestSession", "uproot", "remove_added_files")],
-    "sandbox.base": [("Sandbox", "kit_inside", "python_tools_inside")],
+    "sandbox.base": [
+        ("Sandbox", "kit_inside", "python_tools_inside"),
+        ("ForkPaths", "kit", "python_tools"),
+        ("ForkPaths", "door", "mounted_tree"),
+    ],
 }
 # Module: [(class, old method, "module:function" that takes the instance as its first argument)]
 METHODS = {
@@ -66,6 +70,16 @@ KEYWORDS = {
     ],
     "judge.verdict": [("judge", "exam", "expected")],
     "runs.audit.verifier.existing": [("failing_as_it_stands", "exam", "expected")],
+    "sandbox.backends.bubblewrap": [(f"Bubblewrap.{name}", "site", "paths") for name in ("start", "fork")],
+    "sandbox.backends.container": [("Container.start", "site", "paths")],
+    "sandbox.backends.kernel": [("Kernel.start", "site", "paths")],
+    "sandbox.backends.langsmith": [(f"LangSmith.{name}", "site", "paths") for name in ("start", "building", "fork")],
+    "sandbox.backends.local": [(f"Local.{name}", "site", "paths") for name in ("start", "fork")],
+    "sandbox.base": [
+        (f"Sandbox.{name}", "site", "paths") for name in ("start", "building", "fork", "inside", "python_tools_inside")
+    ],
+    "sandbox.snapshots.snapshot": [("Snapshot.__init__", "site", "paths")],
+    "sandbox.workspace": [("Workspace.__init__", "site", "paths")],
     "store.store": [("Store.create", "seats", "statuses")],
 }
 _PREFIX = "arena_mcp."

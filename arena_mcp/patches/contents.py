@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from arena_mcp.patches.files import MAX_READ_BYTES, blob_id
 from arena_mcp.patches.git import failure_reason, git_error, scratch_repository
-from arena_mcp.patches.hunks import fit_hunks, with_final_newlines
+from arena_mcp.patches.hunks import fit_hunks
 from arena_mcp.patches.parser import REMAKE, FileChange, PatchError
 
 _APPLY = ("apply", "--unidiff-zero", "--whitespace=nowarn")
@@ -32,11 +32,8 @@ class _RejectedError(Exception):
 
 
 def new_contents(files: list[ContentChange]) -> list[bytes]:
-    """This takes one git process, or two if the patch matches only after its whitespace or encoding is adjusted."""
-    try:
-        return _git_apply(files)
-    except (_RejectedError, UnicodeError):
-        files = [_fitted(file) for file in files]
+    """The content of each file after its change. This takes one git process."""
+    files = [_fitted(file) for file in files]
     try:
         return _git_apply(files)
     except (_RejectedError, UnicodeError):
@@ -44,7 +41,8 @@ def new_contents(files: list[ContentChange]) -> list[bytes]:
 
 
 def _fitted(file: ContentChange) -> ContentChange:
-    return replace(file, change=replace(file.change, hunks=fit_hunks(file.change.hunks, file.old, file.path)))
+    hunks = file.change.hunks and fit_hunks(file.change.hunks, file.old, file.path)
+    return replace(file, change=replace(file.change, hunks=hunks))
 
 
 def _apply_alone(file: ContentChange) -> bytes:
@@ -82,7 +80,7 @@ def _patch_lines(name: str, file: ContentChange) -> Iterator[str]:
         return
     yield f"--- a/{name}\n+++ b/{name}\n"
     shift = 0
-    for hunk in with_final_newlines([hunk for hunk in file.change.hunks if hunk.has_changes], file.old):
+    for hunk in file.change.hunks:
         old, new = len(hunk.old_lines), len(hunk.new_lines)
         yield f"@@ -{hunk.start + 1},{old} +{hunk.start + shift + 1},{new} @@\n"
         for mark, line in hunk.rows:

@@ -1,4 +1,4 @@
-"""File operations that stay inside one folder, whatever links a command plants there, even while they run."""
+"""File operations that stay inside one folder, whatever symlinks a command creates there, even concurrently."""
 
 import errno
 import hashlib
@@ -39,7 +39,7 @@ def _error(number: int, path: str, reason: str | None = None) -> OSError:
 
 class Folder:
     def __init__(self, path: Path, inside: str | None = None, owner: int | None = None) -> None:
-        """`inside` is the folder as commands see it, which is what their absolute links name."""
+        """`inside` is the folder as commands see it, which is the path that their absolute symlinks use."""
         self.path, self._inside, self._owner = path, inside, owner
 
     def read(self, path: str, *, follow: bool = True, limit: int = MAX_READ_BYTES) -> bytes:
@@ -50,7 +50,7 @@ class Folder:
                 return stream.read()
 
     def digest(self, path: str) -> bytes:
-        """Of a file's content, however large."""
+        """The hash of a file's content, with no limit on its size."""
         with (
             self._find(path, links=False) as (folder, name, _),
             self._open(folder, name, os.O_RDONLY) as file,
@@ -59,7 +59,7 @@ class Folder:
             return hashlib.file_digest(stream, "sha256").digest()
 
     def write(self, path: str, data: bytes) -> str:
-        """Returns the file's path with no link in it."""
+        """Returns the file's path with symlinks resolved."""
         with self._find(path, follow=True, make=True) as (folder, name, real):
             self._write(folder, name, data)
             return real
@@ -83,7 +83,7 @@ class Folder:
         return Blob(git_mode(mode), self.read(path, follow=False, limit=limit)) if stat.S_ISREG(mode) else None
 
     def put(self, path: str, blob: Blob) -> None:
-        """Make exactly this path hold `blob`, replacing any file, link or folder in the way."""
+        """Make exactly this path contain `blob`, replacing any file, link or folder that conflicts."""
         with self._find(path, links=False, make=True) as (folder, name, _):
             with suppress(FileNotFoundError):
                 _remove(folder, name)
@@ -118,7 +118,7 @@ class Folder:
 
     @contextmanager
     def _open(self, folder: int, name: str, flags: int, mode: int = 0) -> Iterator[int]:
-        # Without O_NONBLOCK, opening a named pipe would hold the thread for ever.
+        # Without O_NONBLOCK, opening a named pipe would block the thread forever.
         file = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=folder)
         try:
             kind = os.fstat(file).st_mode
@@ -134,7 +134,7 @@ class Folder:
     ) -> Iterator[tuple[int, str, str]]:
         """The open folder that holds `path`, its name there, and its path with links resolved.
 
-        Each step is opened from the one before and never through a link, so there is no moment to swap one in.
+        Each step is opened from the one before and never through a link, so a command cannot swap a link in.
         """
         if "\0" in path:
             raise _error(errno.EINVAL, repr(path))
@@ -166,7 +166,7 @@ class Folder:
                 os.close(folder)
 
     def _steps(self, path: str) -> list[str]:
-        """Last step first."""
+        """The components of the path, in reverse order."""
         if path.startswith("/"):
             if self._inside is None or not f"{path}/".startswith(f"{self._inside}/"):
                 raise _error(errno.EACCES, path, "Outside the repository")
@@ -177,10 +177,10 @@ class Folder:
         try:
             return os.open(name, _FOLDER, dir_fd=folder)
         except OSError as error:
-            in_the_way = error.errno in (errno.ENOTDIR, errno.ELOOP)
-            if in_the_way and replace:
+            not_a_folder = error.errno in (errno.ENOTDIR, errno.ELOOP)
+            if not_a_folder and replace:
                 os.unlink(name, dir_fd=folder)
-            elif in_the_way:
+            elif not_a_folder:
                 raise _error(errno.ENOTDIR, name) from None
             elif not (make and error.errno == errno.ENOENT):
                 raise

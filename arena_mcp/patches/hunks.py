@@ -1,6 +1,7 @@
-"""Comparing hunks with a file while ignoring what editors change: line endings, trailing spaces and a BOM.
+"""Finding where hunks belong in a file, ignoring what editors change: line endings, trailing spaces and a BOM.
 
-git has no such mode. Its `--ignore-whitespace` also ignores indentation, and adds LF lines to a CRLF file.
+`git apply` cannot do this part. Its `--ignore-whitespace` also ignores indentation and adds LF lines to a CRLF file.
+It also forgets one hunk's offset when it places the next, so a hunk with little context can land on the wrong line.
 """
 
 from contextlib import suppress
@@ -19,26 +20,6 @@ def fit_hunks(hunks: list[Hunk], data: bytes, path: str) -> list[Hunk]:
         with suppress(PatchError, UnicodeError):
             return _fit([_in_windows_code_page(hunk) for hunk in hunks], file, path)
         raise
-
-
-def with_final_newlines(hunks: list[Hunk], data: bytes) -> list[Hunk]:
-    """Add a newline to any line that lacks one and will not be last. git would join it to the next line."""
-    file = lines(data.decode(errors="surrogateescape"))
-    return [_with_final_newlines(hunk, file) for hunk in hunks]
-
-
-def _with_final_newlines(hunk: Hunk, file: list[str]) -> Hunk:
-    if not hunk.old_lines and hunk.start == len(file) > 0:
-        hunk = Hunk(hunk.start - 1, [(" ", file[-1]), *hunk.rows])
-    following = len(hunk.new_lines) + max(len(file) - hunk.start - len(hunk.old_lines), 0)
-    rows = []
-    for mark, line in hunk.rows:
-        following -= mark != "-"
-        if mark == "-" or line.endswith("\n") or not following:
-            rows.append((mark, line))
-        else:
-            rows += [("-", line)] * (mark == " ") + [("+", line + "\n")]
-    return Hunk(hunk.start, rows)
 
 
 def contains_result(data: bytes, hunks: list[Hunk]) -> bool:
@@ -62,7 +43,9 @@ def _fit(hunks: list[Hunk], file: list[str], path: str) -> list[Hunk]:
         start = exact if exact is not None else _locate(stripped, _stripped(old), hunk.start + offset, end)
         if start is None:
             raise PatchError(f"The patch does not apply to {path}: hunk {number} {_mismatch(file, hunk)}. {CHECK_BASE}")
-        fitted.append(Hunk(start, hunk.rows) if exact is not None else _with_lines_of(file, hunk, start))
+        if hunk.has_changes:
+            placed = Hunk(start, hunk.rows) if exact is not None else _with_lines_of(file, hunk, start)
+            fitted.append(_with_final_newlines(placed, file))
         end, offset = start + len(old), start - hunk.start
     return fitted
 
@@ -78,6 +61,21 @@ def _with_lines_of(file: list[str], hunk: Hunk, start: int) -> Hunk:
             line = line.rstrip("\r\n") + ending
         rows.append((mark, line))
     return Hunk(start, rows)
+
+
+def _with_final_newlines(hunk: Hunk, file: list[str]) -> Hunk:
+    """Add a newline to any line that lacks one and will not be last. git would join it to the next line."""
+    if file and hunk.start == len(file) and not file[-1].endswith("\n"):
+        hunk = Hunk(hunk.start - 1, [(" ", file[-1]), *hunk.rows])
+    following = len(hunk.new_lines) + max(len(file) - hunk.start - len(hunk.old_lines), 0)
+    rows = []
+    for mark, line in hunk.rows:
+        following -= mark != "-"
+        if mark == "-" or line.endswith("\n") or not following:
+            rows.append((mark, line))
+        else:
+            rows += [("-", line)] * (mark == " ") + [("+", line + "\n")]
+    return Hunk(hunk.start, rows)
 
 
 def _in_windows_code_page(hunk: Hunk) -> Hunk:

@@ -59,7 +59,7 @@ class FileChange:
 
     @property
     def edits_content(self) -> bool:
-        return bool(self.binary) or any(hunk.has_changes for hunk in self.hunks)
+        return bool(self.binary or self.hunks)
 
 
 def lines(text: str) -> list[str]:

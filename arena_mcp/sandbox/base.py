@@ -14,11 +14,15 @@ from arena_mcp.sandbox import trees
 from arena_mcp.settings import Settings
 
 WORKSPACE = "/workspace"
-KIT = "/arena/kit"
+PYTHON_TOOLS = "/arena/kit"
 BRIDGE_PORT = 47_113
-"""Where a sandbox with a loopback of its own offers the gateway."""
+"""The gateway's port inside a sandbox that has its own loopback interface."""
 INSIDE = Path(__file__).with_name("inside")
-"""Scripts that run in or around a sandbox, on the standard library alone."""
+"""Scripts that run in or around a sandbox. They use only the standard library."""
+ENGINE_FILE = "engine"
+"""A file in a fork's folder that names the socket of its container engine."""
+REMOTE_RECORDS = "remote"
+"""A folder in Arena's home with one file per remote box or snapshot, so that each is deleted eventually."""
 
 _REFUSED = r"(?:EACCES|EPERM|[Pp]ermission [Dd]enied|PermissionError|[Oo]peration not permitted)"
 _SOCKET = r"\b(?:listen|bind|connect|dial tcp|socket|create_server|TcpListener|TcpStream|SemLock)\b"
@@ -31,7 +35,7 @@ class Toolchain:
     """The programs that a challenge's commands find."""
 
     identity: str
-    """Changes when they do, so that a snapshot is set up again."""
+    """Changes when the programs change, so that the snapshot is rebuilt."""
     env: Mapping[str, str]
     """PATH, and whatever else locates them."""
     python: str = "python3"
@@ -48,13 +52,13 @@ class ForkPaths:
     toolchain: Toolchain
     tree: Path
     snapshot: Path
-    """The tree that this one is a fork of, or itself."""
-    kit: Path | None
+    """The snapshot's tree. During set-up, it is the same as `tree`."""
+    python_tools: Path | None
     """pytest and pip, for a Python challenge."""
     files: int = 0
-    """How many files a copy would take."""
-    door: Path | None = None
-    """Where the manager finds the tree, if that is not `tree`."""
+    """The number of files that a fork would have to copy."""
+    mounted_tree: Path | None = None
+    """The manager's path to the tree, if it is mounted in another namespace."""
     remote: str | None = None
     """The snapshot's name at a remote service."""
     written: list[str] = field(default_factory=list)
@@ -74,7 +78,7 @@ class Job:
     readable: Sequence[Path] = ()
     """Files and folders of the host, beyond the toolchains."""
     bridge: Path | None = None
-    """A unix socket to offer on loopback. Such a job has a stdin and a stderr of its own."""
+    """A unix socket to expose on a loopback port. Such a job also gets stdin and a separate stderr."""
 
     def __post_init__(self) -> None:
         # Backends separate their options with NUL, so one in a challenge's variable could add options of its own.
@@ -95,11 +99,11 @@ class Process:
     stdout: asyncio.StreamReader
     stderr: asyncio.StreamReader | None
     wait: Callable[[], Awaitable[int]]
-    """For its exit code. By then everything that it started has been killed."""
+    """Returns the exit code, after everything that the process started has been killed."""
     pid: int | None = None
     gateway: str | None = None
     stop: Callable[[], None] = lambda: None
-    """Ends it early. Only a process with a `pid` needs that."""
+    """Stops the process early. Required only if it has a `pid`."""
 
 
 class Sandbox(ABC):
@@ -119,35 +123,35 @@ class Sandbox(ABC):
 
     @abstractmethod
     async def probe(self) -> None:
-        """Raise an ArenaError that names the fix unless this backend works here."""
+        """If this backend does not work here, raise an ArenaError that says how to fix it."""
 
     @abstractmethod
     async def toolchain(self, challenge: Challenge) -> Toolchain: ...
 
     @abstractmethod
-    def start(self, site: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
+    def start(self, paths: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
         """Leaving the context kills the process and all that it started."""
 
     @asynccontextmanager
-    async def building(self, site: ForkPaths) -> AsyncIterator[None]:
-        """Surrounds the commands that set a snapshot up."""
+    async def building(self, paths: ForkPaths) -> AsyncIterator[None]:
+        """Wraps the commands that build a snapshot."""
         yield
 
     @asynccontextmanager
-    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
-        """Fill `site.tree`. Its parent is the fork's own folder, which is removed afterwards."""
-        await trees.off_loop(trees.fork_tree, site.snapshot, site.tree, self.owner)
+    async def fork(self, paths: ForkPaths) -> AsyncIterator[None]:
+        """Fill `paths.tree`. Its parent is the fork's own folder, which is removed afterwards."""
+        await trees.off_loop(trees.fork_tree, paths.snapshot, paths.tree, self.owner)
         yield
 
     def got_in_the_way(self, output: str) -> bool:
-        """Whether this output shows a failure that a loopback, or a /tmp, of its own would have spared the lane."""
+        """Whether the output shows a failure caused by the lack of a private loopback interface or /tmp."""
         if self.private_loopback:
             return False
         return bool((_LOOPBACK_REFUSED if self.isolated else _PORT_TAKEN).search(output))
 
-    def inside(self, site: ForkPaths) -> str:
+    def inside(self, paths: ForkPaths) -> str:
         """The tree, as commands see it."""
-        return WORKSPACE if self.fixed_paths else str(site.tree)
+        return WORKSPACE if self.fixed_paths else str(paths.tree)
 
-    def python_tools_inside(self, site: ForkPaths) -> str:
-        return KIT if self.fixed_paths else str(site.kit)
+    def python_tools_inside(self, paths: ForkPaths) -> str:
+        return PYTHON_TOOLS if self.fixed_paths else str(paths.python_tools)

@@ -1,4 +1,4 @@
-"""Which backend the settings lead to on this machine."""
+"""Choosing a backend from the settings and from what works on this machine."""
 
 from importlib import import_module
 
@@ -14,8 +14,9 @@ BACKENDS = {
     "langsmith": "LangSmith",
     "local": "Local",
 }
+"""A module in `backends`, and its class. Modules are imported on demand, because some client libraries load slowly."""
 AUTO = ("bubblewrap", "kernel", "container")
-"""Never `local`: losing isolation must be someone's decision."""
+"""Never `local`: running without isolation must be an explicit choice."""
 _DEPENDS_ON = (
     *("sandbox", "home", "cwd", "path", "sandbox_paths", "memory_mb", "max_processes", "container_image"),
     *("container_cpus", "docker_host", "langsmith_endpoint", "langsmith_api_key"),
@@ -25,7 +26,7 @@ _chosen: dict[str, Sandbox] = {}
 
 
 async def choose_sandbox(settings: Settings) -> Sandbox:
-    """Only success is remembered, so a user who mends the cause need not restart anything."""
+    """Only a success is cached, so a user who fixes the cause of a failure does not need to restart."""
     variables = [settings.environ.get(name) for name in ("HOME", *MANAGERS, *PASSED_ON)]
     key = repr([variables, [getattr(settings, name) for name in _DEPENDS_ON]])
     if key not in _chosen:
@@ -48,5 +49,5 @@ async def _first_working(settings: Settings) -> Sandbox:
         raise ArenaError(f"{reasons[0]} Or unset ARENA_SANDBOX to use another sandbox.")
     raise ArenaError(
         f"No sandbox works on this machine. {' '.join(reasons)} "
-        "Or set ARENA_SANDBOX=local to run agents' commands unconfined, with all your rights."
+        "Or set ARENA_SANDBOX=local to run agents' commands without isolation, with all your permissions."
     )

@@ -1,4 +1,4 @@
-"""Who is using a folder, as file locks, which the kernel releases however their holder ends."""
+"""File locks that mark a folder as in use. The kernel releases them when a process ends, even in a crash."""
 
 import asyncio
 import fcntl
@@ -19,7 +19,7 @@ class Lease:
 
 
 def lease(path: Path, *, exclusive: bool = False, create: bool = False) -> Lease | None:
-    """None if the path is gone, or if someone holds it in a way that rules this out."""
+    """None if the path is gone, or if someone else has a conflicting lock on it."""
     try:
         descriptor = os.open(path, os.O_RDONLY | (os.O_CREAT if create else 0), 0o600)
     except FileNotFoundError:
@@ -39,13 +39,13 @@ def new_folder(parent: Path, prefix: str = "") -> Lease:
     while True:
         folder = parent / f"{prefix}{secrets.token_hex(4)}"
         folder.mkdir(parents=True)
-        if held := lease(folder):  # Otherwise a sweep took it for a leftover.
+        if held := lease(folder):  # Otherwise a concurrent `sweep` is deleting it as a leftover.
             return held
 
 
 @asynccontextmanager
-async def turn(lock: Path, *, keep: bool = False) -> AsyncIterator[None]:
-    """One holder at a time, across tasks and processes."""
+async def exclusive_lock(lock: Path, *, keep: bool = False) -> AsyncIterator[None]:
+    """Wait for the lock, which excludes other tasks and processes. Its file is deleted afterwards unless `keep`."""
     while True:
         lock.parent.mkdir(parents=True, exist_ok=True)
         if held := lease(lock, exclusive=True, create=True):

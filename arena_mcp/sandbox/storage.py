@@ -1,4 +1,4 @@
-"""Keeping the home tidy: the cap on snapshots, erasing them on request, and clearing up after a crash."""
+"""Deleting snapshots and forks: over the size limit, on request, and after a crash."""
 
 import gc
 from collections.abc import Callable
@@ -6,61 +6,57 @@ from contextlib import suppress
 from pathlib import Path
 
 from arena_mcp.sandbox import leases
-from arena_mcp.sandbox.processes.launch import kill_strays
+from arena_mcp.sandbox.base import ENGINE_FILE, REMOTE_RECORDS
+from arena_mcp.sandbox.processes.launch import kill_leftover_processes
 from arena_mcp.sandbox.snapshots import records
 from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.trees import measure, off_loop, remove_tree
 from arena_mcp.settings import Settings
 
-ENGINE_NOTE = "engine"
-"""In a fork's folder: the socket of the engine that runs its containers."""
-LEDGER = "remote"
-"""In the home: a file for each thing that exists at a remote service, so that none is forgotten."""
-
 
 async def sweep(home: Path) -> None:
-    """Remove the forks and half-built snapshots that a killed manager left. Those of a live one stay."""
+    """Remove the forks and half-built snapshots that a killed manager left. A running manager's are kept."""
     await off_loop(_sweep, home)
 
 
 async def evict(settings: Settings) -> int:
-    """Erase replaced snapshots, then the least recently used while over the cap. Returns the bytes freed."""
+    """Delete replaced snapshots, then the least recently used until under the limit. Returns the bytes freed."""
 
     def work() -> int:
         stored = _stored(settings.home)
         excess = sum(record.bytes for _, record in stored) - (settings.max_snapshots_mb << 20)
         freed = 0
         for folder, record in sorted(stored, key=lambda item: records.is_current(item[0])):
-            if (freed < excess or not records.is_current(folder)) and _erase(folder):
+            if (freed < excess or not records.is_current(folder)) and _delete(folder):
                 freed += record.bytes
         return freed
 
     freed = await off_loop(work)
-    await _settle_remote(settings)
+    await _clean_up_remote(settings)
     return freed
 
 
 async def prune(settings: Settings, *, everything: bool = False) -> int:
-    """Free space, and return how many bytes. With `everything`, only the snapshots in use stay."""
+    """Free disk space and return the bytes freed. With `everything`, only the snapshots in use are kept."""
     freed = await off_loop(_sweep, settings.home) + await evict(settings)
     if everything:
-        freed += sum(record.bytes for record in await off_loop(_erase_all, settings, lambda _: True))
-        await _settle_remote(settings)
+        freed += sum(record.bytes for record in await off_loop(_delete_all, settings, lambda _: True))
+        await _clean_up_remote(settings)
     return freed
 
 
 async def forget(settings: Settings, repo_digest: str) -> list[str]:
-    """Erase a repository's snapshots unless they are in use, and return the keys of those erased."""
-    erased = await off_loop(_erase_all, settings, lambda record: record.repo_digest == repo_digest)
-    await _settle_remote(settings)
-    return [record.key for record in erased]
+    """Delete a repository's snapshots unless they are in use, and return the keys of those deleted."""
+    deleted = await off_loop(_delete_all, settings, lambda record: record.repo_digest == repo_digest)
+    await _clean_up_remote(settings)
+    return [record.key for record in deleted]
 
 
-async def _settle_remote(settings: Settings) -> None:
-    if settings.langsmith_api_key and any((settings.home / LEDGER).glob("*")):
-        from arena_mcp.sandbox.backends.langsmith import settle
+async def _clean_up_remote(settings: Settings) -> None:
+    if settings.langsmith_api_key and any((settings.home / REMOTE_RECORDS).glob("*")):
+        from arena_mcp.sandbox.backends.langsmith import delete_unused
 
-        await settle(settings)
+        await delete_unused(settings)
 
 
 def _stored(home: Path) -> list[tuple[Path, SnapshotRecord]]:
@@ -73,13 +69,13 @@ def _stored(home: Path) -> list[tuple[Path, SnapshotRecord]]:
     return [(folder, record) for _, folder, record in sorted(found, key=lambda item: item[0])]
 
 
-def _erase_all(settings: Settings, chosen: Callable[[SnapshotRecord], bool]) -> list[SnapshotRecord]:
-    gc.collect()  # A finished run may linger in a reference cycle, and its snapshot with it.
+def _delete_all(settings: Settings, chosen: Callable[[SnapshotRecord], bool]) -> list[SnapshotRecord]:
+    gc.collect()  # A finished run in a reference cycle would keep its snapshot in use.
     stored = _stored(settings.home)
-    return [record for folder, record in stored if chosen(record) and _erase(folder)]
+    return [record for folder, record in stored if chosen(record) and _delete(folder)]
 
 
-def _erase(folder: Path) -> bool:
+def _delete(folder: Path) -> bool:
     held = leases.lease(folder, exclusive=True)
     if not held:
         return False
@@ -98,9 +94,9 @@ def _sweep(home: Path) -> int:
     tried = (leases.lease(folder, exclusive=True) for folder in (*(home / "forks").glob("*"), *unfinished))
     leftovers, freed = [held for held in tried if held], 0
     if leftovers:
-        kill_strays(held.path for held in leftovers)
+        kill_leftover_processes(held.path for held in leftovers)
     for held in leftovers:
-        if (held.path / ENGINE_NOTE).exists():
+        if (held.path / ENGINE_FILE).exists():
             from arena_mcp.sandbox.backends.container import remove_containers
 
             remove_containers(held.path)

@@ -1,4 +1,4 @@
-"""Copying, measuring and removing whole trees. All of it blocks, so callers go through `off_loop`."""
+"""Copying, measuring and removing whole trees. These functions block, so callers use `off_loop`."""
 
 import asyncio
 import os
@@ -61,7 +61,7 @@ def walk(root: Path, skip: Collection[str] = ()) -> Iterator[tuple[str, os.DirEn
 
 
 def copy_tree(source: Path, target: Path, *, skip: Collection[str] = (), link: bool = False) -> None:
-    """Keeps modes, symlinks and modification times, which build tools go by. Sockets and pipes are left out."""
+    """Keeps modes, symlinks and modification times, which build tools rely on. Sockets and pipes are left out."""
     target.mkdir(parents=True, exist_ok=True)
     for path, entry in walk(source, skip):
         copy = f"{target}/{path}"
@@ -85,10 +85,10 @@ def fork_tree(snapshot: Path, tree: Path, owner: int | None) -> None:
         copy_tree(snapshot / name, tree / name)
     for name in EMPTY:
         (tree / name).mkdir()
-    give(tree, owner)
+    set_owner(tree, owner)
 
 
-def give(tree: Path, owner: int | None) -> None:
+def set_owner(tree: Path, owner: int | None) -> None:
     if owner is not None:
         os.chown(tree, owner, owner)
         for _, entry in walk(tree):
@@ -103,7 +103,7 @@ def remove_tree(root: Path) -> None:
     try:
         shutil.rmtree(root)
     except (OSError, RecursionError):
-        # Commands leave folders that are read-only, or nested deeper than Python recurses.
+        # Commands leave folders that are read-only, or nested deeper than Python's recursion limit.
         for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
             with suppress(OSError):
                 if root.is_dir() and not root.is_symlink():

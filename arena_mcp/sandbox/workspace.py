@@ -27,7 +27,7 @@ T = TypeVar("T")
 _MAX_ARGUMENT_BYTES = 100_000
 """Linux refuses a single argument above 128 KiB."""
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EROFS)
-"""No choice of path or content is to blame for these."""
+"""Errors caused by the machine, whatever the path or content."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Spawned:
     stdout: asyncio.StreamReader
     stderr: asyncio.StreamReader
     gateway: str
-    """What `{gateway}` became."""
+    """The URL that replaced `{gateway}`."""
     _process: Process
     _watching: asyncio.Task[str]
 
     @property
     def stopped(self) -> str | None:
-        """Why, if it was stopped for passing a limit."""
+        """The reason, if the process was stopped for exceeding a limit."""
         return self._watching.result() if self._watching.done() and not self._watching.cancelled() else None
 
     async def wait(self) -> int:
@@ -53,18 +53,18 @@ class Workspace:
     """Paths are relative to the repository's root, or absolute under `root`, `scratch` or `home`."""
 
     def __init__(
-        self, sandbox: Sandbox, site: ForkPaths, baseline: Baseline, env: Mapping[str, str], since_ns: int
+        self, sandbox: Sandbox, paths: ForkPaths, baseline: Baseline, env: Mapping[str, str], since_ns: int
     ) -> None:
         self.sandbox = sandbox
-        self.root = f"{sandbox.inside(site)}/challenge"
-        self.scratch = f"{sandbox.inside(site)}/scratch"
+        self.root = f"{sandbox.inside(paths)}/challenge"
+        self.scratch = f"{sandbox.inside(paths)}/scratch"
         """Private, writable and outside the repository, so never in the patch."""
-        self.home = f"{sandbox.inside(site)}/home"
-        """The commands' own, with what set-up left there."""
-        self._site, self._baseline, self._env, self._since_ns = site, baseline, dict(env), since_ns
-        self._repo = Folder((site.door or site.tree) / "challenge", self.root, sandbox.owner)
-        self._scratch = Folder((site.door or site.tree) / "scratch", self.scratch, sandbox.owner)
-        self._home = Folder((site.door or site.tree) / "home", self.home, sandbox.owner)
+        self.home = f"{sandbox.inside(paths)}/home"
+        """The commands' home folder, with what set-up left there."""
+        self._paths, self._baseline, self._env, self._since_ns = paths, baseline, dict(env), since_ns
+        self._repo = Folder((paths.mounted_tree or paths.tree) / "challenge", self.root, sandbox.owner)
+        self._scratch = Folder((paths.mounted_tree or paths.tree) / "scratch", self.scratch, sandbox.owner)
+        self._home = Folder((paths.mounted_tree or paths.tree) / "home", self.home, sandbox.owner)
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -72,8 +72,8 @@ class Workspace:
         return self._env
 
     async def run(self, command: str, *, timeout: float, env: Mapping[str, str] = {}, cwd: str = ".") -> Completed:
-        """Run a shell line. Whatever it leaves in the background ends with it."""
-        return await execute(self.sandbox, self._site, await self._job(command, env, cwd), timeout)
+        """Run a shell command. Its background processes are killed when it ends."""
+        return await execute(self.sandbox, self._paths, await self._job(command, env, cwd), timeout)
 
     @asynccontextmanager
     async def spawn(
@@ -84,15 +84,15 @@ class Workspace:
         bridge: Path,
         paths: Iterable[str | Path] = (),
     ) -> AsyncIterator[Spawned]:
-        """A long-lived process that can read `paths`, and whose only way out is the unix socket `bridge`."""
+        """Start a long-lived process that can read `paths` and can connect only to the unix socket `bridge`."""
         line = command if isinstance(command, str) else f"exec {shlex.join(command)}"
         job = Job(line, self.root, self._env | dict(env), readable=[Path(path) for path in paths], bridge=bridge)
         async with AsyncExitStack() as stack:
             try:
-                process = await stack.enter_async_context(self.sandbox.start(self._site, job))
+                process = await stack.enter_async_context(self.sandbox.start(self._paths, job))
             except OSError as error:
                 raise LaneFailure(
-                    Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start it: {error}."
+                    Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start the process: {error}."
                 ) from error
             assert process.stdin and process.stderr and process.gateway
             watching = asyncio.create_task(overuse(process.pid, self.sandbox.settings))
@@ -101,40 +101,40 @@ class Workspace:
             yield Spawned(process.stdin, process.stdout, process.stderr, process.gateway, process, watching)
 
     async def read(self, path: str) -> bytes:
-        return await self._reach(lambda: self._folder(path).read(path))
+        return await self._access(lambda: self._folder(path).read(path))
 
     async def write(self, path: str, data: bytes) -> None:
         folder = self._folder(path)
-        self._wrote(folder, await self._reach(lambda: folder.write(path, data)))
+        self._wrote(folder, await self._access(lambda: folder.write(path, data)))
 
     async def remove(self, path: str) -> None:
-        """A file, a link, or a folder with all that it holds."""
+        """Delete a file, a link, or a folder and its contents."""
         folder = self._folder(path)
-        self._wrote(folder, await self._reach(lambda: folder.remove(path)))
+        self._wrote(folder, await self._access(lambda: folder.remove(path)))
 
     async def exists(self, path: str) -> bool:
-        return await self._reach(lambda: self._folder(path).status(path, follow=True) is not None)
+        return await self._access(lambda: self._folder(path).status(path, follow=True) is not None)
 
     async def files(self) -> list[str]:
         """The repository's files, sorted, without caches or what set-up made."""
-        return await self._or_fault(lambda: self._baseline.files(self._repo))
+        return await self._access_or_fail(lambda: self._baseline.files(self._repo))
 
     async def lay(self, folder: Path, removes: Iterable[str] = ()) -> None:
-        """Copy `folder` over the repository, replacing whatever is in the way, links included."""
+        """Copy `folder` over the repository, replacing any conflicting file, folder or link."""
 
-        def lay() -> None:
+        def copy() -> None:
             self._store(dict.fromkeys(removes))
             source = Folder(folder.resolve())
             for path, _ in walk(folder, skip=(".git", "__pycache__")):
                 if blob := source.get(path):
                     self._store({path: blob})
 
-        await self._or_fault(lay)
+        await self._access_or_fail(copy)
 
     async def diff(self) -> str:
         """A git patch from the challenge to this fork. Empty if nothing has changed."""
-        written = [path.removeprefix("challenge/") for path in self._site.written if path.startswith("challenge/")]
-        return await self._or_fault(lambda: self._baseline.diff(self._repo, self._since_ns, written))
+        written = [path.removeprefix("challenge/") for path in self._paths.written if path.startswith("challenge/")]
+        return await self._access_or_fail(lambda: self._baseline.diff(self._repo, self._since_ns, written))
 
     async def apply(self, patch: str) -> list[str]:
         """Apply all of a patch or none of it, and return the paths that it touched."""
@@ -149,11 +149,13 @@ class Workspace:
             for path in filter(results.get, results):
                 for parent in parents(path):
                     if results[parent] if parent in results else self._repo.get(parent):
-                        raise PatchError(f"The patch does not apply: {path} lies under {parent}, which is no folder.")
+                        raise PatchError(
+                            f"The patch does not apply: {path} lies under {parent}, which is not a folder."
+                        )
             self._store(results)
             return sorted(results)
 
-        return await self._or_fault(apply)
+        return await self._access_or_fail(apply)
 
     async def _job(self, command: str, env: Mapping[str, str], cwd: str) -> Job:
         line = command.replace("\0", "").encode(errors="replace")
@@ -169,7 +171,7 @@ class Workspace:
         return next((folder for top, folder in others.items() if f"{path}/".startswith(f"{top}/")), self._repo)
 
     def _wrote(self, folder: Folder, path: str) -> None:
-        self._site.written.append(f"{folder.path.name}/{path}")
+        self._paths.written.append(f"{folder.path.name}/{path}")
 
     def _store(self, blobs: Mapping[str, Blob | None]) -> None:
         # Deletions first: a file may take the place of a folder.
@@ -182,8 +184,8 @@ class Workspace:
                 self._repo.remove_empty_parents(path)
             self._wrote(self._repo, path)
 
-    async def _reach(self, work: Callable[[], T]) -> T:
-        """Work on the fork's files. An OSError that comes out is about the path that was asked for."""
+    async def _access(self, work: Callable[[], T]) -> T:
+        """Work on the fork's files. Any OSError that this raises is about the requested path."""
 
         def checked() -> T:
             try:
@@ -194,14 +196,14 @@ class Workspace:
                 raise
             finally:
                 # Without its mount, a fork looks as if every file had been deleted.
-                if self._site.door and not os.path.isdir(self._repo.path):
+                if self._paths.mounted_tree and not os.path.isdir(self._repo.path):
                     raise _unreachable("the process that kept them mounted has ended")
 
         return await off_loop(checked)
 
-    async def _or_fault(self, work: Callable[[], T]) -> T:
+    async def _access_or_fail(self, work: Callable[[], T]) -> T:
         try:
-            return await self._reach(work)
+            return await self._access(work)
         except OSError as error:
             raise _unreachable(error) from error
         except GitError as error:

@@ -10,7 +10,7 @@ import pytest
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.judge.source import edits
-from tests.sandbox.rig import Rig, eventually, sh
+from tests.sandbox.helpers import SandboxTester, eventually, sh
 from tests.support.challenges import write_files
 
 FILES = {"a.txt": "$Id$\none\n", "src/b.txt": "two\n"}
@@ -21,7 +21,7 @@ CHANGE = "--- a/a.txt\n+++ b/a.txt\n@@ -1,2 +1,2 @@\n $Id$\n-one\n+1\n"
 @pytest.fixture
 def local(home, tmp_path):
     """The backend that confines nothing, so only Arena's own care keeps a planted program from running."""
-    return Rig("local", home, tmp_path, {"ARENA_SANDBOX": "local"})
+    return SandboxTester("local", home, tmp_path, {"ARENA_SANDBOX": "local"})
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from arena_mcp.patches.apply import already_applied, patched
 from arena_mcp.patches.diffs import file_diffs, text_diff
 from arena_mcp.patches.files import EXECUTABLE, REGULAR, SYMLINK, Blob, Folder
 from arena_mcp.sandbox import PatchError
-from tests.sandbox.rig import git
+from tests.sandbox.helpers import git
 
 LINES = [b"a\n", b"b\n", b"\n", b"c\r\n", b"-- x\n", b"++ x\n", b"@@ -1 +1 @@\r\n", b"\\ d", "é\u2028\x0c\n".encode()]
 text = st.lists(st.sampled_from(LINES), max_size=25).map(b"".join)
@@ -39,13 +39,14 @@ def diff(old, new):
 @pytest.mark.slow
 @settings(max_examples=150, deadline=None)
 @given(trees, trees)
-def test_our_patches_apply_with_our_own_code(old, new):
+def test_a_patch_turns_the_old_files_into_the_new(old, new):
     assert after(diff(old, new), old) == new
 
 
+@pytest.mark.slow
 @settings(max_examples=30, deadline=None)
 @given(trees, trees)
-def test_git_applies_our_patches_and_we_apply_gits(old, new):
+def test_patches_work_in_both_directions_with_an_ordinary_repository(old, new):
     with tempfile.TemporaryDirectory() as scratch:
         repo = Path(scratch, "repo")
         store(repo, old)
@@ -156,6 +157,7 @@ def files(**contents):
     ("old", "hunks", "new"),
     [
         (b"a\nb\nc\n", "@@ -1,0 +2 @@\n+x\n@@ -3 +3,0 @@\n-c\n", b"a\nx\nb\n"),
+        (b"top\na\nb\n", "@@ -1 +1 @@\n-a\n+x\n@@ -2,0 +3 @@\n+y\n", b"top\nx\nb\ny\n"),
         (b"a\nb\n", "@@ -0,0 +1 @@\n+x\n", b"x\na\nb\n"),
         (b"a\nb\n", "@@ -1 +1 @@\n a\n@@ -2 +2 @@\n-b\n+c\n", b"a\nc\n"),
         (b"\xef\xbb\xbfa  \nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+c\n", b"\xef\xbb\xbfa  \nc\n"),

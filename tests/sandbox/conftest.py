@@ -1,8 +1,8 @@
 import pytest
 
+from tests.sandbox.helpers import SandboxTester
 from tests.sandbox.langsmith_fake import langsmith_service
 from tests.sandbox.podman import podman_service
-from tests.sandbox.rig import Rig
 
 BACKENDS = [
     pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap")),
@@ -15,8 +15,8 @@ BACKENDS = [
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `rig` runs on every backend, or on those that its `on` decorator names."""
-    if "rig" in metafunc.fixturenames:
+    """A test that takes `tester` runs on every backend, or on those that its `on` decorator names."""
+    if "tester" in metafunc.fixturenames:
         wanted = getattr(metafunc.function, "backends", None)
         chosen = [one for one in BACKENDS if not wanted or getattr(one, "values", [one])[0] in wanted]
         metafunc.parametrize("backend", chosen)
@@ -36,12 +36,12 @@ def langsmith(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
-    """With a space, an accent and a comma, which mount options and shell lines stumble on."""
+    """With a space, an accent and a comma, which mount options and shell lines often mishandle."""
     return tmp_path_factory.mktemp("sandbox") / "José's home, shared"
 
 
 @pytest.fixture
-def rig(backend, shared_home, tmp_path, request, monkeypatch):
+def tester(backend, shared_home, tmp_path, request, monkeypatch):
     environ = {"ARENA_SANDBOX": backend}
     if backend == "overlay":
         monkeypatch.setattr("arena_mcp.sandbox.backends.bubblewrap.MAX_COPIED_FILES", 0)
@@ -50,4 +50,4 @@ def rig(backend, shared_home, tmp_path, request, monkeypatch):
         environ |= request.getfixturevalue("podman")
     elif backend == "langsmith":
         environ |= request.getfixturevalue("langsmith").environ
-    return Rig(backend, shared_home, tmp_path, environ)
+    return SandboxTester(backend, shared_home, tmp_path, environ)

@@ -47,7 +47,7 @@ def image_store():
 
 @contextmanager
 def podman_service():
-    """Yields the settings that lead to it."""
+    """Yields the settings that select it."""
     for program in ("podman", "runc", "debootstrap"):
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")

@@ -1,11 +1,11 @@
-"""Which backend is chosen, what is said when none can be, and what only one backend does."""
+"""Which backend is chosen, the error when none works, and what only one backend does."""
 
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import choose_sandbox, prune, toolchains, which
 from arena_mcp.sandbox.backends import bubblewrap, kernel
-from tests.sandbox.rig import on, sh
+from tests.sandbox.helpers import on, sh
 from tests.support.challenges import write_files
 from tests.support.environment import DEAD_URL, load_settings
 
@@ -59,9 +59,9 @@ async def test_toolchains_are_reported_by_version_and_found_in_the_usual_places(
 
 
 @on("container")
-async def test_a_container_has_a_read_only_root_limits_and_the_challenges_own_image(rig):
-    limited = rig.with_settings(ARENA_CONTAINER_CPUS=0.5, ARENA_MEMORY_MB=256, ARENA_MAX_PROCESSES=99)
-    image = rig.environ["ARENA_CONTAINER_IMAGE"]
+async def test_a_container_has_a_read_only_root_limits_and_the_challenges_own_image(tester):
+    limited = tester.with_settings(ARENA_CONTAINER_CPUS=0.5, ARENA_MEMORY_MB=256, ARENA_MAX_PROCESSES=99)
+    image = tester.environ["ARENA_CONTAINER_IMAGE"]
     files = "cpu.max cpu/cpu.cfs_quota_us memory.max memory/memory.limit_in_bytes pids.max pids/pids.max"
     async with limited.with_settings(ARENA_CONTAINER_IMAGE="localhost/not-this-one").fork(image=image) as fork:
         seen = await sh(
@@ -71,38 +71,38 @@ async def test_a_container_has_a_read_only_root_limits_and_the_challenges_own_im
 
 
 @on("container")
-async def test_an_image_that_cannot_be_had_is_named(rig):
+async def test_an_image_that_cannot_be_pulled_is_named(tester):
     with pytest.raises(ArenaError, match=r"Cannot get the image .*absent.*ARENA_CONTAINER_IMAGE"):
-        await rig.snapshot(image=f"{DEAD_URL.split('/')[2]}/absent:1")
+        await tester.snapshot(image=f"{DEAD_URL.split('/')[2]}/absent:1")
 
 
 @on("langsmith")
-async def test_langsmith_keeps_a_box_only_while_a_fork_lives_and_a_snapshot_until_it_is_pruned(rig, langsmith):
-    rig = rig.with_own_home()
+async def test_langsmith_keeps_a_box_only_while_a_fork_lives_and_a_snapshot_until_it_is_pruned(tester, langsmith):
+    tester = tester.with_own_home()
     boxes, before = set(langsmith.boxes), set(langsmith.snapshots)
-    async with rig.fork(image="example/image:1"):
+    async with tester.fork(image="example/image:1"):
         (box,) = (langsmith.boxes[name] for name in set(langsmith.boxes) - boxes)
         assert box["idle_ttl_seconds"] and box["proxy_config"]["access_control"]["allow_list"]
     assert set(langsmith.boxes) == boxes and box["snapshot_id"] in langsmith.snapshots
-    await prune(rig.settings, everything=True)
+    await prune(tester.settings, everything=True)
     assert [langsmith.snapshots[id]["docker_image"] for id in set(langsmith.snapshots) - before] == ["example/image:1"]
 
 
 @on("langsmith")
-async def test_langsmith_refuses_a_missing_or_wrong_key_by_name(rig):
+async def test_langsmith_refuses_a_missing_or_wrong_key_by_name(tester):
     for key in ("", "a-wrong-key"):
         with pytest.raises(ArenaError, match="LANGSMITH_API_KEY"):
-            await choose_sandbox(rig.with_settings(LANGSMITH_API_KEY=key).settings)
+            await choose_sandbox(tester.with_settings(LANGSMITH_API_KEY=key).settings)
 
 
 @on("kernel")
-async def test_the_kernel_sandbox_owns_up_to_a_refused_tmp_and_to_no_other_file(rig):
-    sandbox = await choose_sandbox(rig.settings)
+async def test_the_kernel_sandbox_takes_the_blame_for_a_refused_tmp_but_not_for_other_files(tester):
+    sandbox = await choose_sandbox(tester.settings)
     refusals = [
         "[Errno 13] Permission denied: '{}'",
         "EACCES: permission denied, open '{}'",
         "open {}: permission denied",
     ]
-    paths = {"/tmp/out.csv": True, "/dev/shm/a": True, "data/tmp/a": False, f"{rig.home}/forks/a/tree/tmp/a": False}
+    paths = {"/tmp/out.csv": True, "/dev/shm/a": True, "data/tmp/a": False, f"{tester.home}/forks/a/tree/tmp/a": False}
     for path, blamed in paths.items():
         assert [sandbox.got_in_the_way(refusal.format(path)) for refusal in refusals] == [blamed] * 3

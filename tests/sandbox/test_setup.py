@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
-from tests.sandbox.rig import PATIENCE, on, sh
+from tests.sandbox.helpers import TIMEOUT, on, sh
 from tests.support.challenges import write_files
 
 PASSWORD = "pass-word-of-the-index"
@@ -22,15 +22,15 @@ USER = {
     ".netrc": f"machine mirror.invalid login me password {PASSWORD}\n",
     "company.pem": "a certificate",
 }
-SURVEY = """\
+SHOW_SETTINGS = """\
 { env; cat ~/.npmrc ~/.netrc ~/.config/uv/uv.toml "$CARGO_HOME"/*.toml "$SSL_CERT_FILE"; } > given 2>/dev/null
 grep -c pass-word given > count; cat given"""
 
 
 @pytest.fixture
-def client(rig, tmp_path):
+def client(tester, tmp_path):
     home = write_files(tmp_path / "user", USER)
-    return rig.with_own_home().with_settings(
+    return tester.with_own_home().with_settings(
         **dict.fromkeys(("PIP_INDEX_URL", "GOPROXY", "CARGO_HOME", "XDG_CONFIG_HOME", "PIP_CONFIG_FILE"), ""),
         HOME=home,
         HTTPS_PROXY=f"http://me:{PASSWORD}@proxy.invalid",
@@ -43,8 +43,8 @@ def client(rig, tmp_path):
 
 
 @on("bubblewrap", "kernel", "container")
-async def test_set_up_gets_the_clients_mirrors_proxy_and_certificates_but_no_credential(rig, client):
-    async with client.fork(setup_command=SURVEY) as fork:
+async def test_set_up_gets_the_clients_mirrors_proxy_and_certificates_but_no_credential(tester, client):
+    async with client.fork(setup_command=SHOW_SETTINGS) as fork:
         given, later = (await fork.read("given")).decode(), await sh(fork, "env; ls -A ~")
     for wanted in ("PIP_INDEX_URL=https://mirror.invalid/pip", "HTTPS_PROXY=http://proxy.invalid", "a certificate"):
         assert wanted in given
@@ -54,9 +54,9 @@ async def test_set_up_gets_the_clients_mirrors_proxy_and_certificates_but_no_cre
 
 
 @on("bubblewrap", "kernel")
-async def test_allowed_credentials_reach_set_up_but_neither_the_log_nor_the_snapshot(rig, client):
+async def test_allowed_credentials_reach_set_up_but_neither_the_log_nor_the_snapshot(tester, client):
     client, log = client.with_settings(ARENA_SETUP_CREDENTIALS="true"), []
-    snapshot = await client.snapshot(setup_command=SURVEY, emit=lambda _, message, **__: log.append(message))
+    snapshot = await client.snapshot(setup_command=SHOW_SETTINGS, emit=lambda _, message, **__: log.append(message))
     async with snapshot.fork() as fork:
         assert await fork.read("count") == b"9\n"
         assert "mirror.invalid/cargo" in await sh(fork, 'cat "$CARGO_HOME/config.toml"')
@@ -66,30 +66,30 @@ async def test_allowed_credentials_reach_set_up_but_neither_the_log_nor_the_snap
 
 
 @on("bubblewrap")
-async def test_a_failure_mentions_credentials_that_were_held_back(rig, client):
+async def test_a_failure_mentions_credentials_that_were_held_back(tester, client):
     with pytest.raises(ArenaError, match="ARENA_SETUP_CREDENTIALS"):
         await client.snapshot(setup_command="exit 1")
 
 
-async def test_set_up_has_the_network_but_not_the_users_files(rig, tmp_path):
+async def test_set_up_has_the_network_but_not_the_users_files(tester, tmp_path):
     private = write_files(tmp_path / "user", {"key": "private"}) / "key"
     with socket.create_server(("127.0.0.1", 0)) as index:
         setup = f"echo hello > /dev/tcp/127.0.0.1/{index.getsockname()[1]} && cat {private} > got; :"
-        async with rig.fork(setup_command=setup) as fork:
+        async with tester.fork(setup_command=setup) as fork:
             assert await fork.read("got") == (b"" if fork.sandbox.isolated else b"private")
-        index.settimeout(PATIENCE)
+        index.settimeout(TIMEOUT)
         with index.accept()[0] as connection:
             assert connection.recv(100) == b"hello\n"
 
 
 @on("bubblewrap", "kernel")
-async def test_set_up_cannot_plant_git_configuration_or_history(rig, tmp_path):
-    trap = shlex.quote(f"touch {tmp_path}/sprung")
-    setup = f"git commit -q --allow-empty -m second; git config core.fsmonitor {trap}"
-    async with rig.fork({".gitignore": "x\n"}, setup_command=setup) as fork:
+async def test_set_up_cannot_plant_git_configuration_or_history(tester, tmp_path):
+    marker_command = shlex.quote(f"touch {tmp_path}/marker")
+    setup = f"git commit -q --allow-empty -m second; git config core.fsmonitor {marker_command}"
+    async with tester.fork({".gitignore": "x\n"}, setup_command=setup) as fork:
         assert await sh(fork, "git rev-list --count --all; git config core.fsmonitor; touch new") == "1"
         assert "b/new" in await fork.diff()
-    assert not (tmp_path / "sprung").exists()
+    assert not (tmp_path / "marker").exists()
 
 
 GO = {
@@ -118,10 +118,12 @@ NODE = {
     ],
 )
 @on("bubblewrap", "kernel")
-async def test_a_project_builds_offline_and_a_mutant_never_gets_its_relatives_binary(rig, files, source, setup, test):
-    async with rig.fork(files, setup_command=setup) as fork:
-        assert (await fork.run(test, timeout=PATIENCE)).exit_code
+async def test_a_project_builds_offline_and_a_mutant_never_gets_another_mutants_binary(
+    tester, files, source, setup, test
+):
+    async with tester.fork(files, setup_command=setup) as fork:
+        assert (await fork.run(test, timeout=TIMEOUT)).exit_code
         await sh(fork, f"sed -i 's/a - b/a + b/' {source}; {test}")
         assert (await fork.diff()).count("diff --git") == 1
-    async with rig.fork(files | {source: files[source].replace("a - b", "a + b")}, setup_command=setup) as fork:
+    async with tester.fork(files | {source: files[source].replace("a - b", "a + b")}, setup_command=setup) as fork:
         await sh(fork, test)

@@ -1,4 +1,4 @@
-"""Building, reusing, sharing and erasing snapshots."""
+"""Building, reusing, sharing and deleting snapshots."""
 
 import asyncio
 import errno
@@ -12,7 +12,7 @@ from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import EventType
 from arena_mcp.sandbox import forget, prune, sweep
-from tests.sandbox.rig import FILES, Sleepers, eventually, on, sh
+from tests.sandbox.helpers import FILES, Sleepers, eventually, on, sh
 from tests.support.environment import isolated_environ
 
 STAMP = "head -c 8 /dev/urandom | od -An -tx1 > stamp"
@@ -23,15 +23,15 @@ async def stamp_of(snapshot):
         return await sh(fork, "cat stamp")
 
 
-def builds(rig):
-    return sorted(path for path in rig.home.glob("snapshots/*") if path.is_dir() and not path.is_symlink())
+def builds(tester):
+    return sorted(path for path in tester.home.glob("snapshots/*") if path.is_dir() and not path.is_symlink())
 
 
-async def test_set_up_runs_once_however_many_ask_and_again_only_when_fresh(rig):
-    rig, events = rig.with_own_home(), []
+async def test_set_up_runs_once_however_many_ask_and_again_only_when_fresh(tester):
+    tester, events = tester.with_own_home(), []
 
     def ask(**options):
-        return rig.snapshot(setup_command=STAMP, emit=lambda type, *_, **__: events.append(type), **options)
+        return tester.snapshot(setup_command=STAMP, emit=lambda type, *_, **__: events.append(type), **options)
 
     first = await asyncio.gather(*(ask() for _ in range(4)))
     assert sorted(snapshot.reused for snapshot in first) == [False, True, True, True]
@@ -41,25 +41,25 @@ async def test_set_up_runs_once_however_many_ask_and_again_only_when_fresh(rig):
     assert await stamp_of(fresh) != await stamp_of(first[0])
     assert (await ask()).folder == fresh.folder
     del first
-    assert await prune(rig.settings) > 0
-    assert builds(rig) == [fresh.folder]
+    assert await prune(tester.settings) > 0
+    assert builds(tester) == [fresh.folder]
 
 
 @on("bubblewrap")
-async def test_the_key_follows_all_that_set_up_depends_on_and_nothing_else(rig):
+async def test_the_key_follows_all_that_set_up_depends_on_and_nothing_else(tester):
     same = [{}, {"instructions": "Other words."}, {"hidden": {"test": "x"}}]
     other = [{"env": {"A": "1"}}, {"workdir": "src"}, {"setup_command": "true"}, {"files": {"a.txt": "2"}}]
-    keys = [(await rig.snapshot(**fields)).key for fields in same + other]
-    keys.append((await rig.with_settings(ARENA_SANDBOX="local").snapshot()).key)
+    keys = [(await tester.snapshot(**fields)).key for fields in same + other]
+    keys.append((await tester.with_settings(ARENA_SANDBOX="local").snapshot()).key)
     assert len(set(keys[:3])) == 1 and len(set(keys)) == 6
 
 
 @on("bubblewrap", "kernel")
-async def test_repositories_share_an_install_only_if_set_up_read_the_same(rig):
+async def test_repositories_share_an_install_only_if_set_up_read_the_same(tester):
     setup = f'{STAMP}; mkdir vendor; cp a.txt vendor/; ls src > "$HOME/seen"; ln -s "$PWD/src" vendor/own'
 
     def snapshot(changes, command=setup):
-        return rig.snapshot(FILES | changes, setup_command=command)
+        return tester.snapshot(FILES | changes, setup_command=command)
 
     original, mutant = await asyncio.gather(snapshot({}), snapshot({"src/b.txt": "mutated\n"}))
     assert await stamp_of(mutant) == await stamp_of(original)
@@ -74,67 +74,67 @@ async def test_repositories_share_an_install_only_if_set_up_read_the_same(rig):
     assert stamps == ["first", "second"]
 
 
-async def test_a_failed_set_up_says_why_and_leaves_nothing(rig):
-    rig = rig.with_own_home()
+async def test_a_failed_set_up_says_why_and_leaves_nothing(tester):
+    tester = tester.with_own_home()
     with pytest.raises(
         ArenaError, match=r"(?s)`echo no such package; exit 4` failed with exit status 4.*no such package"
     ):
-        await rig.snapshot(setup_command="echo no such package; exit 4")
-    assert not list(rig.home.glob("snapshots/*"))
+        await tester.snapshot(setup_command="echo no such package; exit 4")
+    assert not list(tester.home.glob("snapshots/*"))
 
 
 @on("bubblewrap")
-async def test_a_slow_set_up_and_a_missing_workdir_name_the_fix(rig):
+async def test_a_slow_set_up_and_a_missing_workdir_name_the_fix(tester):
     with pytest.raises(ArenaError, match="ARENA_SETUP_TIMEOUT_SECONDS"):
-        await rig.with_settings(ARENA_SETUP_TIMEOUT_SECONDS=0.2).snapshot(setup_command="sleep 100")
+        await tester.with_settings(ARENA_SETUP_TIMEOUT_SECONDS=0.2).snapshot(setup_command="sleep 100")
     with pytest.raises(ArenaError, match='no folder "absent"'):
-        await rig.snapshot(workdir="absent")
+        await tester.snapshot(workdir="absent")
 
 
 @on("bubblewrap")
-async def test_a_full_disk_is_a_clear_error_and_no_fault_of_the_lane(rig, monkeypatch):
-    rig = rig.with_own_home()
-    snapshot = await rig.snapshot()
+async def test_a_full_disk_is_a_clear_error_and_no_fault_of_the_lane(tester, monkeypatch):
+    tester = tester.with_own_home()
+    snapshot = await tester.snapshot()
 
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr("shutil.copyfile", full)
     with pytest.raises(ArenaError, match=r"No space left.*arena prune"):
-        await rig.snapshot({"other": ""})
+        await tester.snapshot({"other": ""})
     with pytest.raises(LaneFailure, match="arena prune") as caught:
         async with snapshot.fork():
             pass
     assert caught.value.failure is Failure.SANDBOX
-    assert builds(rig) == [snapshot.folder] and not list(rig.home.glob("forks/*"))
+    assert builds(tester) == [snapshot.folder] and not list(tester.home.glob("forks/*"))
 
 
 @on("bubblewrap")
-async def test_the_cap_evicts_the_least_recently_used_snapshot_that_is_not_in_use(rig):
-    rig = rig.with_own_home().with_settings(ARENA_MAX_SNAPSHOTS_MB=7)
+async def test_the_cap_evicts_the_least_recently_used_snapshot_that_is_not_in_use(tester):
+    tester = tester.with_own_home().with_settings(ARENA_MAX_SNAPSHOTS_MB=7)
 
     def snapshot(name):
-        return rig.snapshot({name: bytes(2_000_000)})
+        return tester.snapshot({name: bytes(2_000_000)})
 
     held = await snapshot("held")
     folders = {name: (await snapshot(name)).folder for name in ("revisited", "stale")}
     await snapshot("revisited")
     newest = await snapshot("newest")
-    assert builds(rig) == sorted([held.folder, folders["revisited"], newest.folder])
+    assert builds(tester) == sorted([held.folder, folders["revisited"], newest.folder])
     assert not (await snapshot("stale")).reused
 
 
 @on("bubblewrap", "langsmith")
-async def test_forgetting_and_pruning_spare_what_is_in_use(rig):
-    rig = rig.with_own_home()
-    digest, snapshot = rig.challenge().repo_digest, await rig.snapshot()
-    key, unrelated = snapshot.key, (await rig.snapshot({"other": ""})).folder
-    assert await forget(rig.settings, digest) == []
+async def test_forgetting_and_pruning_keep_what_is_in_use(tester):
+    tester = tester.with_own_home()
+    digest, snapshot = tester.challenge().repo_digest, await tester.snapshot()
+    key, unrelated = snapshot.key, (await tester.snapshot({"other": ""})).folder
+    assert await forget(tester.settings, digest) == []
     del snapshot
-    assert await forget(rig.settings, digest) == [key]
-    assert builds(rig) == [unrelated]
-    assert await prune(rig.settings, everything=True) > 0
-    assert not list(rig.home.glob("snapshots/*")) and not list(rig.home.glob("remote/*"))
+    assert await forget(tester.settings, digest) == [key]
+    assert builds(tester) == [unrelated]
+    assert await prune(tester.settings, everything=True) > 0
+    assert not list(tester.home.glob("snapshots/*")) and not list(tester.home.glob("remote/*"))
 
 
 MANAGER = """
@@ -160,25 +160,25 @@ asyncio.run(main(*sys.argv[1:]))
 
 
 @pytest.mark.slow
-async def test_a_killed_manager_leaves_no_process_and_after_a_sweep_no_folder(rig, request):
-    rig, sleepers = rig.with_own_home(), Sleepers()
-    argv = [sys.executable, "-c", MANAGER, rig.backend, sleepers.command]
-    manager = subprocess.Popen(argv, cwd=request.config.rootpath, env=isolated_environ(rig.home, **rig.environ))
+async def test_a_killed_manager_leaves_no_process_and_after_a_sweep_no_folder(tester, request):
+    tester, sleepers = tester.with_own_home(), Sleepers()
+    argv = [sys.executable, "-c", MANAGER, tester.backend, sleepers.command]
+    manager = subprocess.Popen(argv, cwd=request.config.rootpath, env=isolated_environ(tester.home, **tester.environ))
     try:
         await eventually(lambda: sleepers.count() == 3 or manager.poll())
-        await sweep(rig.home)
-        assert (sleepers.count(), len(list(rig.home.glob("forks/*"))), len(builds(rig))) == (3, 1, 2)
+        await sweep(tester.home)
+        assert (sleepers.count(), len(list(tester.home.glob("forks/*"))), len(builds(tester))) == (3, 1, 2)
     finally:
         manager.kill()
         manager.wait()
     await eventually(lambda: sleepers.count() == 0)
-    await sweep(rig.home)
-    assert not list(rig.home.glob("forks/*"))
-    assert [(build / "record.json").exists() for build in builds(rig)] == [True]
-    await prune(rig.settings)
-    assert not list(rig.home.glob("remote/box*"))
-    if rig.backend == "container":
+    await sweep(tester.home)
+    assert not list(tester.home.glob("forks/*"))
+    assert [(build / "record.json").exists() for build in builds(tester)] == [True]
+    await prune(tester.settings)
+    assert not list(tester.home.glob("remote/box*"))
+    if tester.backend == "container":
         import docker
 
-        with docker.APIClient(rig.environ["DOCKER_HOST"], version="1.41") as engine:
+        with docker.APIClient(tester.environ["DOCKER_HOST"], version="1.41") as engine:
             assert engine.containers(all=True) == []

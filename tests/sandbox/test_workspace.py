@@ -10,7 +10,7 @@ import pytest
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.sandbox import PatchError
 from arena_mcp.sandbox.snapshots import baseline
-from tests.sandbox.rig import FILES, eventually, git, on, sh
+from tests.sandbox.helpers import FILES, eventually, git, on, sh
 from tests.support.challenges import write_files
 
 
@@ -24,8 +24,8 @@ def tree_of(folder):
     }
 
 
-async def test_files_and_commands_see_each_other_and_no_other_fork_does(rig):
-    snapshot = await rig.snapshot()
+async def test_files_and_commands_see_each_other_and_no_other_fork_does(tester):
+    snapshot = await tester.snapshot()
     async with snapshot.fork() as fork, snapshot.fork() as other:
         await fork.write("new/deep/c.txt", b"three\n")
         await fork.write(f"{fork.scratch}/note", b"four\n")
@@ -39,9 +39,9 @@ async def test_files_and_commands_see_each_other_and_no_other_fork_does(rig):
         assert (await other.files(), await other.diff()) == (sorted(FILES), "")
 
 
-async def test_no_link_leads_a_file_operation_out_of_the_fork(rig, tmp_path):
+async def test_no_link_leads_a_file_operation_out_of_the_fork(tester, tmp_path):
     outside = write_files(tmp_path / "outside", {"file": "private"})
-    async with rig.fork() as fork:
+    async with tester.fork() as fork:
         links = f"ln -s {outside} out; ln -s {outside}/file leak; ln -s ../.. src/up; ln -s loop loop; mkfifo pipe"
         await sh(fork, f'{links}; ln -s "$PWD/src" inner; ln -s ../a.txt src/near')
         assert [await fork.read("inner/b.txt"), await fork.read("inner/near")] == [b"two\n", b"one\n"]
@@ -70,7 +70,7 @@ BEFORE = {
     "script": "echo\n",
     "link": Path("gone"),
     "becomes a folder": "file\n",
-    "sly": "aaaa",
+    "old": "aaaa",
     "left/twin": "left",
     "right/twin": "rite",
 }
@@ -81,7 +81,7 @@ printf 'th\xe9\n' > latin.dat
 printf '\0\3' > image.bin
 rm gone 'becomes a folder'; mkdir 'becomes a folder'; printf 'no newline' > 'becomes a folder/"naïve" file'
 mv folder renamed; chmod +x script; ln -sf script link; touch empty
-cp -p sly "$TMPDIR/sly"; printf bbbb > sly; touch -r "$TMPDIR/sly" sly
+cp -p old "$TMPDIR/old"; printf bbbb > old; touch -r "$TMPDIR/old" old
 mv left swap; mv right left; mv swap right
 """
 AFTER = {
@@ -95,14 +95,14 @@ AFTER = {
     "renamed/moved": "same\n",
     "link": Path("script"),
     "empty": "",
-    "sly": "bbbb",
+    "old": "bbbb",
     "left/twin": "rite",
     "right/twin": "left",
 }
 
 
-async def test_every_kind_of_change_reaches_git_apply_and_a_fresh_fork(rig, tmp_path):
-    snapshot = await rig.snapshot(BEFORE)
+async def test_every_kind_of_change_reaches_git_apply_and_a_fresh_fork(tester, tmp_path):
+    snapshot = await tester.snapshot(BEFORE)
     async with snapshot.fork() as fork, snapshot.fork() as fresh:
         await sh(fork, EDITS)
         patch = await fork.diff()
@@ -110,33 +110,35 @@ async def test_every_kind_of_change_reaches_git_apply_and_a_fresh_fork(rig, tmp_
         assert await sh(fresh, "cat renamed/moved; ./link") == "same"
         assert await fresh.diff() == patch
 
-    checkout = shutil.copytree(rig.challenge(BEFORE).repo, tmp_path / "checkout", symlinks=True)
+    checkout = shutil.copytree(tester.challenge(BEFORE).repo, tmp_path / "checkout", symlinks=True)
     git(checkout, "apply", stdin=patch.encode())
     (write_files(tmp_path / "expected", AFTER) / "script").chmod(0o755)
     assert tree_of(checkout) == tree_of(tmp_path / "expected")
     assert "-line 33\n+é\n" in patch and "line 20" not in patch
 
 
-async def test_history_is_one_commit_and_nothing_done_to_it_changes_the_patch(rig, tmp_path):
-    trap = tmp_path / "sprung"
-    async with rig.fork(FILES | {".git/old-history": "the fix"}) as fork:
+async def test_history_is_one_commit_and_nothing_done_to_it_changes_the_patch(tester, tmp_path):
+    marker = tmp_path / "marker"
+    async with tester.fork(FILES | {".git/old-history": "the fix"}) as fork:
         assert await sh(fork, "git rev-list --all --count; git status --short; ls .git | grep old; :") == "1"
         await sh(fork, "echo 1 > a.txt")
         patch = await fork.diff()
-        await sh(fork, f"git commit -qam mine; git config core.fsmonitor 'touch {trap}'; echo '*' > .git/info/exclude")
+        await sh(
+            fork, f"git commit -qam mine; git config core.fsmonitor 'touch {marker}'; echo '*' > .git/info/exclude"
+        )
         assert await fork.diff() == patch
         await sh(fork, "rm -rf .git; git init -q src")
         assert await fork.diff() == patch
-    assert "-one\n+1\n" in patch and not trap.exists()
+    assert "-one\n+1\n" in patch and not marker.exists()
 
 
-async def test_caches_ignored_files_and_set_up_products_stay_out_of_the_patch(rig):
+async def test_caches_ignored_files_and_set_up_products_stay_out_of_the_patch(tester):
     files = FILES | {".gitignore": "*.log\n", "Cargo.lock": "", "pom.xml": "", "kept.log": "tracked\n"}
-    litter = "src/__pycache__/b.pyc .pytest_cache/v node_modules/x/i.js target/app run.log made/more x.egg-info/PKG"
-    async with rig.fork(files, setup_command="mkdir made; echo 1 > made/by-setup; echo 1 > Cargo.lock") as fork:
+    generated = "src/__pycache__/b.pyc .pytest_cache/v node_modules/x/i.js target/app run.log made/more x.egg-info/PKG"
+    async with tester.fork(files, setup_command="mkdir made; echo 1 > made/by-setup; echo 1 > Cargo.lock") as fork:
         assert (await sh(fork, "cat made/by-setup; git status --short"), await fork.diff()) == ("1\n M Cargo.lock", "")
         await sh(
-            fork, f"for f in {litter} src/target/real; do mkdir -p $(dirname $f); echo x > $f; done; echo > kept.log"
+            fork, f"for f in {generated} src/target/real; do mkdir -p $(dirname $f); echo x > $f; done; echo > kept.log"
         )
         await sh(fork, "echo '*' >> .gitignore")
         await fork.write("meant.log", b"on purpose")
@@ -145,19 +147,19 @@ async def test_caches_ignored_files_and_set_up_products_stay_out_of_the_patch(ri
 
 
 @on("bubblewrap", "kernel")
-async def test_an_edit_to_a_file_that_set_up_changed_applies_to_the_challenge_and_to_a_fork(rig):
-    snapshot = await rig.snapshot(setup_command="echo by-setup >> a.txt")
+async def test_an_edit_to_a_file_that_set_up_changed_applies_to_the_challenge_and_to_a_fork(tester):
+    snapshot = await tester.snapshot(setup_command="echo by-setup >> a.txt")
     async with snapshot.fork() as fork, snapshot.fork() as fresh:
         await sh(fork, "echo by-agent >> a.txt")
         patch = await fork.diff()
         await fresh.apply(patch)
         assert await fresh.read("a.txt") == b"one\nby-setup\nby-agent\n"
-    git(rig.challenge().repo, "apply", "--check", stdin=patch.encode())
+    git(tester.challenge().repo, "apply", "--check", stdin=patch.encode())
 
 
 @on("bubblewrap")
-async def test_on_a_disk_that_ignores_case_a_patch_spells_a_file_as_the_disk_does(rig, monkeypatch):
-    async with rig.fork() as fork:
+async def test_on_a_disk_that_ignores_case_a_patch_spells_a_file_as_the_disk_does(tester, monkeypatch):
+    async with tester.fork() as fork:
         real_open, real_lstat = os.open, os.lstat
         monkeypatch.setattr(
             os, "open", lambda name, *rest, **at: real_open(name.lower() if at.get("dir_fd") else name, *rest, **at)
@@ -172,8 +174,8 @@ async def test_on_a_disk_that_ignores_case_a_patch_spells_a_file_as_the_disk_doe
 
 
 @on("bubblewrap")
-async def test_a_patch_over_the_limit_is_the_entrants_fault(rig, monkeypatch):
-    async with rig.fork() as fork:
+async def test_a_patch_over_the_limit_is_the_entrants_fault(tester, monkeypatch):
+    async with tester.fork() as fork:
         await sh(fork, "truncate -s 1G sparse")
         with pytest.raises(LaneFailure, match="sparse") as caught:
             await fork.diff()
@@ -185,9 +187,9 @@ async def test_a_patch_over_the_limit_is_the_entrants_fault(rig, monkeypatch):
 
 
 @on("bubblewrap")
-async def test_a_file_too_large_for_a_patch_matters_only_once_its_content_changes(rig, monkeypatch):
+async def test_a_file_too_large_for_a_patch_matters_only_once_its_content_changes(tester, monkeypatch):
     monkeypatch.setattr(baseline, "_MAX_FILE_BYTES", 1000)
-    async with rig.fork({"large": "a" * 2000}) as fork:
+    async with tester.fork({"large": "a" * 2000}) as fork:
         await sh(fork, "chmod -R u+w .; touch large")
         assert await fork.diff() == ""
         await sh(fork, "chmod +x large")
@@ -198,9 +200,9 @@ async def test_a_file_too_large_for_a_patch_matters_only_once_its_content_change
 
 
 @on("bubblewrap")
-async def test_a_patch_that_fails_anywhere_changes_nothing(rig):
+async def test_a_patch_that_fails_anywhere_changes_nothing(tester):
     good = "--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+1\n"
-    async with rig.fork(FILES | {"out": Path("/tmp")}) as fork:
+    async with tester.fork(FILES | {"out": Path("/tmp")}) as fork:
         with pytest.raises(PatchError, match=r'src/b\.txt: hunk 1 expects "2" at line 1, but the file has "two"'):
             await fork.apply(good + "--- a/src/b.txt\n+++ b/src/b.txt\n@@ -1 +1 @@\n-2\n+3\n")
         with pytest.raises(PatchError, match="lies under out"):
@@ -210,32 +212,32 @@ async def test_a_patch_that_fails_anywhere_changes_nothing(rig):
 
 
 @on("bubblewrap", "overlay")
-async def test_a_fork_is_removed_however_it_was_left(rig):
-    rig = rig.with_own_home()
-    async with rig.fork() as fork:
+async def test_a_fork_is_removed_however_it_was_left(tester):
+    tester = tester.with_own_home()
+    async with tester.fork() as fork:
         await sh(
             fork, "mkdir -p locked/in $(printf 'd/%.0s' $(seq 1200)); touch locked/in/file; chmod 0 locked/in locked"
         )
         await fork.diff()
-    assert not list((rig.home / "forks").iterdir())
+    assert not list((tester.home / "forks").iterdir())
 
 
 @on("overlay")
-async def test_an_overlay_fork_copies_nothing_and_can_rename_folders(rig):
-    rig = rig.with_own_home()
-    async with rig.fork() as fork:
-        assert not list(rig.home.glob("forks/**/a.txt"))
+async def test_an_overlay_fork_copies_nothing_and_can_rename_folders(tester):
+    tester = tester.with_own_home()
+    async with tester.fork() as fork:
+        assert not list(tester.home.glob("forks/**/a.txt"))
         # The kernel lets only root's overlay rename a folder in one call. Otherwise mv copies it.
         await sh(fork, "git mv src lib" if os.geteuid() == 0 else "mv src lib")
         assert await fork.files() == ["a.txt", "lib/b.txt"]
 
 
 @on("overlay")
-async def test_a_fork_that_has_lost_its_mount_gives_no_patch_and_blames_the_sandbox(rig):
-    async with rig.fork() as fork:
-        door = fork._site.door
-        os.kill(int(door.parts[2]), signal.SIGKILL)
-        await eventually(lambda: not os.path.exists(door))
+async def test_a_fork_that_has_lost_its_mount_gives_no_patch_and_blames_the_sandbox(tester):
+    async with tester.fork() as fork:
+        mounted_tree = fork._paths.mounted_tree
+        os.kill(int(mounted_tree.parts[2]), signal.SIGKILL)
+        await eventually(lambda: not os.path.exists(mounted_tree))
         for work in (fork.diff, lambda: fork.read("a.txt")):
             with pytest.raises(LaneFailure, match="mounted") as caught:
                 await work()
@@ -243,9 +245,9 @@ async def test_a_fork_that_has_lost_its_mount_gives_no_patch_and_blames_the_sand
 
 
 @on("overlay")
-async def test_forks_are_copies_where_an_overlay_cannot_be_mounted(rig, monkeypatch):
+async def test_forks_are_copies_where_an_overlay_cannot_be_mounted(tester, monkeypatch):
     monkeypatch.setattr("arena_mcp.sandbox.backends.overlay._PATH", "/nowhere")
-    rig = rig.with_own_home()
-    async with rig.fork() as fork:
+    tester = tester.with_own_home()
+    async with tester.fork() as fork:
         assert await sh(fork, "cat a.txt") == "one"
-        assert list(rig.home.glob("forks/**/a.txt"))
+        assert list(tester.home.glob("forks/**/a.txt"))

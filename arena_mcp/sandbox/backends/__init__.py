@@ -1,1 +1,1 @@
-"""One file a backend. Each is imported only once the settings choose it."""
+"""The sandbox backends and their helpers. A backend is imported only when it is needed."""

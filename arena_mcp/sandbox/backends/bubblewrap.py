@@ -12,15 +12,25 @@ from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox.backends import overlay
-from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, ForkPaths, Job, Process, Sandbox, Toolchain
+from arena_mcp.sandbox.base import (
+    BRIDGE_PORT,
+    INSIDE,
+    PYTHON_TOOLS,
+    WORKSPACE,
+    ForkPaths,
+    Job,
+    Process,
+    Sandbox,
+    Toolchain,
+)
 from arena_mcp.sandbox.host import view
 from arena_mcp.sandbox.host.programs import host_toolchain, own_python, which
 from arena_mcp.sandbox.processes.commands import AS_INIT, shell
-from arena_mcp.sandbox.processes.launch import FORK_VARIABLE, ask, launch
+from arena_mcp.sandbox.processes.launch import FORK_VARIABLE, launch, run_on_host
 from arena_mcp.sandbox.trees import off_loop
 
 MAX_COPIED_FILES = 300
-"""Up to here a copy is about as quick as a mount, and it has none of an overlay's quirks."""
+"""Up to this size a copy is about as fast as a mount, and it has none of an overlay's quirks."""
 _CONFINE = (
     *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
     *("--die-with-parent", "--cap-drop", "ALL", "--uid", "1000", "--gid", "1000", "--hostname", "arena"),
@@ -39,13 +49,15 @@ class Bubblewrap(Sandbox):
     async def probe(self) -> None:
         program = which("bwrap", self.settings) if sys.platform == "linux" else None
         if not program:
-            raise ArenaError("bubblewrap is not installed. On Linux, install it, as with `apt install bubblewrap`.")
+            raise ArenaError(
+                "bubblewrap is not installed. On Linux, install it, for example with `apt install bubblewrap`."
+            )
         self._program = program
         self._view = await off_loop(view.host_view, self.settings)
         self._host = await off_loop(lambda: list(self._show(self._view.readable)))
-        self._holders: dict[Path, overlay.Holder] = {}
+        self._mounts: dict[Path, overlay.Mount] = {}
         self._overlays = overlay.Overlays([program, *_CONFINE, *self._host, "true"])
-        works, reason = await ask([program, *_CONFINE, "--unshare-net", *self._host, "/bin/sh", "-c", ":"])
+        works, reason = await run_on_host([program, *_CONFINE, "--unshare-net", *self._host, "/bin/sh", "-c", ":"])
         if not works:
             raise ArenaError(f"bubblewrap cannot start here ({reason}). Allow unprivileged user namespaces for it.")
 
@@ -53,31 +65,31 @@ class Bubblewrap(Sandbox):
         return await host_toolchain(self.settings, challenge, self._view.path)
 
     @asynccontextmanager
-    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
+    async def fork(self, paths: ForkPaths) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            large = site.files > MAX_COPIED_FILES
-            holder = await stack.enter_async_context(self._overlays.mount(site)) if large else None
-            if holder:
-                site.door, self._holders[site.tree] = holder.door, holder
-                stack.callback(self._holders.pop, site.tree)
+            large = paths.files > MAX_COPIED_FILES
+            mount = await stack.enter_async_context(self._overlays.mount(paths)) if large else None
+            if mount:
+                paths.mounted_tree, self._mounts[paths.tree] = mount.path, mount
+                stack.callback(self._mounts.pop, paths.tree)
             else:
-                await stack.enter_async_context(super().fork(site))
+                await stack.enter_async_context(super().fork(paths))
             yield
 
     @asynccontextmanager
-    async def start(self, site: ForkPaths, job: Job) -> AsyncIterator[Process]:
+    async def start(self, paths: ForkPaths, job: Job) -> AsyncIterator[Process]:
         command, env = job.with_gateway(BRIDGE_PORT) if job.bridge else (job.command, job.env)
         inner = shell(command, job.cwd, self.settings, processes=self.settings.max_processes)
         if job.bridge:
             inner = [own_python(), "-IS", "/arena/bridge.py", str(BRIDGE_PORT), "/arena/gateway", *inner]
-        holder = self._holders.get(site.tree)
-        # In a file, because any user can read a command line. bwrap itself starts without our environment,
+        mount = self._mounts.get(paths.tree)
+        # Passed in a file, as any user can read a command line. bwrap itself starts without our environment,
         # because --clearenv would leave that readable in /proc/1/environ.
         variables = (part for name, value in env.items() for part in ("--setenv", name, value))
-        options = b"".join(os.fsencode(part) + b"\0" for part in (*self._options(site, job), *variables))
-        mark = {FORK_VARIABLE: str(site.tree.parent)}
+        options = b"".join(os.fsencode(part) + b"\0" for part in (*self._options(paths, job), *variables))
+        mark = {FORK_VARIABLE: str(paths.tree.parent)}
         with _in_memory(options) as given, _in_memory(b"") as status:
-            argv = [*(holder.enter if holder else ()), self._program, "--args", str(given)]
+            argv = [*(mount.enter if mount else ()), self._program, "--args", str(given)]
             argv += ["--json-status-fd", str(status), "--as-pid-1", *AS_INIT, *inner]
             async with launch(argv, env=mark, duplex=bool(job.bridge), pass_fds=(given, status)) as child:
 
@@ -90,14 +102,14 @@ class Bubblewrap(Sandbox):
 
                 yield replace(child, wait=wait, gateway=f"http://127.0.0.1:{BRIDGE_PORT}")
 
-    def _options(self, site: ForkPaths, job: Job) -> list[str]:
+    def _options(self, paths: ForkPaths, job: Job) -> list[str]:
         options = [*_CONFINE, *(() if job.network else ["--unshare-net"])]
-        options += ["--bind", f"{site.tree}/tmp", "/tmp", "--bind", f"{site.tree}/tmp", "/dev/shm", *self._host]
+        options += ["--bind", f"{paths.tree}/tmp", "/tmp", "--bind", f"{paths.tree}/tmp", "/dev/shm", *self._host]
         for name in ("challenge", "home", "scratch"):
-            options += ["--bind", f"{site.tree}/{name}", f"{WORKSPACE}/{name}"]
-        options += ["--ro-bind" if site.is_fork else "--bind", f"{site.snapshot}/deps", f"{WORKSPACE}/deps"]
-        if site.kit:
-            options += ["--ro-bind", str(site.kit), KIT]
+            options += ["--bind", f"{paths.tree}/{name}", f"{WORKSPACE}/{name}"]
+        options += ["--ro-bind" if paths.is_fork else "--bind", f"{paths.snapshot}/deps", f"{WORKSPACE}/deps"]
+        if paths.python_tools:
+            options += ["--ro-bind", str(paths.python_tools), PYTHON_TOOLS]
         if job.bridge:
             options += ["--ro-bind", str(INSIDE / "bridge.py"), "/arena/bridge.py"]
             options += ["--bind", str(job.bridge), "/arena/gateway"]
@@ -106,7 +118,7 @@ class Bubblewrap(Sandbox):
         extra = view.outermost([*job.readable, *(view.NETWORK if job.network else ())])
         options += self._show(path for path in extra if not self._view.shows(path) and path.exists())
         self._etc_file("empty")  # `_host` names it, and the home may have been emptied since.
-        options += [part for path in self._view.also_hidden(site.challenge, job.readable) for part in self._hide(path)]
+        options += [part for path in self._view.also_hidden(paths.challenge, job.readable) for part in self._hide(path)]
         # These are in memory, where no limit would count what a command writes.
         in_memory = ["/", "/dev", *(path for option, path in pairwise(options) if option == "--tmpfs")]
         return options + [part for path in in_memory for part in ("--remount-ro", path)]

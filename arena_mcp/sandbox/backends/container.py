@@ -15,12 +15,22 @@ from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox.backends.images import USUAL_PATH, image_for
-from arena_mcp.sandbox.base import BRIDGE_PORT, INSIDE, KIT, WORKSPACE, ForkPaths, Job, Process, Sandbox, Toolchain
+from arena_mcp.sandbox.base import (
+    BRIDGE_PORT,
+    ENGINE_FILE,
+    INSIDE,
+    PYTHON_TOOLS,
+    WORKSPACE,
+    ForkPaths,
+    Job,
+    Process,
+    Sandbox,
+    Toolchain,
+)
 from arena_mcp.sandbox.host import view
 from arena_mcp.sandbox.host.programs import user_home
 from arena_mcp.sandbox.processes.commands import AS_INIT, shell
 from arena_mcp.sandbox.processes.launch import LINE_LIMIT, Feed
-from arena_mcp.sandbox.storage import ENGINE_NOTE
 from arena_mcp.sandbox.trees import off_loop
 
 T = TypeVar("T")
@@ -31,7 +41,7 @@ SOCKETS = (
 )
 NOBODY = 65534
 _API, _LABEL = "1.41", "arena-mcp.folder"
-# The manager holds stdin open, so the command ends with it. As process 1, the shell takes the rest along.
+# The manager holds stdin open, so the command ends with it. When process 1 exits, all others are killed.
 _RUN = 'exec 3<&0; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & ("$@" </dev/null 2>&1 3<&-); exit $?'
 
 
@@ -57,7 +67,7 @@ class Container(Sandbox):
     def _find_socket(self) -> str:
         if host := self.settings.docker_host:
             if not host.startswith("unix://"):
-                raise ArenaError("Containers share folders with the arena, so DOCKER_HOST must be a unix:// socket.")
+                raise ArenaError("Containers share folders with Arena, so DOCKER_HOST must be a unix:// socket.")
             return host.removeprefix("unix://")
         runtime = self.settings.environ.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
         sockets = [socket.format(home=user_home(self.settings), runtime=runtime) for socket in SOCKETS]
@@ -83,10 +93,10 @@ class Container(Sandbox):
         return Toolchain(image["Id"], {"PATH": env.get("PATH", USUAL_PATH)})
 
     @asynccontextmanager
-    async def start(self, site: ForkPaths, job: Job) -> AsyncIterator[Process]:
+    async def start(self, paths: ForkPaths, job: Job) -> AsyncIterator[Process]:
         name = f"arena-{secrets.token_hex(8)}"
         try:
-            await off_loop(self._create, name, site, job)
+            await off_loop(self._create, name, paths, job)
             reader, writer = await self._attach(name)
             with closing(writer):
                 await off_loop(_call, self._socket, lambda api: api.start(name))
@@ -104,7 +114,7 @@ class Container(Sandbox):
         finally:
             await off_loop(_remove, self._socket, name)
 
-    def _create(self, name: str, site: ForkPaths, job: Job) -> None:
+    def _create(self, name: str, paths: ForkPaths, job: Job) -> None:
         command, env = job.with_gateway(BRIDGE_PORT) if job.bridge else (job.command, job.env)
         argv = shell(command, job.cwd, self.settings)
         if job.bridge:
@@ -114,16 +124,16 @@ class Container(Sandbox):
         memory = self.settings.memory_mb << 20
         hidden = [path for extra in job.readable for path in view.hidden_in(extra, self._private) if path.is_dir()]
         config = {
-            "Image": site.toolchain.identity,
+            "Image": paths.toolchain.identity,
             "Entrypoint": AS_INIT if job.bridge else ("/bin/sh", "-c", _RUN, "sh"),
             "Cmd": argv,
             "Env": [f"{key}={value}" for key, value in env.items()],
             "User": self._user,
             "WorkingDir": "/",
-            "Labels": {_LABEL: str(site.tree.parent)},
+            "Labels": {_LABEL: str(paths.tree.parent)},
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": {
-                "Binds": self._binds(site, job),
+                "Binds": self._binds(paths, job),
                 "Tmpfs": {str(path): "ro" for path in hidden},
                 "NetworkMode": "host" if job.network else "none",
                 "ReadonlyRootfs": True,
@@ -137,16 +147,16 @@ class Container(Sandbox):
                 "LogConfig": {"Type": "none"},
             },
         }
-        (site.tree.parent / ENGINE_NOTE).write_text(self._socket)
+        (paths.tree.parent / ENGINE_FILE).write_text(self._socket)
         _call(self._socket, lambda api: api.create_container_from_config(config, name))
 
-    def _binds(self, site: ForkPaths, job: Job) -> list[str]:
-        writable = {f"{WORKSPACE}/{name}": site.tree / name for name in ("challenge", "home", "scratch")}
-        writable["/tmp"] = site.tree / "tmp"
+    def _binds(self, paths: ForkPaths, job: Job) -> list[str]:
+        writable = {f"{WORKSPACE}/{name}": paths.tree / name for name in ("challenge", "home", "scratch")}
+        writable["/tmp"] = paths.tree / "tmp"
         readable = {str(path): path for path in view.outermost(job.readable) if path.exists()}
-        (readable if site.is_fork else writable)[f"{WORKSPACE}/deps"] = site.snapshot / "deps"
-        if site.kit:
-            readable[KIT] = site.kit
+        (readable if paths.is_fork else writable)[f"{WORKSPACE}/deps"] = paths.snapshot / "deps"
+        if paths.python_tools:
+            readable[PYTHON_TOOLS] = paths.python_tools
         if job.bridge:
             readable["/arena/bridge.py"], writable["/arena/gateway"] = INSIDE / "bridge.py", job.bridge
         return [
@@ -155,7 +165,7 @@ class Container(Sandbox):
         ]
 
     async def _attach(self, name: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """By hand, because the library's attach would take a thread for as long as the command runs."""
+        """Uses the socket directly, because the library's attach blocks a thread for as long as the command runs."""
         reader, writer = await asyncio.open_unix_connection(self._socket, limit=LINE_LIMIT)
         try:
             writer.write(
@@ -174,7 +184,7 @@ class Container(Sandbox):
 
 
 async def _split(frames: asyncio.StreamReader, stdout: Feed, stderr: Feed | None) -> None:
-    """The engine sends both streams down one connection, each piece behind its stream's number and its length."""
+    """The engine sends both streams over one connection. Each frame starts with a stream number and a length."""
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while header := await frames.readexactly(8):
             data = await frames.readexactly(int.from_bytes(header[4:]))
@@ -200,9 +210,9 @@ def _remove(socket: str, name: str) -> None:
 
 
 def remove_containers(folder: Path) -> None:
-    """Those that a killed manager left in this fork or half-built snapshot."""
+    """Remove the containers that a killed manager left for this fork or half-built snapshot."""
     with suppress(OSError):
-        socket = (folder / ENGINE_NOTE).read_text()
+        socket = (folder / ENGINE_FILE).read_text()
         for container in _call(
             socket, lambda api: api.containers(all=True, filters={"label": f"{_LABEL}={folder}"}), 10
         ):

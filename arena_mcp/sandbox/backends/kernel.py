@@ -12,7 +12,7 @@ from tempfile import gettempdir
 from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.sandbox.backends.local import FENCE, Local, Rights
+from arena_mcp.sandbox.backends.local import PYTEST_CONFIG, Local, Rights
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Toolchain
 from arena_mcp.sandbox.host import view
 from arena_mcp.sandbox.host.indexes import is_harmless
@@ -55,27 +55,27 @@ class Kernel(Local):
     async def toolchain(self, challenge: Challenge) -> Toolchain:
         return await host_toolchain(self.settings, challenge, self._view.path)
 
-    def start(self, site: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
-        return self._supervise(job, site.tree.parent, lambda: self._rights(site, job))
+    def start(self, paths: ForkPaths, job: Job) -> AbstractAsyncContextManager[Process]:
+        return self._supervise(job, paths.tree.parent, lambda: self._rights(paths, job))
 
     def got_in_the_way(self, output: str) -> bool:
-        # The arena's home, and so the fork, may lie under /tmp.
+        # Arena's home, and so the fork, may lie under /tmp.
         denials = filter(_DENIED.search, output.replace(str(self.settings.home), "~").splitlines())
         return super().got_in_the_way(output) or any(map(_SHARED_TMP.search, denials))
 
-    def _rights(self, site: ForkPaths, job: Job) -> Rights:
-        own = [site.tree / name for name in ("challenge", "home", "scratch", "tmp")]
-        deps = [site.snapshot / "deps", site.tree / "deps"]
-        also_hidden = self._view.also_hidden(site.challenge, job.readable)
+    def _rights(self, paths: ForkPaths, job: Job) -> Rights:
+        own = [paths.tree / name for name in ("challenge", "home", "scratch", "tmp")]
+        deps = [paths.snapshot / "deps", paths.tree / "deps"]
+        also_hidden = self._view.also_hidden(paths.challenge, job.readable)
         readable = [
             *(self._allowed(self._view.readable, also_hidden) if also_hidden else self._host),
             *self._allowed([*job.readable, *(view.NETWORK if job.network else ())], also_hidden),
             *deps,
-            *([site.kit, site.tree / FENCE] if site.kit else ()),
-            *_harmless_configs(site.tree),
+            *([paths.python_tools, paths.tree / PYTEST_CONFIG] if paths.python_tools else ()),
+            *_harmless_configs(paths.tree),
         ]
-        # Seatbelt lets a command replace its own folder with a link, whose target the next one must not be given.
-        writable = [folder for folder in (*own, *(() if site.is_fork else deps)) if not folder.is_symlink()]
+        # Seatbelt lets a command replace its folder with a link. The next command must not get the target.
+        writable = [folder for folder in (*own, *(() if paths.is_fork else deps)) if not folder.is_symlink()]
         return self._grant(readable, writable, network=job.network)
 
     def _grant(self, readable: list[Path], writable: list[Path], *, network: bool) -> Rights:
@@ -88,7 +88,7 @@ class Kernel(Local):
 
     def _allowed(self, paths: Sequence[Path], also_hidden: Sequence[Path]) -> list[Path]:
         private = [*self._view.private, *(path.resolve() for path in also_hidden)]
-        return [part for path in paths for part in _around(path, view.hidden_in(path, private))]
+        return [part for path in paths for part in _allow_except(path, view.hidden_in(path, private))]
 
     async def _try_a_command(self) -> None:
         rights = self._grant(self._host, [], network=False)
@@ -99,11 +99,13 @@ class Kernel(Local):
         except (LaneFailure, OSError) as error:
             reason = str(error)
         if reason:
-            raise ArenaError(f"The kernel sandbox does not work here ({reason}). It needs Landlock, as in Linux 6.7.")
+            raise ArenaError(
+                f"The kernel sandbox does not work here ({reason}). It needs Landlock, from Linux 6.7 or later."
+            )
 
 
-def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
-    """Landlock can only allow, so a folder with something hidden in it is allowed piece by piece."""
+def _allow_except(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
+    """Landlock can only allow, so in a folder with a hidden path, each other entry is allowed separately."""
     below = [other for other in hidden if other.is_relative_to(path)]
     if not below:
         yield path
@@ -111,7 +113,7 @@ def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
         with suppress(OSError):
             for child in path.iterdir():
                 if not child.is_symlink():
-                    yield from _around(child, below)
+                    yield from _allow_except(child, below)
 
 
 def _harmless_configs(tree: Path) -> Iterator[Path]:

@@ -17,12 +17,21 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox import leases
 from arena_mcp.sandbox.backends import mirror
 from arena_mcp.sandbox.backends.images import USUAL_PATH, image_for
-from arena_mcp.sandbox.base import INSIDE, KIT, WORKSPACE, ForkPaths, Job, Process, Sandbox, Toolchain
+from arena_mcp.sandbox.base import (
+    INSIDE,
+    PYTHON_TOOLS,
+    REMOTE_RECORDS,
+    WORKSPACE,
+    ForkPaths,
+    Job,
+    Process,
+    Sandbox,
+    Toolchain,
+)
 from arena_mcp.sandbox.inside.remote import INCOMING, OUTGOING
 from arena_mcp.sandbox.processes.commands import shell
 from arena_mcp.sandbox.processes.launch import Feed
 from arena_mcp.sandbox.snapshots import records
-from arena_mcp.sandbox.storage import LEDGER
 from arena_mcp.sandbox.trees import EMPTY, FORKED, despite_cancellation, off_loop
 from arena_mcp.settings import Settings
 
@@ -31,38 +40,38 @@ PATH = f"/usr/local/cargo/bin:/usr/local/go/bin:{USUAL_PATH}"
 NO_NETWORK = {"access_control": {"allow_list": ["nowhere.invalid"]}}
 """An empty list would allow everything."""
 IDLE_SECONDS = 3600
-"""The service ends a box that a killed manager never came back for."""
+"""After this long, the service stops a box that a killed manager left behind."""
 _DISK_BYTES = 16 * 1024**3
 _REMOTE = "python3 -SEs /arena/remote.py"
 _ERRORS = (LangSmithError, httpx.HTTPError)
 
 
 class _Box:
-    def __init__(self, remote: AsyncSandbox, site: ForkPaths) -> None:
-        self.remote, self._site = remote, site
+    def __init__(self, remote: AsyncSandbox, paths: ForkPaths) -> None:
+        self.remote, self._paths = remote, paths
         self._sent, self._lock = 0, asyncio.Lock()
 
     async def install(self) -> None:
         await self._run(f"mkdir -p /arena {WORKSPACE}")
         for script in ("remote.py", "supervisor.py"):
             await self.remote.write(f"/arena/{script}", (INSIDE / script).read_bytes())
-        packed = await off_loop(mirror.pack, self._site.tree, FORKED + EMPTY)
-        if kit := self._site.kit:
-            packed += await off_loop(mirror.pack, kit, [path.name for path in kit.iterdir()], f"{KIT}/")
+        packed = await off_loop(mirror.pack, self._paths.tree, FORKED + EMPTY)
+        if tools := self._paths.python_tools:
+            packed += await off_loop(mirror.pack, tools, [path.name for path in tools.iterdir()], f"{PYTHON_TOOLS}/")
         await self.remote.write(INCOMING, packed, timeout=600)
         await self.sync()
 
     async def push(self) -> None:
-        if self._sent < len(self._site.written):
+        if self._sent < len(self._paths.written):
             await self.sync()
 
     async def sync(self) -> None:
         async with self._lock:
-            if unsent := self._site.written[self._sent :]:
-                await self.remote.write(INCOMING, await off_loop(mirror.pack, self._site.tree, unsent), timeout=600)
+            if unsent := self._paths.written[self._sent :]:
+                await self.remote.write(INCOMING, await off_loop(mirror.pack, self._paths.tree, unsent), timeout=600)
                 self._sent += len(unsent)
             await self._run(f"{_REMOTE} sync")
-            await off_loop(mirror.unpack, self._site.tree, await self.remote.read(OUTGOING, timeout=600))
+            await off_loop(mirror.unpack, self._paths.tree, await self.remote.read(OUTGOING, timeout=600))
 
     async def _run(self, command: str) -> None:
         done = await self.remote.run(command, timeout=600, shell="/bin/sh")
@@ -80,9 +89,9 @@ class LangSmith(Sandbox):
         try:
             async with _service(self.settings) as service:
                 await service.list_snapshots(limit=1)
-            await settle(self.settings)
-        except LaneFailure as fault:
-            raise ArenaError(str(fault)) from None
+            await delete_unused(self.settings)
+        except LaneFailure as failure:
+            raise ArenaError(str(failure)) from None
         self._boxes: dict[Path, _Box] = {}
         self.notes = [
             "The challenge's code, hidden tests included, is sent to LangSmith.",
@@ -93,39 +102,39 @@ class LangSmith(Sandbox):
         return Toolchain(f"{self.settings.langsmith_endpoint} {image_for(challenge, self.settings)}", {"PATH": PATH})
 
     @asynccontextmanager
-    async def building(self, site: ForkPaths) -> AsyncIterator[None]:
+    async def building(self, paths: ForkPaths) -> AsyncIterator[None]:
         async with _service(self.settings) as service:
-            base = await self._base(service, image_for(site.challenge, self.settings))
-            async with self._box(service, site, base) as box:
+            base = await self._base(service, image_for(paths.challenge, self.settings))
+            async with self._box(service, paths, base) as box:
                 await box.install()
                 yield
                 await box.push()
                 captured = await box.remote.capture_snapshot(
-                    f"arena-{site.tree.parent.name.replace('.', '-')}", timeout=600
+                    f"arena-{paths.tree.parent.name.replace('.', '-')}", timeout=600
                 )
-                site.remote = captured.id
-                (self.settings.home / LEDGER / f"snapshot {captured.id} {site.tree.parent.name}").touch()
+                paths.remote = captured.id
+                (self.settings.home / REMOTE_RECORDS / f"snapshot {captured.id} {paths.tree.parent.name}").touch()
 
     @asynccontextmanager
-    async def fork(self, site: ForkPaths) -> AsyncIterator[None]:
-        assert site.remote
-        async with super().fork(site), _service(self.settings) as service, self._box(service, site, site.remote):
+    async def fork(self, paths: ForkPaths) -> AsyncIterator[None]:
+        assert paths.remote
+        async with super().fork(paths), _service(self.settings) as service, self._box(service, paths, paths.remote):
             yield
 
     @asynccontextmanager
-    async def start(self, site: ForkPaths, job: Job) -> AsyncIterator[Process]:
+    async def start(self, paths: ForkPaths, job: Job) -> AsyncIterator[Process]:
         if job.bridge:
             raise LaneFailure(
-                Failure.AGENT_UNAVAILABLE, "Outside agents cannot run in the langsmith sandbox. Use another."
+                Failure.AGENT_UNAVAILABLE, "Outside agents cannot run in the langsmith sandbox. Change ARENA_SANDBOX."
             )
-        box, output = self._boxes[site.tree], Feed()
+        box, output = self._boxes[paths.tree], Feed()
         variables = [f"{name}={value}" for name, value in job.env.items()]
         argv = [
             "/usr/bin/env",
             *variables,
             *shell(job.command, job.cwd, self.settings, processes=self.settings.max_processes),
         ]
-        async with _as_fault():
+        async with _as_lane_failure():
             await box.push()
             command = await box.remote.run(
                 f"exec {_REMOTE} run {shlex.join(argv)}",
@@ -138,14 +147,14 @@ class LangSmith(Sandbox):
             )
 
         async def follow() -> int:
-            async with _as_fault(), command:
+            async with _as_lane_failure(), command:
                 async for chunk in command:
                     await output.put(chunk.data.encode())
                 output.reader.feed_eof()
                 return (await command.result).exit_code
 
         async def finish() -> None:
-            async with _as_fault():
+            async with _as_lane_failure():
                 if not following.done():
                     output.discard()
                     with suppress(*_ERRORS):  # It may just have ended.
@@ -166,10 +175,10 @@ class LangSmith(Sandbox):
         return (known[0] if known else await service.create_snapshot(name, image, _DISK_BYTES, timeout=600)).id
 
     @asynccontextmanager
-    async def _box(self, service: AsyncSandboxes, site: ForkPaths, snapshot: str) -> AsyncIterator[_Box]:
+    async def _box(self, service: AsyncSandboxes, paths: ForkPaths, snapshot: str) -> AsyncIterator[_Box]:
         name = f"arena-{secrets.token_hex(8)}"
-        entry = self.settings.home / LEDGER / f"box {name}"
-        async with leases.turn(entry, keep=True):
+        entry = self.settings.home / REMOTE_RECORDS / f"box {name}"
+        async with leases.exclusive_lock(entry, keep=True):
             try:
                 creating = service.create_sandbox(
                     snapshot,
@@ -178,19 +187,19 @@ class LangSmith(Sandbox):
                     idle_ttl_seconds=IDLE_SECONDS,
                     delete_after_stop_seconds=IDLE_SECONDS,
                     mem_bytes=self.settings.memory_mb << 20,
-                    proxy_config=NO_NETWORK if site.is_fork or not site.challenge.setup_command else None,
+                    proxy_config=NO_NETWORK if paths.is_fork or not paths.challenge.setup_command else None,
                 )
-                self._boxes[site.tree] = _Box(await despite_cancellation(asyncio.ensure_future(creating)), site)
-                yield self._boxes[site.tree]
+                self._boxes[paths.tree] = _Box(await despite_cancellation(asyncio.ensure_future(creating)), paths)
+                yield self._boxes[paths.tree]
             finally:
-                self._boxes.pop(site.tree, None)
+                self._boxes.pop(paths.tree, None)
                 await despite_cancellation(asyncio.ensure_future(_delete(service, entry)))
 
 
-async def settle(settings: Settings) -> None:
-    """Delete the remote boxes and snapshots in the ledger that nothing here uses any more."""
+async def delete_unused(settings: Settings) -> None:
+    """Delete the remote boxes and snapshots that are recorded in the home but no longer used."""
     async with _service(settings) as service:
-        for entry in (settings.home / LEDGER).glob("*"):
+        for entry in (settings.home / REMOTE_RECORDS).glob("*"):
             kind, *_, owner = entry.name.split(" ")
             if (kind == "box" or not (settings.home / "snapshots" / owner).exists()) and leases.lease(
                 entry, exclusive=True
@@ -214,14 +223,14 @@ async def _service(settings: Settings) -> AsyncIterator[AsyncSandboxes]:
         AsyncSandboxes, api_endpoint=f"{endpoint}/api/v2/sandboxes", api_key=settings.langsmith_api_key, max_retries=2
     )
     try:
-        async with _as_fault():
+        async with _as_lane_failure():
             yield service
     finally:
         await service.aclose()
 
 
 @asynccontextmanager
-async def _as_fault() -> AsyncIterator[None]:
+async def _as_lane_failure() -> AsyncIterator[None]:
     try:
         yield
     except _ERRORS as error:

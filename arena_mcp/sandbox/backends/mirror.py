@@ -15,7 +15,7 @@ from arena_mcp.sandbox.trees import walk
 
 
 def pack(root: Path, paths: Iterable[str], prefix: str = "") -> bytes:
-    """These paths as they now are under `root`. A folder goes with all that it holds."""
+    """Archive the current state of these paths under `root`. A folder includes its contents."""
     entries = (
         json.dumps([prefix + path, *rest]) for top in dict.fromkeys(paths) for path, *rest in _entries(root, top)
     )
@@ -33,7 +33,7 @@ def _entries(root: Path, top: str) -> Iterator[tuple[str, int, int, str]]:
 
 
 def unpack(root: Path, packed: bytes) -> None:
-    """A command could have written this, so it reaches nothing but the mirrored folders."""
+    """A command could have forged the archive, so only paths in the mirrored folders are written."""
     with gzip.open(io.BytesIO(packed), "rt") as entries:
         for name, mode, _, data in map(json.loads, entries):
             top, _, path = name.partition("/")

@@ -20,7 +20,7 @@ _GENERAL = re.compile(
     r"|GO(PROXY|NOPROXY|SUMDB|NOSUMDB|PRIVATE|INSECURE)|(NPM|NODE_AUTH)_TOKEN",
     re.IGNORECASE,
 )
-# Only how to reach an index. A user's prefix, cache or target would send an install outside the snapshot.
+# Only settings for reaching an index. A user's prefix, cache or target would send an install outside the snapshot.
 _REACH = re.compile(
     r"index|registr|repositor|source|mirror|proxy|cert|(^|_)ca(file|info)?$|ssl|tls|find.links|trusted|insecure"
     r"|timeout|retr|constraint|exclude.newer|binary|nodedir|omit.lockfile|^net$|^http$",
@@ -43,7 +43,7 @@ class Indexes:
         self.files: dict[str, str] = {}
         self.readable: list[Path] = []
         self.credentials: set[str] = set()
-        """All that were found, whether or not set-up gets them."""
+        """All credentials that were found, whether or not set-up gets them."""
         self._environ, self._home, self._allowed = settings.environ, user_home(settings), settings.setup_credentials
         self._config = Path(self._environ.get("XDG_CONFIG_HOME") or self._home / ".config")
         self._node = which("node", settings)
@@ -51,7 +51,7 @@ class Indexes:
     def gather(self, temporary: str) -> None:
         for name, value in (self._pip() | self._go() | {k: v for k, v in self._environ.items() if v}).items():
             if (_GENERAL.fullmatch(name) or (_TOOL.match(name) and self._wanted(name))) and (
-                kept := self._admit(name, value)
+                kept := self._filter(name, value)
             ):
                 self.env[name] = kept
         self._npm(self._node)
@@ -78,8 +78,8 @@ class Indexes:
     def _wanted(self, name: str) -> bool:
         return bool(_REACH.search(name) or _CREDENTIAL.search(name)) and not _PUBLISHING.search(name)
 
-    def _admit(self, name: str, value: str) -> str | None:
-        """The value as set-up may have it."""
+    def _filter(self, name: str, value: str) -> str | None:
+        """The value that set-up gets, without credentials unless they are allowed."""
         if _CREDENTIAL.search(name.rpartition(":")[2]):
             if len(value) >= 8 and not re.search("username|provider", name, re.IGNORECASE):
                 self.credentials.add(value)
@@ -88,8 +88,8 @@ class Indexes:
         for userinfo in _USERINFO.findall(value):
             password = userinfo.rpartition(":")[2]
             self.credentials |= {secret for secret in (userinfo, password, unquote(password)) if len(secret) >= 8}
-        for spelled in [value] if os.path.isabs(value) and os.path.exists(value) else _LOCAL_PATH.findall(value):
-            path = Path(unquote(spelled))
+        for written in [value] if os.path.isabs(value) and os.path.exists(value) else _LOCAL_PATH.findall(value):
+            path = Path(unquote(written))
             path = path.parent if path.name == "simple" else path  # An index's links lead to its siblings.
             if os.path.exists(path) and not self._home.is_relative_to(path):
                 self.readable.append(path)
@@ -122,7 +122,7 @@ class Indexes:
         for text in _texts(Path("/etc/npmrc"), system, self._named("NPM_CONFIG_USERCONFIG") or self._home / ".npmrc"):
             for name, value in _pairs(text):
                 expanded = re.sub(r"\$\{(\w+)\??}", lambda match: self._environ.get(match[1], ""), value)
-                if self._wanted(name) and (kept := self._admit(name, expanded.strip("\"'"))):
+                if self._wanted(name) and (kept := self._filter(name, expanded.strip("\"'"))):
                     lines.append(f"{name}={kept}\n")
         if lines:
             self.files["home/.npmrc"] = "".join(lines)
@@ -136,17 +136,17 @@ class Indexes:
                 table |= tomllib.loads(text)
         if isinstance(table.get("pip"), dict):
             table["pip"] = {name: value for name, value in table["pip"].items() if self._wanted(name)}
-        if kept := self._admit_all(
+        if kept := self._filter_all(
             "", {name: value for name, value in table.items() if self._wanted(name) or name == "pip"}
         ):
             self.files[target] = tomlkit.dumps(kept)
 
-    def _admit_all(self, name: str, value: Any) -> Any:
+    def _filter_all(self, name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {key: kept for key, item in value.items() if (kept := self._admit_all(key, item)) is not None}
+            return {key: kept for key, item in value.items() if (kept := self._filter_all(key, item)) is not None}
         if isinstance(value, list):
-            return [kept for item in value if (kept := self._admit_all(name, item)) is not None]
-        return self._admit(name, value) if isinstance(value, str) else value
+            return [kept for item in value if (kept := self._filter_all(name, item)) is not None]
+        return self._filter(name, value) if isinstance(value, str) else value
 
     def _netrc(self) -> None:
         for text in _texts(self._named("NETRC") or self._home / ".netrc"):
@@ -155,13 +155,13 @@ class Indexes:
 
 
 def without_credentials(config: str) -> str:
-    """A TOML file that `Indexes` wrote."""
+    """Remove the credentials from a TOML file that `Indexes` wrote."""
     lines = (line for line in config.splitlines(keepends=True) if not _CREDENTIAL.search(line.partition(" = ")[0]))
     return _USERINFO.sub("", "".join(lines))
 
 
 def is_harmless(config: Path) -> bool:
-    """It exists and holds no credential."""
+    """Whether the file exists and contains no credential."""
     return any(without_credentials(text) == text for text in _texts(config))
 
 

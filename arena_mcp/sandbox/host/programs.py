@@ -10,7 +10,7 @@ from pathlib import Path
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox.base import Toolchain
-from arena_mcp.sandbox.processes.launch import ask
+from arena_mcp.sandbox.processes.launch import run_on_host
 from arena_mcp.settings import Settings
 
 USUAL_PLACES = (
@@ -43,7 +43,7 @@ VERSIONS = {"python": "--version", "node": "--version", "go": "version", "cargo"
 PROGRAMS = ("node", "npm", "npx", "yarn", "pnpm", "bun", "uv", "uvx", "poetry", "go", "cargo", "rustc", "java", "git")
 _PYTHON_COMMAND = re.compile(r"(?<![\w./-])(python3?|pytest|pip3?|uv)(?![\w./-])")
 _OLDEST_PYTHON = (3, 11)
-"""The pytest that challenges get is the arena's own."""
+"""The pytest that challenges get is Arena's own."""
 _SHIMMED_BY = {"ASDF_DATA_DIR": "asdf", "MISE_DATA_DIR": "mise"}
 """Their shims take the version from a file in the user's home, which commands cannot read."""
 _pythons: dict[tuple[str, str], str] = {}
@@ -80,7 +80,7 @@ def manager_homes(settings: Settings) -> dict[str, str]:
 
 
 def own_python() -> str:
-    """The interpreter under the arena's virtual environment."""
+    """The interpreter behind Arena's virtual environment."""
     return os.path.realpath(sys.executable)
 
 
@@ -92,18 +92,18 @@ async def host_python(settings: Settings) -> str:
     key = os.path.realpath(found), str(manager_homes(settings))
     if key not in _pythons or not os.path.exists(_pythons[key]):
         script = f"import sys, venv; assert sys.version_info >= {_OLDEST_PYTHON}; print(sys.executable)"
-        works, answer = await ask([found, "-I", "-c", script], _host_env(settings))
+        works, answer = await run_on_host([found, "-I", "-c", script], _host_env(settings))
         _pythons[key] = os.path.realpath(answer.splitlines()[-1]) if works and answer else own_python()
     return _pythons[key]
 
 
 async def _behind_shims(settings: Settings) -> dict[str, list[str]]:
-    """For each folder of shims, the programs that those of the toolchains stand for."""
+    """For each folder of shims, the real toolchain programs that they run."""
 
     async def unshim(manager: str, shim: str) -> str | None:
         key = shim, user_home(settings)
         if key not in _unshimmed or not os.path.exists(_unshimmed[key] or "/"):
-            works, answer = await ask([manager, "which", os.path.basename(shim)], _host_env(settings))
+            works, answer = await run_on_host([manager, "which", os.path.basename(shim)], _host_env(settings))
             _unshimmed[key] = next(filter(os.path.isfile, answer.splitlines()), None) if works else None
         return _unshimmed[key]
 
@@ -146,7 +146,9 @@ async def toolchains(settings: Settings) -> dict[str, str | None]:
 
     async def version(name: str) -> str | None:
         program = await host_python(settings) if name == "python" else which(name, settings)
-        works, answer = await ask([program, VERSIONS[name]], _host_env(settings), 10) if program else (False, "")
+        works, answer = (
+            await run_on_host([program, VERSIONS[name]], _host_env(settings), 10) if program else (False, "")
+        )
         number = re.search(r"\d+(\.\d+)+", answer)
         return number[0] if works and number else None
 

@@ -1,4 +1,4 @@
-"""pytest and pip for challenges, copied from the arena's own installation so that no network is needed."""
+"""pytest and pip for challenges, copied from Arena's own installation so that no network is needed."""
 
 import hashlib
 import os
@@ -27,19 +27,19 @@ _WARM_UP = "import pytest, pdb, unittest.mock; pytest.main(['--collect-only', '-
 
 
 def python_tools(home: Path, python: str, *, with_pip: bool) -> Path:
-    """Made once a home. `python` is the host's interpreter, whose bytecode it holds, or a name in an image."""
-    kit = home / "kits" / hashlib.sha256(f"{python_tools_version()} {python} {with_pip}".encode()).hexdigest()[:16]
-    if not kit.exists():
-        kit.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix="draft-", dir=kit.parent))
+    """The folder of tools, built once per home. `python` is the host's interpreter or a program name in an image."""
+    folder = home / "kits" / hashlib.sha256(f"{python_tools_version()} {python} {with_pip}".encode()).hexdigest()[:16]
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix="draft-", dir=folder.parent))
         try:
             _fill(draft, python, with_pip)
             draft.chmod(0o755)
-            with suppress(OSError):  # Someone else finished first.
-                draft.rename(kit)
+            with suppress(OSError):  # Another process finished first.
+                draft.rename(folder)
         finally:
             remove_tree(draft)
-    return kit
+    return folder
 
 
 @cache
@@ -48,10 +48,10 @@ def python_tools_version() -> str:
     return " ".join([script, *map(metadata.version, PYTEST)])
 
 
-def _fill(kit: Path, python: str, with_pip: bool) -> None:
-    packages = kit / "packages"
+def _fill(folder: Path, python: str, with_pip: bool) -> None:
+    packages = folder / "packages"
     packages.mkdir()
-    shutil.copy(INSIDE / "python_env.py", kit)
+    shutil.copy(INSIDE / "python_env.py", folder)
     for name, modules in PYTEST.items():
         _copy(metadata.distribution(name), modules, packages)
     if with_pip:
@@ -59,12 +59,12 @@ def _fill(kit: Path, python: str, with_pip: bool) -> None:
     compiled = any(packages.glob(f"_pytest/__pycache__/main.{sys.implementation.cache_tag}.pyc"))
     if os.path.isabs(python) and (with_pip or not compiled or python != os.path.realpath(sys.executable)):
         # Commands cannot write bytecode here. Running pytest once compiles just what it imports.
-        (kit / "empty").mkdir()
+        (folder / "empty").mkdir()
         script = (
             "import pip._internal.commands.install; " if with_pip and (packages / "pip").exists() else ""
         ) + _WARM_UP
         env = {"PYTHONPATH": str(packages)}
-        subprocess.run([python, "-S", "-c", script], cwd=kit / "empty", env=env, capture_output=True, check=False)
+        subprocess.run([python, "-S", "-c", script], cwd=folder / "empty", env=env, capture_output=True, check=False)
 
 
 def _copy(distribution: metadata.Distribution, modules: tuple[str, ...], packages: Path) -> None:

@@ -1,4 +1,4 @@
-"""What a command can read of the host: the system and the toolchains, less anything private that lies in them."""
+"""What a command can read of the host: the system and the toolchains, except anything private inside them."""
 
 import os
 import re
@@ -35,9 +35,16 @@ ETC = (
 NETWORK = tuple(Path("/etc", name) for name in ("resolv.conf", "hosts", "nsswitch.conf", "gai.conf", "host.conf"))
 PRIVATE = ("/usr/src", "/usr/local/src", "/usr/local/var", "/usr/etc/npmrc", "/usr/local/etc/npmrc")
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "ssl", "Cellar", "opt")
-_PREFIX_SIGNS = ("include/node", "lib/node_modules", "lib/python3*/os.py", "lib/rustlib", "libexec/git-core", "Cellar")
-_WHOLE_SIGNS = ("pkg/tool", "lib/modules")
-"""Of Go and of a JDK, whose folders hold nothing else."""
+_PREFIX_MARKERS = (
+    "include/node",
+    "lib/node_modules",
+    "lib/python3*/os.py",
+    "lib/rustlib",
+    "libexec/git-core",
+    "Cellar",
+)
+_WHOLE_MARKERS = ("pkg/tool", "lib/modules")
+"""These identify Go and a JDK, whose folders contain nothing else."""
 _PRIVATE_IN_A_PREFIX = (
     *(f"{above}lib/python*/*-packages/arena_mcp/challenges" for above in ("", "*/", "versions/*/")),
     *("python*/*-packages/arena_mcp/challenges", "etc/npmrc", "credentials", "credentials.toml"),
@@ -50,7 +57,7 @@ class View:
     private: tuple[Path, ...]
     """Unreadable even where a readable folder holds them. Resolved."""
     hidden: tuple[Path, ...]
-    """Those of `private` that lie in `readable`, as spelled there."""
+    """The private paths that are inside `readable`, as they appear there."""
     path: str
     """The client's PATH, as far as it is readable."""
 
@@ -58,7 +65,7 @@ class View:
         return _under(path, self.readable) and not _under(path, self.hidden)
 
     def also_hidden(self, challenge: Challenge, extra: Iterable[Path]) -> list[Path]:
-        """Where the folder that a challenge came from would show: a user's repository may well lie under /usr."""
+        """The paths at which the challenge's source folder would be visible. A repository may be under /usr."""
         if not challenge.origin:
             return []
         origin = [challenge.origin.resolve()]
@@ -90,7 +97,7 @@ def host_view(settings: Settings) -> View:
 
 
 def installation(program: Path, home: Path) -> list[Path]:
-    """What a program needs to run. Seldom all of its prefix: ~/.cargo holds tokens, and ~/.local everything."""
+    """What a program needs to run. This is rarely its whole prefix: ~/.cargo and ~/.local contain secrets."""
     real = program.resolve()
     prefix = Path(*real.parts[: real.parts.index("Cellar")]) if "Cellar" in real.parts else real.parent.parent
     if _under(real, map(Path, SYSTEM)):
@@ -101,9 +108,9 @@ def installation(program: Path, home: Path) -> list[Path]:
         needs = [real.parent]
     elif prefix in (home, home / ".local"):
         needs = [real, *prefix.glob(f"lib/{real.name}")]
-    elif any(prefix.joinpath(sign).exists() for sign in _WHOLE_SIGNS):
+    elif any(prefix.joinpath(marker).exists() for marker in _WHOLE_MARKERS):
         needs = [prefix]
-    elif any(any(prefix.glob(sign)) for sign in _PREFIX_SIGNS):
+    elif any(any(prefix.glob(marker)) for marker in _PREFIX_MARKERS):
         needs = [prefix / part for part in _PREFIX_PARTS]
     else:
         needs = [real]
@@ -116,7 +123,7 @@ def is_virtual_python(program: Path) -> bool:
 
 
 def virtual_environment(program: Path, home: Path) -> list[Path]:
-    """The one that `program` is installed in, if any, and the Python under that."""
+    """The virtual environment that `program` is installed in, if any, and its base Python."""
     root = program.parent.parent
     try:
         config = (root / "pyvenv.cfg").read_text(errors="replace")
@@ -138,7 +145,7 @@ def outermost(paths: Iterable[Path]) -> list[Path]:
 
 
 def hidden_in(readable: Path, private: Iterable[Path]) -> list[Path]:
-    """The private paths that `readable` would show, spelled as they appear under it."""
+    """The private paths that `readable` would show, as they appear under it."""
     real = readable.resolve()
     inside = (path for path in private if path != real and _under(path, [real]) and path.exists())
     return [readable / path.relative_to(real) for path in outermost(filterfalse(_is_toolchain, inside))]

@@ -1,1 +1,1 @@
-"""Scripts that run in a sandbox or around one. They use the standard library alone, and old Pythons run them."""
+"""Scripts that run in a sandbox or around one. They use only the standard library and support old Pythons."""

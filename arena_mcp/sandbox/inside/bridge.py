@@ -1,4 +1,4 @@
-"""`bridge.py PORT SOCKET COMMAND…` runs the command while a loopback port leads to the unix socket."""
+"""`bridge.py PORT SOCKET COMMAND…` runs the command and forwards a loopback port to the unix socket."""
 
 import os
 import socket
@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 
-def pour(source: socket.socket, target: socket.socket) -> None:
+def forward(source: socket.socket, target: socket.socket) -> None:
     with suppress(OSError):
         for chunk in iter(lambda: source.recv(65536), b""):
             target.sendall(chunk)
@@ -19,12 +19,12 @@ def connect(client: socket.socket, path: str) -> None:
     with client, socket.socket(socket.AF_UNIX) as gateway, suppress(OSError):
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         gateway.connect(path)
-        threading.Thread(target=pour, args=(client, gateway), daemon=True).start()
-        pour(gateway, client)
+        threading.Thread(target=forward, args=(client, gateway), daemon=True).start()
+        forward(gateway, client)
 
 
 def serve(listener: socket.socket, path: str) -> None:
-    """Until the listener is closed."""
+    """Accept connections until the listener is closed."""
     with suppress(OSError):
         while True:
             threading.Thread(target=connect, args=(listener.accept()[0], path), daemon=True).start()

@@ -1,4 +1,4 @@
-"""Giving up, for good, all access that is not listed: Landlock and seccomp on Linux, Seatbelt on macOS."""
+"""Permanently dropping all access that is not listed: Landlock and seccomp on Linux, Seatbelt on macOS."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ def confine(library: str, readable: list[str], writable: list[str], network: boo
             rights.allow_localhost_port(port)
     if sys.platform == "linux":
         nono.apply_seccomp(rights)
-        _close_what_landlock_leaves()
+        _drop_capabilities_and_unix_sockets()
     else:
         nono.apply(rights)
 
 
-def _close_what_landlock_leaves() -> None:
-    """Root's capabilities, and unix sockets, through which Docker or a session bus would run anything."""
+def _drop_capabilities_and_unix_sockets() -> None:
+    """Landlock covers neither. Through a unix socket, Docker or a session bus would run any command."""
     import ctypes
     import struct
 

@@ -1,7 +1,7 @@
-"""The arena's hands in a remote sandbox.
+"""Runs commands and synchronizes files inside a remote sandbox.
 
     remote.py run COMMAND…   run it until it ends or stdin closes, and kill all that it started
-    remote.py sync           take /arena/incoming into the tree, and put what has changed there in /arena/outgoing
+    remote.py sync           unpack /arena/incoming into the tree, and write the tree's changes to /arena/outgoing
 
 Both files are gzipped JSON lines of [path, mode, mtime in ns, base64 data]. Mode 0 removes a path.
 """
@@ -21,12 +21,12 @@ from pathlib import Path
 INCOMING, OUTGOING, STATE = (f"/arena/{name}" for name in ("incoming", "outgoing", "state"))
 MIRRORED = ("challenge", "scratch")
 BULKY = {"node_modules": [""], "__pycache__": [""], ".venv": [""], "target": ["Cargo.toml", "pom.xml"]}
-"""Folders that stay remote when beside one of these files, or anywhere, unless the arena put files in them."""
+"""Folders that are not downloaded if next to one of these files ("" always matches), unless Arena wrote to them."""
 MAX_FILE_BYTES = 50_000_001
 """Enough to show that a file is too large for a patch."""
 
 
-def take_in(sent: set[str]) -> set[str]:
+def unpack_incoming(sent: set[str]) -> set[str]:
     paths = set()
     with gzip.open(INCOMING, "rt") as entries:
         for name, mode, mtime, data in map(json.loads, entries):
@@ -57,7 +57,7 @@ def clear(path: Path, parents: bool) -> None:
         path.unlink()
 
 
-def survey(sent: set[str]) -> Iterator[tuple[str, list[int]]]:
+def scan(sent: set[str]) -> Iterator[tuple[str, list[int]]]:
     pending = [*MIRRORED]
     while pending:
         for entry in os.scandir(pending.pop()):
@@ -94,26 +94,30 @@ def sync() -> None:
         os.makedirs(name, exist_ok=True)
     before, folders = json.loads(Path(STATE).read_text() if os.path.exists(STATE) else "[{}, []]")
     sent = set(folders)
-    taken = take_in(sent) if os.path.exists(INCOMING) else set()
-    now = dict(survey(sent))
+    received = unpack_incoming(sent) if os.path.exists(INCOMING) else set()
+    now = dict(scan(sent))
     with gzip.open(OUTGOING, "wt", compresslevel=1) as entries:
-        for path in before.keys() - now.keys() - taken:
+        for path in before.keys() - now.keys() - received:
             print(json.dumps([path, 0, 0, ""]), file=entries)
-        for path, marks in now.items():
-            if marks != before.get(path) and path not in taken and os.access(path, os.R_OK, follow_symlinks=False):
-                print(json.dumps([path, *marks[:2], base64.b64encode(content(path)).decode()]), file=entries)
+        for path, signature in now.items():
+            if (
+                signature != before.get(path)
+                and path not in received
+                and os.access(path, os.R_OK, follow_symlinks=False)
+            ):
+                print(json.dumps([path, *signature[:2], base64.b64encode(content(path)).decode()]), file=entries)
     Path(STATE).write_text(json.dumps([now, sorted(sent)]))
 
 
 def run(argv: list[str]) -> int:
     from supervisor import supervise  # type: ignore[import-not-found]
 
-    def become() -> None:
+    def exec_command() -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(1, 2)
         os.execv(argv[0], argv)
 
-    return int(supervise(become, lifeline=0))
+    return int(supervise(exec_command, lifeline=0))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""`supervisor.py FD` runs the command that FD describes, and outlives it just long enough to kill all it started.
+"""`supervisor.py FD` runs the command that FD describes, and then kills every process that the command started.
 
-It stands in for a PID namespace. It starts for every command, so it imports next to nothing.
+It is a substitute for a PID namespace. It starts once per command, so it imports as little as possible.
 """
 
 from __future__ import annotations
@@ -19,12 +19,12 @@ NOT_STARTED = b"not started: "
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def supervise(become: Callable[[], object], lifeline: int, meanwhile: Callable[[], object] = lambda: None) -> int:
-    """Run `become` in a child until that exits, SIGTERM arrives, or the other end of `lifeline` closes."""
+def supervise(exec_command: Callable[[], object], lifeline: int, meanwhile: Callable[[], object] = lambda: None) -> int:
+    """Run `exec_command` in a child until that exits, SIGTERM arrives, or the other end of `lifeline` closes."""
     if sys.platform == "linux":
         import ctypes
 
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Daemons become our children, not init's.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Daemons exec_command our children, not init's.
     signals, notify = os.pipe()
     os.set_blocking(notify, False)
     signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -37,7 +37,7 @@ def supervise(become: Callable[[], object], lifeline: int, meanwhile: Callable[[
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM):  # Python ignores the first two.
             signal.signal(number, signal.SIG_DFL)
         try:
-            become()
+            exec_command()
         finally:
             os._exit(126)
     meanwhile()
@@ -86,33 +86,33 @@ def descendants() -> list[int]:
 
 
 def main() -> None:
-    """A failure to start is appended to the file that holds the order."""
-    orders = int(sys.argv[1])
-    order = marshal.loads(os.pread(orders, os.fstat(orders).st_size, 0))
-    for descriptor in filter(None, (orders, order["lifeline"], order["listener"])):
+    """A failure to start is appended to the file that describes the command."""
+    spec_file = int(sys.argv[1])
+    spec = marshal.loads(os.pread(spec_file, os.fstat(spec_file).st_size, 0))
+    for descriptor in filter(None, (spec_file, spec["lifeline"], spec["listener"])):
         os.set_inheritable(descriptor, False)
 
-    def become() -> None:
+    def exec_command() -> None:
         try:
-            if order["rights"]:
+            if spec["rights"]:
                 from confine import confine  # type: ignore[import-not-found]
 
-                confine(**order["rights"], port=order["port"])
-            os.execve(order["argv"][0], order["argv"], order["env"])
+                confine(**spec["rights"], port=spec["port"])
+            os.execve(spec["argv"][0], spec["argv"], spec["env"])
         except Exception as error:
-            os.pwrite(orders, NOT_STARTED + str(error).encode(errors="replace"), os.fstat(orders).st_size)
+            os.pwrite(spec_file, NOT_STARTED + str(error).encode(errors="replace"), os.fstat(spec_file).st_size)
 
-    def offer_bridge() -> None:
-        if order["listener"]:
+    def start_bridge() -> None:
+        if spec["listener"]:
             import socket
             import threading
 
             from bridge import serve  # type: ignore[import-not-found]
 
-            arguments = socket.socket(fileno=order["listener"]), order["bridge"]
+            arguments = socket.socket(fileno=spec["listener"]), spec["bridge"]
             threading.Thread(target=serve, args=arguments, daemon=True).start()
 
-    os._exit(supervise(become, order["lifeline"], offer_bridge))
+    os._exit(supervise(exec_command, spec["lifeline"], start_bridge))
 
 
 if __name__ == "__main__":

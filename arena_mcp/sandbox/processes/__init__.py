@@ -1,1 +1,1 @@
-"""Starting commands and holding them to their limits."""
+"""Starting commands and enforcing their limits."""

@@ -1,4 +1,4 @@
-"""Running one command to its end, within limits on time, output, memory and processes."""
+"""Running one command to completion, within limits on time, output, memory and processes."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ MAX_OUTPUT_BYTES = 256_000_000
 MAX_FILE_BYTES = 2 * 1024**3
 TIMED_OUT, KILLED = 124, 137
 AS_INIT = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
-"""Process 1 of a namespace: it reaps orphans, and has not ended until every other process there has."""
+"""Process 1 of a namespace: it reaps orphans, and does not finish exiting until every other process there has."""
 _DRAIN_SECONDS = 2
 
 
@@ -30,7 +30,7 @@ class Completed:
 
 
 def shell(command: str, cwd: str, settings: Settings, *, processes: int | None = None) -> list[str]:
-    """The argv that runs a command under the limits: in bash, which models assume, wherever there is one."""
+    """The argv that runs a command under the limits. It uses bash if available, because models assume bash."""
     # RLIMIT_DATA, because node and the JVM reserve more address space than RLIMIT_AS would allow.
     limits = {"c": 0, "d": settings.memory_mb * 1024, "f": MAX_FILE_BYTES // 512}
     script = "".join(f"ulimit -{flag} {value}; " for flag, value in limits.items())
@@ -48,9 +48,9 @@ class _Output:
         half = KEPT_OUTPUT_BYTES // 2
         while self.size <= MAX_OUTPUT_BYTES and (chunk := await stream.read(1 << 18)):
             self.size += len(chunk)
-            room = half - len(self.head)
-            self.head += chunk[:room]
-            self.tail += chunk[room:]
+            free_bytes = half - len(self.head)
+            self.head += chunk[:free_bytes]
+            self.tail += chunk[free_bytes:]
             del self.tail[:-half]
 
     def text(self) -> str:
@@ -59,10 +59,10 @@ class _Output:
         return (self.head + gap + self.tail).decode(errors="replace").replace("\0", "\ufffd")
 
 
-async def execute(sandbox: Sandbox, site: ForkPaths, job: Job, timeout: float) -> Completed:
+async def execute(sandbox: Sandbox, paths: ForkPaths, job: Job, timeout: float) -> Completed:
     output, started = _Output(), time.monotonic()
     try:
-        async with sandbox.start(site, job) as process:
+        async with sandbox.start(paths, job) as process:
             code, stopped = await _finish(process, output, timeout, sandbox.settings)
     except OSError as error:
         raise LaneFailure(Failure.SANDBOX, f"The {sandbox.name} sandbox could not run a command: {error}.") from error

@@ -43,11 +43,11 @@ OFFLINE = {
 _INSTALLED = ("python/bin", "npm/bin", "go/bin", "cargo/bin")
 
 
-def environment(sandbox: Sandbox, site: ForkPaths, *, online: bool = False) -> dict[str, str]:
-    tree = sandbox.inside(site)
-    templates = ALWAYS | (PYTHON if site.kit else {}) | ({} if online else OFFLINE)
-    env = {name: value.replace("{tree}", tree) for name, value in templates.items()} | dict(site.toolchain.env)
+def environment(sandbox: Sandbox, paths: ForkPaths, *, online: bool = False) -> dict[str, str]:
+    tree = sandbox.inside(paths)
+    templates = ALWAYS | (PYTHON if paths.python_tools else {}) | ({} if online else OFFLINE)
+    env = {name: value.replace("{tree}", tree) for name, value in templates.items()} | dict(paths.toolchain.env)
     env["TMPDIR"] = "/tmp" if sandbox.fixed_paths else f"{tree}/tmp"
     env["PATH"] = ":".join([*(f"{tree}/deps/{folder}" for folder in _INSTALLED), env["PATH"]])
-    given = site.challenge.env
+    given = paths.challenge.env
     return env | given | ({"PATH": given["PATH"].replace("$PATH", env["PATH"])} if "PATH" in given else {})

@@ -29,7 +29,7 @@ async def launch(
     pass_fds: Sequence[int] = (),
     stop: signal.Signals = signal.SIGKILL,
 ) -> AsyncIterator[Process]:
-    """Run `argv` in a process group of its own, which ends with the context. `stop` lets it tidy up first."""
+    """Run `argv` in a process group of its own, which ends with the context. `stop` lets it clean up first."""
     # Not asyncio's subprocess: that waits for grandchildren to close the pipes, and can be cancelled half started.
     child = subprocess.Popen(
         argv,
@@ -99,7 +99,7 @@ async def _writer(pipe: IO[bytes], pipes: AsyncExitStack) -> asyncio.StreamWrite
     return asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-async def ask(argv: Sequence[str | Path], env: Mapping[str, str] = {}, timeout: float = 30) -> tuple[bool, str]:
+async def run_on_host(argv: Sequence[str | Path], env: Mapping[str, str] = {}, timeout: float = 30) -> tuple[bool, str]:
     """Whether one of the host's own programs succeeded, and what it printed."""
     try:
         async with asyncio.timeout(timeout), launch(argv, env=env) as process:
@@ -112,34 +112,34 @@ async def ask(argv: Sequence[str | Path], env: Mapping[str, str] = {}, timeout: 
 
 
 class Feed(asyncio.ReadTransport):
-    """A stream filled by hand, which holds its writer back as a pipe would."""
+    """An in-memory stream that makes its writer wait when the buffer is full, as a pipe does."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._room, self._discarding = asyncio.Event(), False
-        self._room.set()
+        self._writable, self._discarding = asyncio.Event(), False
+        self._writable.set()
         self.reader = asyncio.StreamReader(LINE_LIMIT)
         self.reader.set_transport(self)
 
     async def put(self, data: bytes) -> None:
         if not self._discarding:
             self.reader.feed_data(data)
-            await self._room.wait()
+            await self._writable.wait()
 
     def discard(self) -> None:
-        """Nobody reads any more."""
+        """Drop all further data, because the reader has gone."""
         self._discarding = True
-        self._room.set()
+        self._writable.set()
 
     def pause_reading(self) -> None:
-        self._room.clear()
+        self._writable.clear()
 
     def resume_reading(self) -> None:
-        self._room.set()
+        self._writable.set()
 
 
-def kill_strays(folders: Iterable[Path]) -> None:
-    """Kill the processes that were started in these forks, which a variable gives away."""
+def kill_leftover_processes(folders: Iterable[Path]) -> None:
+    """Kill the processes that were started in these forks, identified by an environment variable."""
     import psutil
 
     marks = set(map(str, folders))

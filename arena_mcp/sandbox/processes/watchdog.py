@@ -12,7 +12,7 @@ _INTERVAL_SECONDS = 0.5
 
 
 async def overuse(pid: int | None, settings: Settings) -> str:
-    """Return, saying why, once the processes under `pid` pass a limit."""
+    """Wait until the processes under `pid` exceed a limit, and return the reason."""
     while True:
         await asyncio.sleep(_INTERVAL_SECONDS)
         if pid and (reason := await asyncio.to_thread(_check, pid, settings)):
@@ -22,15 +22,15 @@ async def overuse(pid: int | None, settings: Settings) -> str:
 def _check(pid: int, settings: Settings) -> str | None:
     import psutil
 
-    family, children = [pid], _census.children()
-    for member in family:
-        family += children.get(member, ())
-        if len(family) > settings.max_processes + 3:  # The backend's own are not the command's.
+    processes, children = [pid], _process_table.children()
+    for member in processes:
+        processes += children.get(member, ())
+        if len(processes) > settings.max_processes + 3:  # Allow for the backend's own processes.
             return f"it ran more than {settings.max_processes:,} processes (ARENA_MAX_PROCESSES)"
 
     def total(exact: bool) -> int:
         used = 0
-        for member in family:
+        for member in processes:
             with suppress(psutil.Error):
                 process = psutil.Process(member)
                 size = process.memory_info().rss
@@ -45,24 +45,24 @@ def _check(pid: int, settings: Settings) -> str | None:
     return None
 
 
-class _Census:
+class _ProcessTable:
     """One pass over the machine's processes serves every command that is running."""
 
     def __init__(self) -> None:
-        self._lock, self._taken = threading.Lock(), 0.0
+        self._lock, self._read_at = threading.Lock(), 0.0
         self._children: dict[int, list[int]] = {}
 
     def children(self) -> dict[int, list[int]]:
         import psutil
 
         with self._lock:
-            if time.monotonic() - self._taken > _INTERVAL_SECONDS * 0.8:
+            if time.monotonic() - self._read_at > _INTERVAL_SECONDS * 0.8:
                 self._children = defaultdict(list)
                 for pid in psutil.pids():
                     with suppress(psutil.Error):
                         self._children[psutil.Process(pid).ppid()].append(pid)
-                self._taken = time.monotonic()
+                self._read_at = time.monotonic()
             return self._children
 
 
-_census = _Census()
+_process_table = _ProcessTable()

@@ -1,4 +1,4 @@
-"""The repository as a fork first finds it, and how a fork differs from that."""
+"""The repository's state at the start of a fork, and the fork's changes since then."""
 
 import errno
 import os
@@ -20,12 +20,12 @@ CACHES = frozenset(
 )
 CACHE_ENDINGS = (".pyc", ".pyo", ".egg-info", ".tsbuildinfo")
 BUILD_FOLDERS = {"target": ("Cargo.toml", "pom.xml"), "coverage": ("package.json",), "build": ("setup.py",)}
-"""Ordinary words, so they are output only beside one of these files."""
+"""These are common names, so they count as build output only next to one of the listed files."""
 _MAX_FILE_BYTES = 5 * MAX_PATCH_BYTES
 _MAX_BATCH_FILES = 10_000
 
 Stamp = tuple[int, int]
-"""Size and modification time. No two files of a snapshot share a time, so one moved over another shows."""
+"""Size and modification time. No two files of a snapshot share a time, so moving one over another is detected."""
 
 
 def stamp(status: os.stat_result) -> Stamp:
@@ -37,7 +37,7 @@ class Listing:
     files: dict[str, Stamp | None] = field(default_factory=dict)
     """The challenge's files after set-up. None: set-up deleted it."""
     altered: set[str] = field(default_factory=set)
-    """Those that set-up changed or deleted. The snapshot keeps their originals."""
+    """The files that set-up changed or deleted. The snapshot keeps their originals."""
     products: set[str] = field(default_factory=set)
     """Files and folders that set-up added."""
 
@@ -103,12 +103,12 @@ class Baseline:
             for path, before in known.items()
             if (now := present.get(path)) is None or stamp(now) != before or now.st_ctime_ns >= since_ns
         }
-        meant = {path for path in written if ".git" not in path.lower().split("/")}
-        # A disk that ignores case takes a write under any spelling, and lists the file under its own.
-        if unseen := meant - present.keys() - known.keys():
+        intended = {path for path in written if ".git" not in path.lower().split("/")}
+        # A disk that ignores case accepts a write in any case, but lists the file under its original name.
+        if unseen := intended - present.keys() - known.keys():
             folders = {folder for path in unseen for folder in parents(path)}
-            meant -= unseen - {path for path, _ in fork.walk(folders.__contains__)}
-        return added | changed | meant
+            intended -= unseen - {path for path, _ in fork.walk(folders.__contains__)}
+        return added | changed | intended
 
     def _walk(self, fork: Folder) -> Iterator[tuple[str, os.stat_result]]:
         for path, status in fork.walk(lambda folder: folder in self._folders or not self._is_output(folder)):
@@ -119,7 +119,7 @@ class Baseline:
         folder, name = posixpath.split(path)
         if name.lower() == ".git" or name in CACHES or name.endswith(CACHE_ENDINGS) or path in self._listing.products:
             return True
-        return any(posixpath.join(folder, sign) in self._listing.files for sign in BUILD_FOLDERS.get(name, ()))
+        return any(posixpath.join(folder, manifest) in self._listing.files for manifest in BUILD_FOLDERS.get(name, ()))
 
     def _is_product(self, path: str) -> bool:
         return not self._listing.products.isdisjoint([path, *parents(path)])

@@ -1,4 +1,4 @@
-"""Making a snapshot: copy the repository, commit it, run set-up in the sandbox, and note what that changed."""
+"""Making a snapshot: copy the repository, commit it, run set-up in the sandbox, and record what that changed."""
 
 import os
 import posixpath
@@ -23,37 +23,37 @@ from arena_mcp.sandbox.trees import off_loop
 from arena_mcp.settings import Settings
 
 WARM_UPS = {"go.mod": "go test -count=1 -exec true ./...", "Cargo.toml": "cargo test --no-run"}
-"""Compile once for all forks. Failure is no matter: the challenge may be that the code does not compile."""
+"""Compile once for all forks. A failure is ignored: the challenge may be that the code does not compile."""
 _STEP_SECONDS = 600
 _DAY_NS = 86_400 * 10**9
 
 
 class Build:
-    def __init__(self, sandbox: Sandbox, site: ForkPaths, record: SnapshotRecord, settings: Settings) -> None:
-        self._sandbox, self._site = sandbox, site
-        self._record, self._settings, self._challenge = record, settings, site.challenge
-        self._folder, self._repo = site.tree.parent, site.tree / "challenge"
-        self._workdir = posixpath.normpath(f"{sandbox.inside(site)}/challenge/{site.challenge.workdir}")
+    def __init__(self, sandbox: Sandbox, paths: ForkPaths, record: SnapshotRecord, settings: Settings) -> None:
+        self._sandbox, self._paths = sandbox, paths
+        self._record, self._settings, self._challenge = record, settings, paths.challenge
+        self._folder, self._repo = paths.tree.parent, paths.tree / "challenge"
+        self._workdir = posixpath.normpath(f"{sandbox.inside(paths)}/challenge/{paths.challenge.workdir}")
         self._listing, self._credentials = Listing(), set[str]()
 
     async def run(self, emit: Emit, *, fresh: bool) -> None:
         await off_loop(self._copy_repository)
-        async with AsyncExitStack() as turn:
-            donor = None if fresh else await self._find_donor(turn)
-            if donor:
+        async with AsyncExitStack() as family_lock:
+            install = None if fresh else await self._find_install(family_lock)
+            if install:
                 emit(EventType.NOTICE, f"Reusing installed dependencies for {self._challenge.id}.")
-                await off_loop(donor.give, self._site.tree)
-                donor.lease.release()
-                self._record.setup_read, self._record.installed = donor.record.setup_read, donor.record.installed
-            await off_loop(trees.give, self._site.tree, self._sandbox.owner)
-            async with self._sandbox.building(self._site):
-                if self._challenge.setup_command and not donor:
+                await off_loop(install.copy_to, self._paths.tree)
+                install.lease.release()
+                self._record.setup_read, self._record.installed = install.record.setup_read, install.record.installed
+            await off_loop(trees.set_owner, self._paths.tree, self._sandbox.owner)
+            async with self._sandbox.building(self._paths):
+                if self._challenge.setup_command and not install:
                     await self._set_up(self._challenge.setup_command, emit)
                 await self._python("finish")
-                if not donor:
+                if not install:
                     await self._warm_up()
-                await off_loop(self._tidy)
-            await off_loop(self._seal)
+                await off_loop(self._clean_up)
+            await off_loop(self._save_record)
 
     def _copy_repository(self) -> None:
         trees.copy_tree(self._challenge.repo, self._repo, skip=(".git",))
@@ -61,7 +61,7 @@ class Build:
             (self._folder / name).mkdir()
         if not (self._repo / self._challenge.workdir).is_dir():
             raise ArenaError(f'The repository has no folder "{self._challenge.workdir}". Correct the workdir.')
-        # Dated back, so that no tool can mistake an edit for the file as it was.
+        # Files are backdated, so that no tool can mistake an edit for the file as it was.
         long_ago = time.time_ns() - _DAY_NS
         for number, (path, entry) in enumerate(trees.walk(self._repo)):
             if not entry.is_dir(follow_symlinks=False):
@@ -72,29 +72,31 @@ class Build:
         if self._challenge.setup_command:
             self._record.family = records.digest(self._record.recipe, reuse.file_names(self._repo, self._listing))
 
-    async def _find_donor(self, turn: AsyncExitStack) -> reuse.Donor | None:
-        """The first of a family keeps the turn, so that the others wait for its install and share it."""
+    async def _find_install(self, family_lock: AsyncExitStack) -> reuse.ReusableInstall | None:
+        """Of similar repositories, the first keeps the lock, so the others wait for its install and reuse it."""
         if not (self._record.family and self._sandbox.on_host):
             return None
-        await turn.enter_async_context(leases.turn(self._folder.with_name(f"{self._record.family}.lock")))
-        relatives = await off_loop(reuse.relatives, self._settings.home, self._record)
-        if relatives:
-            await turn.aclose()
-        return await off_loop(reuse.find_donor, relatives, self._challenge.repo)
+        await family_lock.enter_async_context(
+            leases.exclusive_lock(self._folder.with_name(f"{self._record.family}.lock"))
+        )
+        similar = await off_loop(reuse.similar_snapshots, self._settings.home, self._record)
+        if similar:
+            await family_lock.aclose()
+        return await off_loop(reuse.find_install, similar, self._challenge.repo)
 
     async def _set_up(self, command: str, emit: Emit) -> None:
         await self._python("create")
         trace = await off_loop(reuse.Trace, self._repo, self._listing)
-        job = Job(command, self._workdir, environment(self._sandbox, self._site, online=True))
-        self._credentials = await run_setup(self._sandbox, self._site, job, self._settings, emit)
+        job = Job(command, self._workdir, environment(self._sandbox, self._paths, online=True))
+        self._credentials = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
         self._record.setup_read, self._record.installed = await off_loop(trace.files_read), time.time()
 
     async def _python(self, step: str) -> None:
-        if self._site.kit:
-            tree, kit = self._sandbox.inside(self._site), self._sandbox.python_tools_inside(self._site)
+        if self._paths.python_tools:
+            tree, tools = self._sandbox.inside(self._paths), self._sandbox.python_tools_inside(self._paths)
             places = f"{tree}/deps/python", f"{tree}/challenge", self._workdir
-            job = self._job(shlex.join([self._site.toolchain.python, "-I", f"{kit}/python_env.py", step, *places]))
-            done = await execute(self._sandbox, self._site, job, _STEP_SECONDS)
+            job = self._job(shlex.join([self._paths.toolchain.python, "-I", f"{tools}/python_env.py", step, *places]))
+            done = await execute(self._sandbox, self._paths, job, _STEP_SECONDS)
             if done.exit_code:
                 raise ArenaError(
                     f"The {self._sandbox.name} sandbox has no working Python 3.11 or later for this challenge. "
@@ -104,25 +106,25 @@ class Build:
     async def _warm_up(self) -> None:
         for manifest, command in WARM_UPS.items():
             if posixpath.normpath(f"{self._challenge.workdir}/{manifest}") in self._listing.files:
-                await execute(self._sandbox, self._site, self._job(command), _STEP_SECONDS)
+                await execute(self._sandbox, self._paths, self._job(command), _STEP_SECONDS)
 
     def _job(self, command: str) -> Job:
-        return Job(command, self._workdir, environment(self._sandbox, self._site))
+        return Job(command, self._workdir, environment(self._sandbox, self._paths))
 
-    def _tidy(self) -> None:
+    def _clean_up(self) -> None:
         for name in ("tmp", "scratch", "challenge/.git"):
-            trees.remove_tree(self._site.tree / name)
+            trees.remove_tree(self._paths.tree / name)
             with suppress(FileNotFoundError):
-                (self._site.tree / name).unlink()
+                (self._paths.tree / name).unlink()
         for name in ("tmp", "scratch"):
-            (self._site.tree / name).mkdir()
-        erase_credentials(self._site.tree, self._credentials)
-        self._note_changes()
+            (self._paths.tree / name).mkdir()
+        erase_credentials(self._paths.tree, self._credentials)
+        self._record_changes()
         git.exclude(self._folder / "git", self._listing.products)
         trees.copy_tree(self._folder / "git", self._repo / ".git")
-        self._site.written += ["tmp", "scratch", "challenge/.git"]
+        self._paths.written += ["tmp", "scratch", "challenge/.git"]
 
-    def _note_changes(self) -> None:
+    def _record_changes(self) -> None:
         listing, before, after = self._listing, Folder(self._challenge.repo.resolve()), Folder(self._repo)
         folders = {folder for path in listing.files for folder in parents(path)}
 
@@ -141,9 +143,9 @@ class Build:
             if (path in listing.altered or posixpath.basename(path) == ".gitignore") and (blob := before.get(path)):
                 Folder(self._folder / "originals").put(path, blob)
 
-    def _seal(self) -> None:
-        record, tree = self._record, self._site.tree
+    def _save_record(self) -> None:
+        record, tree = self._record, self._paths.tree
         record.relocated = [] if self._sandbox.fixed_paths else find_relocated(tree)
         record.files = sum(1 for name in trees.FORKED for _ in trees.walk(tree / name))
-        record.bytes, record.remote = trees.measure(self._folder), self._site.remote
+        record.bytes, record.remote = trees.measure(self._folder), self._paths.remote
         records.save(self._folder, record, self._listing)

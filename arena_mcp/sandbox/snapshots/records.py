@@ -5,7 +5,7 @@ snapshots/<key>.<build>/
     tree/                  what forks start from
     git/                   the one commit, where no command can reach it
     originals/             .gitignore files, and files as they were before set-up changed them
-    notes/                 for what others learn about it
+    notes/                 cached results about it, such as the judge's
     listing.json, record.json
 """
 
@@ -20,7 +20,7 @@ from arena_mcp.sandbox.snapshots.baseline import Listing
 
 FORMAT = 1
 RECIPE_CHARS = 8
-"""A key starts with this much of its recipe, so that relatives are found by name."""
+"""A key starts with this much of its recipe, so that similar snapshots can be found by name."""
 
 
 class SnapshotRecord(BaseModel):
@@ -28,21 +28,21 @@ class SnapshotRecord(BaseModel):
 
     key: str
     recipe: str
-    """Everything in the key but the repository."""
+    """A hash of everything in the key except the repository: backend, toolchain and set-up."""
     repo_digest: str
     backend: str
     bytes: int = 0
     files: int = 0
     relocated: list[str] = []
-    """Files of the tree that spell out its path."""
+    """Files of the tree that contain its absolute path."""
     family: str | None = None
-    """The recipe and the repository's file names."""
+    """A hash of the recipe and the file names. Snapshots with the same hash may share an install."""
     installed: float = 0
     """When the set-up command ran, here or in the snapshot that this one took its dependencies from."""
     setup_read: list[str] | None = None
-    """The challenge's files that set-up looked into, where that is known."""
+    """The challenge's files that set-up read, if that is known."""
     remote: str | None = None
-    """The name of its twin at a remote service."""
+    """The name of its copy at a remote service."""
 
 
 def digest(*parts: object) -> str:
@@ -69,7 +69,7 @@ def save(folder: Path, record: SnapshotRecord, listing: Listing) -> None:
 
 
 def is_current(folder: Path) -> bool:
-    """No later build has replaced it."""
+    """Whether this is the newest build of its key."""
     try:
         return folder.with_suffix("").readlink().name == folder.name
     except OSError:

@@ -14,12 +14,12 @@ _MAX_BYTES = 1_000_000
 
 
 def find_relocated(tree: Path) -> list[str]:
-    """The links, scripts and editable installs that spell out the tree's path."""
-    folder, spelled, found = Folder(tree), os.fsencode(tree), []
+    """The links, scripts and editable installs that contain the tree's absolute path."""
+    folder, tree_path, found = Folder(tree), os.fsencode(tree), []
     for path, entry in walk(tree, skip=(".git",)):
         if entry.is_symlink() or (_MAY_HOLD_PATHS.search(path) and entry.stat().st_size < _MAX_BYTES):
             blob = folder.get(path)
-            if blob and b"\0" not in blob.data and (spelled in blob.data or entry.name == "~arena.pth"):
+            if blob and b"\0" not in blob.data and (tree_path in blob.data or entry.name == "~arena.pth"):
                 found.append(path)
     return found
 
@@ -32,7 +32,7 @@ def relocate(source: Path, target: Path, paths: Collection[str]) -> None:
 
 
 def relocate_fork(snapshot: Path, tree: Path, paths: Collection[str]) -> None:
-    """A fork's `deps` are links into the snapshot's, but for the few files that must name the fork."""
+    """A fork's `deps` are links into the snapshot's, except for the few files that must name the fork."""
     own = {folder for path in paths if path.startswith("deps/") for folder in parents(path)} | {"deps"}
     own |= {"deps/python/bin"} if "deps/python" in own else set()
     for folder in sorted(own):

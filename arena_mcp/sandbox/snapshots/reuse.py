@@ -20,24 +20,24 @@ _MAX_CANDIDATES = 8
 
 
 class Trace:
-    """Start it after git has read every file, which shows whether reading leaves a mark."""
+    """Detects which files set-up reads. Create it after git has read them all, which shows if access times work."""
 
     def __init__(self, repo: Path, listing: Listing) -> None:
         self._repo, self._before, self._works = repo, dict[str, tuple[int, int]](), False
-        # Whoever reads the pack has read any file's content.
+        # A command that reads git's pack file may have read any file's content.
         self._packs = [str(pack.relative_to(repo)) for pack in repo.glob(".git/objects/pack/*.pack")]
         for path in (*listing.files, *self._packs):
             status = os.lstat(repo / path)
             self._works |= path in listing.files and status.st_atime_ns > status.st_mtime_ns
             os.utime(repo / path, ns=(status.st_mtime_ns - 10**9, status.st_mtime_ns), follow_symlinks=False)
-            self._before[path] = _marks(repo / path)
+            self._before[path] = _access_times(repo / path)
 
     def files_read(self) -> list[str] | None:
-        read = [path for path, before in self._before.items() if _marks(self._repo / path) != before]
+        read = [path for path, before in self._before.items() if _access_times(self._repo / path) != before]
         return read if self._works and not set(read) & set(self._packs) else None
 
 
-def _marks(file: Path) -> tuple[int, int]:
+def _access_times(file: Path) -> tuple[int, int]:
     try:
         status = os.lstat(file)
     except OSError:
@@ -46,14 +46,14 @@ def _marks(file: Path) -> tuple[int, int]:
 
 
 @dataclass
-class Donor:
+class ReusableInstall:
     lease: leases.Lease
     record: SnapshotRecord
     listing: Listing
     differing: list[str]
 
-    def give(self, tree: Path) -> None:
-        """Hard links, which is safe because nothing writes to a finished snapshot."""
+    def copy_to(self, tree: Path) -> None:
+        """Uses hard links, which is safe because nothing writes to a finished snapshot."""
         source = self.lease.path / "tree"
         for name in ("deps", "home"):
             copy_tree(source / name, tree / name, link=True)
@@ -67,11 +67,11 @@ class Donor:
             if theirs.status(path):
                 copy_tree(theirs.path / path, ours.path / path, link=True)
         for path in self.differing:
-            os.utime(ours.path / path)  # Newer than what the donor built, so that build tools look again.
+            os.utime(ours.path / path)  # Newer than the reused build output, so that build tools check them again.
         relocate(source, tree, self.record.relocated)
 
 
-def relatives(home: Path, record: SnapshotRecord) -> list[tuple[Path, SnapshotRecord]]:
+def similar_snapshots(home: Path, record: SnapshotRecord) -> list[tuple[Path, SnapshotRecord]]:
     """Finished snapshots with the same recipe and the same file names."""
     found = [
         (folder, records.read_record(folder)) for folder in records.builds(home, record.key[: records.RECIPE_CHARS])
@@ -79,7 +79,7 @@ def relatives(home: Path, record: SnapshotRecord) -> list[tuple[Path, SnapshotRe
     return [(folder, other) for folder, other in found if other and other.family == record.family]
 
 
-def find_donor(candidates: list[tuple[Path, SnapshotRecord]], repo: Path) -> Donor | None:
+def find_install(candidates: list[tuple[Path, SnapshotRecord]], repo: Path) -> ReusableInstall | None:
     ours = Folder(repo)
     newest = [(folder, record) for folder, record in candidates if records.is_current(folder)]
     for folder, record in sorted(newest, key=lambda item: -item[1].installed)[:_MAX_CANDIDATES]:
@@ -92,12 +92,12 @@ def find_donor(candidates: list[tuple[Path, SnapshotRecord]], repo: Path) -> Don
             return theirs.get(path) != ours.get(path)
 
         if not any(map(differs, record.setup_read)):
-            return Donor(held, record, listing, list(filter(differs, listing.files)))
+            return ReusableInstall(held, record, listing, list(filter(differs, listing.files)))
         held.release()
     return None
 
 
 def file_names(repo: Path, listing: Listing) -> list[tuple[str, int, str]]:
-    """All that set-up can learn without opening a file, but for sizes and times."""
+    """Everything that set-up can learn without opening a file, except sizes and times."""
     modes = ((path, os.lstat(repo / path).st_mode) for path in sorted(listing.files))
     return [(path, mode, os.readlink(repo / path) if mode & SYMLINK == SYMLINK else "") for path, mode in modes]

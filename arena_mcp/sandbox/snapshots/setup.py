@@ -1,4 +1,4 @@
-"""A challenge's set-up command: the one command that gets the network, and what it must not leave behind."""
+"""A challenge's set-up command: the only command with network access, and removing credentials afterwards."""
 
 import os
 from collections.abc import Mapping
@@ -20,21 +20,21 @@ from arena_mcp.settings import Settings
 _NOT_FOUND = 127
 
 
-async def run_setup(sandbox: Sandbox, site: ForkPaths, job: Job, settings: Settings, emit: Emit) -> set[str]:
+async def run_setup(sandbox: Sandbox, paths: ForkPaths, job: Job, settings: Settings, emit: Emit) -> set[str]:
     """Returns the credentials that it was given, for `erase_credentials`."""
     indexes = Indexes(settings)
-    if sandbox.on_host:  # Elsewhere they would not work, and they are not ours to send.
+    if sandbox.on_host:  # The user's index settings are private, and would not work on a remote service.
         await off_loop(indexes.gather, job.env["TMPDIR"])
-    await off_loop(lambda: _write(site, sandbox.owner, indexes.files))
-    job = replace(job, env={**job.env, **indexes.env, **site.challenge.env, "PATH": job.env["PATH"]})
+    await off_loop(lambda: _write(paths, sandbox.owner, indexes.files))
+    job = replace(job, env={**job.env, **indexes.env, **paths.challenge.env, "PATH": job.env["PATH"]})
     job = replace(job, network=True, readable=indexes.readable)
 
-    emit(EventType.NOTICE, f"Setting up {site.challenge.id}: {one_line(job.command)}")
+    emit(EventType.NOTICE, f"Setting up {paths.challenge.id}: {one_line(job.command)}")
     try:
-        done = await execute(sandbox, site, job, settings.setup_timeout_seconds)
+        done = await execute(sandbox, paths, job, settings.setup_timeout_seconds)
     finally:
         lasting = {path: without_credentials(text) for path, text in indexes.files.items() if path == CARGO_CONFIG}
-        await off_loop(lambda: _write(site, sandbox.owner, dict.fromkeys(indexes.files) | lasting))
+        await off_loop(lambda: _write(paths, sandbox.owner, dict.fromkeys(indexes.files) | lasting))
     done = replace(done, output=indexes.redact(done.output))
     data = CommandData(exit_code=done.exit_code, timed_out=done.timed_out, tests=False, setup=True)
     emit(
@@ -52,7 +52,7 @@ async def run_setup(sandbox: Sandbox, site: ForkPaths, job: Job, settings: Setti
 
 
 def erase_credentials(tree: Path, credentials: set[str]) -> None:
-    """Installers copy index addresses into lock files, logs and metadata. The length stays, for binary files."""
+    """Installers copy index addresses into lock files, logs and metadata. Lengths are kept, for binary files."""
     folder, secrets = Folder(tree), sorted(map(os.fsencode, credentials), key=len, reverse=True)
     for path, status in folder.walk(lambda _: True) if secrets else ():
         blob = folder.get(path) if status.st_size <= MAX_READ_BYTES else None
@@ -64,10 +64,10 @@ def erase_credentials(tree: Path, credentials: set[str]) -> None:
             folder.put(path, Blob(blob.mode, data))
 
 
-def _write(site: ForkPaths, owner: int | None, files: Mapping[str, str | None]) -> None:
-    tree = Folder(site.tree, owner=owner)
+def _write(paths: ForkPaths, owner: int | None, files: Mapping[str, str | None]) -> None:
+    tree = Folder(paths.tree, owner=owner)
     for path, text in files.items():
-        site.written.append(path)
+        paths.written.append(path)
         if text is not None:
             tree.put(path, Blob(REGULAR, text.encode()))
         else:
@@ -79,7 +79,7 @@ def _failure(command: str, done: Completed, settings: Settings, *, withheld: boo
     outcome, advice = f"failed with exit status {done.exit_code}", "Correct it, or give another as setup_command."
     if done.timed_out:
         outcome = f"did not finish within {settings.setup_timeout_seconds:g} s"
-        advice = "Raise ARENA_SETUP_TIMEOUT_SECONDS, or give a quicker setup_command."
+        advice = "Raise ARENA_SETUP_TIMEOUT_SECONDS, or give a faster setup_command."
     elif done.exit_code == _NOT_FOUND:
         advice += " If a program is installed but the sandbox cannot see it, add its folder to ARENA_SANDBOX_PATHS."
     elif withheld:

@@ -40,12 +40,12 @@ _opened: weakref.WeakValueDictionary[Path, _Opened] = weakref.WeakValueDictionar
 
 
 class Snapshot:
-    """It is in use, and so safe from eviction, for as long as anything refers to this object."""
+    """A challenge after set-up. It is never evicted while anything refers to this object."""
 
-    def __init__(self, sandbox: Sandbox, site: ForkPaths, opened: _Opened, reused: bool) -> None:
+    def __init__(self, sandbox: Sandbox, paths: ForkPaths, opened: _Opened, reused: bool) -> None:
         self.sandbox, self.reused = sandbox, reused
         self.key, self.folder = opened.record.key, opened.lease.path
-        self._site, self._opened = site, opened
+        self._paths, self._opened = paths, opened
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Workspace]:
@@ -54,17 +54,17 @@ class Snapshot:
                 held = leases.new_folder(self.sandbox.settings.home / "forks")
                 stack.callback(held.release)
                 stack.push_async_callback(off_loop, remove_tree, held.path)
-                site = replace(self._site, tree=held.path / "tree", written=[])
-                await stack.enter_async_context(self.sandbox.fork(site))
+                paths = replace(self._paths, tree=held.path / "tree", written=[])
+                await stack.enter_async_context(self.sandbox.fork(paths))
                 if not self.sandbox.fixed_paths:
-                    await off_loop(relocate_fork, site.snapshot, site.tree, self._opened.record.relocated)
+                    await off_loop(relocate_fork, paths.snapshot, paths.tree, self._opened.record.relocated)
                 # The file system's clock, which lags the system's.
                 os.utime(held.path)
                 since_ns = held.path.stat().st_ctime_ns
             except OSError as error:
-                raise LaneFailure(Failure.SANDBOX, _disk_trouble("fork", error)) from error
-            env = environment(self.sandbox, site)
-            yield Workspace(self.sandbox, site, self._opened.baseline, env, since_ns)
+                raise LaneFailure(Failure.SANDBOX, _disk_error_message("fork", error)) from error
+            env = environment(self.sandbox, paths)
+            yield Workspace(self.sandbox, paths, self._opened.baseline, env, since_ns)
 
 
 async def snapshot(
@@ -73,36 +73,36 @@ async def snapshot(
     """Set the challenge up, unless the same content has been set up in the same way before."""
     try:
         toolchain = await sandbox.toolchain(challenge)
-        kit = await off_loop(_kit, challenge, toolchain, settings) if needs_python(challenge) else None
-        record = _describe(sandbox, challenge, toolchain, kit)
+        tools = await off_loop(_python_tools, challenge, toolchain, settings) if needs_python(challenge) else None
+        record = _describe(sandbox, challenge, toolchain, tools)
         link, reused = settings.home / "snapshots" / record.key, True
         opened = None if fresh else await off_loop(_open, link)
         if not opened:
-            async with leases.turn(link.with_suffix(".lock")):
+            async with leases.exclusive_lock(link.with_suffix(".lock")):
                 opened = None if fresh else await off_loop(_open, link)
                 if not opened:
                     async with _new_build(link) as tree:
-                        site = ForkPaths(challenge, toolchain, tree, tree, kit)
-                        await Build(sandbox, site, record, settings).run(emit, fresh=fresh)
+                        paths = ForkPaths(challenge, toolchain, tree, tree, tools)
+                        await Build(sandbox, paths, record, settings).run(emit, fresh=fresh)
                         opened, reused = await off_loop(_publish, tree.parent, link), False
             await storage.evict(settings)
     except OSError as error:
-        raise InternalError(_disk_trouble("snapshot", error)) from error
-    except LaneFailure as fault:
-        raise InternalError(str(fault)) from fault
+        raise InternalError(_disk_error_message("snapshot", error)) from error
+    except LaneFailure as failure:
+        raise InternalError(str(failure)) from failure
     tree = opened.lease.path / "tree"
-    site = ForkPaths(challenge, toolchain, tree, tree, kit, files=opened.record.files, remote=opened.record.remote)
-    return Snapshot(sandbox, site, opened, reused)
+    paths = ForkPaths(challenge, toolchain, tree, tree, tools, files=opened.record.files, remote=opened.record.remote)
+    return Snapshot(sandbox, paths, opened, reused)
 
 
-def _kit(challenge: Challenge, toolchain: Toolchain, settings: Settings) -> Path:
+def _python_tools(challenge: Challenge, toolchain: Toolchain, settings: Settings) -> Path:
     return python_tools(settings.home, toolchain.python, with_pip=bool(challenge.setup_command))
 
 
-def _describe(sandbox: Sandbox, challenge: Challenge, toolchain: Toolchain, kit: Path | None) -> SnapshotRecord:
+def _describe(sandbox: Sandbox, challenge: Challenge, toolchain: Toolchain, tools: Path | None) -> SnapshotRecord:
     setup = challenge.setup_command, challenge.workdir, challenge.env
     place = None if sandbox.fixed_paths else str(sandbox.settings.home)
-    recipe = records.digest(records.FORMAT, sandbox.name, place, toolchain.identity, kit and kit.name, setup)
+    recipe = records.digest(records.FORMAT, sandbox.name, place, toolchain.identity, tools and tools.name, setup)
     key = recipe[: records.RECIPE_CHARS] + records.digest(recipe, challenge.repo_digest)[:16]
     return SnapshotRecord(key=key, recipe=recipe, repo_digest=challenge.repo_digest, backend=sandbox.name)
 
@@ -138,13 +138,13 @@ def _open(link: Path) -> _Opened | None:
                 return None
             opened = _opened[folder] = _Opened(held, record, Baseline(folder, records.read_listing(folder)))
         os.utime(folder / "record.json")
-    except (FileNotFoundError, ValueError):  # Never built, erased or damaged: it is built again.
+    except (FileNotFoundError, ValueError):  # Never built, deleted or damaged: it is built again.
         return None
     return opened
 
 
-def _disk_trouble(what: str, error: OSError) -> str:
+def _disk_error_message(what: str, error: OSError) -> str:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)
     return f"Cannot make a {what}: {error}. " + (
-        "Free some space, as with `arena prune`." if full else "Run `arena doctor`."
+        "Free some space, for example with `arena prune`." if full else "Run `arena doctor`."
     )

@@ -14,7 +14,7 @@ from tests.support.environment import load_settings
 FILES = {"a.txt": "one\n", "src/b.txt": "two\n"}
 ISOLATED = ("bubblewrap", "overlay", "kernel", "container", "langsmith")
 ON_HOST = ("bubblewrap", "kernel", "local", "container")
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def on(*backends):
@@ -25,15 +25,15 @@ def on(*backends):
     return mark
 
 
-class Rig:
+class SandboxTester:
     def __init__(self, backend, home, folder, environ):
         self.backend, self.home, self.folder, self.environ = backend, home, folder, environ
 
     def with_own_home(self):
-        return Rig(self.backend, self.folder / "own home", self.folder, self.environ)
+        return SandboxTester(self.backend, self.folder / "own home", self.folder, self.environ)
 
     def with_settings(self, **environ):
-        return Rig(self.backend, self.home, self.folder, self.environ | environ)
+        return SandboxTester(self.backend, self.home, self.folder, self.environ | environ)
 
     @property
     def settings(self):
@@ -53,13 +53,13 @@ class Rig:
 
 async def sh(workspace, command, **options):
     """The output of a command that must succeed."""
-    done = await workspace.run(command, timeout=PATIENCE, **options)
+    done = await workspace.run(command, timeout=TIMEOUT, **options)
     assert done.exit_code == 0, done.output
     return done.output.strip()
 
 
 async def eventually(condition):
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT):
         while not condition():
             await asyncio.sleep(0.02)
 

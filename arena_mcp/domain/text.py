@@ -1,6 +1,10 @@
 """Text as people save it and as models write it."""
 
+import logging
 import re
+
+# It would report an empty file as one that could not be decoded.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

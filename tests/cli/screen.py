@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 
-from tests.support.arena import PATIENCE
+from tests.support.arena import TIMEOUT_SECONDS
 
 
 class Screen:
@@ -30,7 +30,7 @@ class Screen:
         return re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", self.raw.decode(errors="replace"))
 
     def until(self, pattern):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not re.search(pattern, self.text):
             assert self._read(deadline), f"{pattern} never showed in:\n{self.text[-4000:]}"
 
@@ -39,10 +39,10 @@ class Screen:
         os.write(self._keyboard, keys.encode())
 
     def wait(self):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while self._read(deadline):
             pass
-        return self.process.wait(PATIENCE)
+        return self.process.wait(TIMEOUT_SECONDS)
 
     def _read(self, deadline):
         read = b""

@@ -28,6 +28,7 @@ from arena_mcp.judge.results import TestRun
 from arena_mcp.judge.source import edits
 from arena_mcp.judge.source.inline_tests import restore_doctests
 from arena_mcp.sandbox import Snapshot
+from arena_mcp.sandbox.trees import off_loop
 
 MAX_OUTPUT = 20_000
 FLAKE_RUNS = 4
@@ -87,7 +88,7 @@ class Calibration:
 
     async def with_reference(self) -> TestRun:
         expected = self.expected
-        fix, watch = await asyncio.to_thread(self.read_reference)
+        fix, watch = await off_loop(self.read_reference)
         reference = replace(self.baseline, patch=fix)
         first = await reference.run(self.timeout)
         if first.timed_out:

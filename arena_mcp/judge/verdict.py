@@ -1,7 +1,5 @@
 """The verdict on a patch. The judge takes only the patch from a lane, and only its changes to source files."""
 
-import asyncio
-
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.event_data import TestResultData
@@ -16,6 +14,7 @@ from arena_mcp.judge.grading import Grade
 from arena_mcp.judge.jobs import TestJob, time_limit
 from arena_mcp.judge.source import edits
 from arena_mcp.sandbox import PatchError, Snapshot
+from arena_mcp.sandbox.trees import off_loop
 
 WATCHABLE = {"pytest", "unittest", "django"}
 
@@ -38,7 +37,7 @@ async def judge(
     snapshot: Snapshot, challenge: Challenge, expected: ExpectedTests, patch: str, timeout: float, emit: Emit
 ) -> Judgement:
     try:
-        submission = await asyncio.to_thread(Submission, patch, challenge, expected)
+        submission = await off_loop(Submission, patch, challenge, expected)
         # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
         runners = expected.runners if expected.validated else ()
         job = TestJob(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)

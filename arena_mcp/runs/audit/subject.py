@@ -1,6 +1,5 @@
 """The code under audit, and what it is compared with."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -20,6 +19,7 @@ from arena_mcp.patches.files import Folder
 from arena_mcp.runs import notes
 from arena_mcp.runs.preparation import PreparedChallenge, open_challenge, prepare_challenge
 from arena_mcp.runs.run import Run
+from arena_mcp.sandbox.trees import off_loop
 from arena_mcp.settings import Settings
 
 BASE = "(base)"
@@ -79,7 +79,7 @@ async def prepare_subject(run: Run[StartAudit]) -> None:
             challenge = challenge if request.repair else challenge.model_copy(update={"instructions": behaviour})
         await prepare_challenge(run, lambda: challenge, fresh=fresh, must_fail=False)
         if request.patch:
-            await asyncio.to_thread(_check_patch, request.patch, challenge)
+            await off_loop(_check_patch, request.patch, challenge)
     await run.save_note(notes.AUDIT_BASE, notes.AuditBase(base=base))
 
 
@@ -87,8 +87,10 @@ async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
     prepared, base_name = await open_challenge(run, emit), (await run.note(notes.AUDIT_BASE)).base
     if base_name:
         base = await open_challenge(run, emit, BASE)
-        changes = await asyncio.to_thread(_between, base.challenge, prepared.challenge)
-        return AuditSubject(prepared, "", edits.as_patch(changes), [edit.path for edit in changes], base, base_name)
+        changes = await off_loop(_between, base.challenge, prepared.challenge)
+        return AuditSubject(
+            prepared, "", await off_loop(edits.as_patch, changes), [edit.path for edit in changes], base, base_name
+        )
     patch, repair = run.request.patch or "", None
     if run.request.repair:
         repair = (await run.lane_reports())[0]
@@ -97,8 +99,8 @@ async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
                 Failure.HARNESS, f"The repair was not judged, so there is nothing to verify. {repair.reason}"
             )
         patch = await judged_part(prepared, repair.patch)
-    changes = await asyncio.to_thread(edits.of_patch, patch, prepared.challenge) if patch else []
-    patch = edits.as_patch(changes)
+    changes = await off_loop(edits.of_patch, patch, prepared.challenge) if patch else []
+    patch = await off_loop(edits.as_patch, changes)
     return AuditSubject(
         prepared, patch, patch, [edit.path for edit in changes], prepared if run.request.patch else None, None, repair
     )
@@ -106,7 +108,7 @@ async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
 
 async def judged_part(prepared: PreparedChallenge, patch: str) -> str:
     """An entrant's patch less its changes to tests and their settings."""
-    return (await asyncio.to_thread(Submission, patch, prepared.challenge, prepared.expected)).patch
+    return (await off_loop(Submission, patch, prepared.challenge, prepared.expected)).patch
 
 
 def _source(request: StartAudit, settings: Settings) -> Source:

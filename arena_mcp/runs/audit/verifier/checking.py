@@ -1,6 +1,5 @@
 """Runs generated tests on the candidate and the reference, and decides which of them are valid."""
 
-import asyncio
 import re
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from arena_mcp.judge.testing import run_tests
 from arena_mcp.patches.parser import parse
 from arena_mcp.runs.audit.verifier.rationales import rationale
 from arena_mcp.sandbox import Snapshot
+from arena_mcp.sandbox.trees import off_loop
 
 MAX_LOG = 10_000
 SET_ASIDE: dict[Behaviour, str] = {
@@ -86,7 +86,7 @@ class Suite:
 
     async def _reference(self, file: str) -> Observations:
         if file not in self._on_reference:
-            fix = await asyncio.to_thread(lambda: edits.as_patch(edits.of_reference(self._challenge)))
+            fix = await off_loop(lambda: edits.as_patch(edits.of_reference(self._challenge)))
             self._on_reference[file] = await self._run_until_settled(file, fix, "the reference")
         return self._on_reference[file]
 

@@ -1,4 +1,4 @@
-"""The terminal front: each command is a thin call to the manager."""
+"""The command line. Each command is a thin call to the manager."""
 
 from arena_mcp.cli.app import main
 

@@ -1,4 +1,4 @@
-"""The `arena` command: which commands there are, and how any of them ends."""
+"""The `arena` command: its subcommands, error handling and exit statuses."""
 
 import asyncio
 import inspect
@@ -14,47 +14,47 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from arena_mcp import __version__
-from arena_mcp.cli.terminal import Exit, complain, print_json
+from arena_mcp.cli.terminal import Exit, print_json, show_error
 from arena_mcp.domain.errors import ArenaError, InternalError
 
 COMMANDS = {
     "Start a run": {"commands.starts": ["race", "audit", "arcade", "tournament", "add"], "commands.chat": ["chat"]},
-    "Look": {
+    "View results": {
         "commands.lookups": ["challenges", "history", "status", "report", "leaderboard", "doctor"],
         "commands.replay": ["replay"],
         "commands.export": ["export"],
     },
     "Connect": {"commands.services": ["serve", "dashboard", "worker"], "install.command": ["install"]},
-    "Tidy up": {"commands.maintenance": ["cancel", "delete", "prune", "stop"]},
+    "Stop and clean up": {"commands.maintenance": ["cancel", "delete", "prune", "stop"]},
 }
-"""Under each heading of the help, the modules and the commands that they hold."""
+"""For each heading in the help, the modules and the commands that they define."""
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # An ASCII locale must not cost the user a verdict.
+        sys.stdout.reconfigure(errors="replace")  # An ASCII locale must not crash the output.
     try:
         status = build_app(only=arguments[0] if arguments else None)(
             arguments or ["--help"], prog_name="arena", standalone_mode=False
         )
     except ArenaError as error:
-        _refuse(str(error), arguments)
+        _report_error(str(error), arguments)
         status = Exit.UNDECIDED if isinstance(error, InternalError) else Exit.BAD_INPUT
     except typer.TyperException as error:
         command = f"arena {arguments[0]}" if arguments[0] in _modules() else "arena"
-        _refuse(f"{error.format_message()}\nSee `{command} --help`.", arguments)
+        _report_error(f"{error.format_message()}\nSee `{command} --help`.", arguments)
         status = Exit.BAD_INPUT
     except (typer.Abort, KeyboardInterrupt):
         status = Exit.INTERRUPTED
-    except BrokenPipeError:  # As under `| head`. Python would complain again when it flushes at exit.
+    except BrokenPipeError:  # For example, `| head`. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = Exit.UNDECIDED
     sys.exit(int(status or Exit.OK))
 
 
 def build_app(only: str | None = None) -> typer.Typer:
-    """With a known command's name, nothing of the others is imported or built."""
+    """If `only` names a command, the others are not imported, which keeps startup fast."""
     app = typer.Typer(cls=_Group, add_completion=False, pretty_exceptions_enable=False)
     app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_arena)
     modules = _modules()
@@ -107,10 +107,10 @@ def _show_version(asked: bool) -> None:
 def _arena(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Race coding agents on identical, isolated forks, and judge their patches. Begin with `arena race`."""
+    """Race coding agents on identical, isolated forks, and judge their patches. Start with `arena race`."""
 
 
-def _refuse(message: str, arguments: Sequence[str]) -> None:
-    complain(message)
+def _report_error(message: str, arguments: Sequence[str]) -> None:
+    show_error(message)
     if "--json" in arguments:
         print_json({"error": message})

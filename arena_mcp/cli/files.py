@@ -15,7 +15,7 @@ def read_text(name: str) -> str:
 
 
 def read_patch(name: str) -> str:
-    """A patch keeps the line ends of the files it changes, unless its own headers show that it was converted."""
+    """Keeps the patch's line endings, which must match its files, unless its headers show that they were converted."""
     saved = _read(name)
     converted = re.search(rb"^\+\+\+ .*\r$", saved, re.MULTILINE) or b"\n" not in saved
     if converted or saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -40,7 +40,7 @@ def _read(name: str) -> bytes:
 
 
 def check_writable(file: Path) -> None:
-    """Refuse before a long run, rather than after it."""
+    """Fail before a long run, rather than after it."""
     file = file.expanduser()
     if file.is_dir() or not file.parent.is_dir():
         raise ArenaError(f"Cannot write {file}. Give the name of a file in a folder that exists.")
@@ -50,4 +50,4 @@ def write_text(file: Path, text: str) -> None:
     try:
         file.expanduser().write_bytes(text.encode(errors="backslashreplace"))
     except OSError as error:
-        raise ArenaError(f"Cannot write {file}: {error.strerror}. Give --output another place.") from None
+        raise ArenaError(f"Cannot write {file}: {error.strerror}. Choose another path with --output.") from None

@@ -13,8 +13,8 @@ from arena_mcp.domain.requests import Commands, Limits, Request, Start
 Arguments = dict[str, Any]
 Command = Callable[..., Awaitable[Any]]
 
-Json = Annotated[bool, typer.Option("--json", help="Print the tool's result as JSON, and nothing else on stdout.")]
-Run = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's id. Default: the newest.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only the result on stdout, as JSON.")]
+Run = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's id. Default: the newest run.")]
 
 _PAGING = ("cursor",)
 """The terminal always gets whole results."""
@@ -24,7 +24,7 @@ _METAVARS = {str: "TEXT", int: "N", float: "NUMBER"}
 def flags_of(
     request: type[Request], *, positional: str = "", files: tuple[str, ...] = ()
 ) -> Callable[[Command], Command]:
-    """Add a flag for each field. The command gets those that were given, as `arguments`; the manager checks them."""
+    """Add a flag for each field. The command receives the given ones as `arguments`, and the manager validates them."""
     fields = {name: field for name, field in request.model_fields.items() if name not in _PAGING}
     order = sorted(fields, key=lambda name: [name in shared.model_fields for shared in (Limits, Start, Commands)])
 
@@ -55,7 +55,7 @@ def _parameter(name: str, field: FieldInfo, positional: bool, file: bool) -> ins
         info = typer.Option(
             *([flag.removesuffix("s"), flag] if kind == list[str] else [flag]),
             metavar=metavar,
-            help=help + (" Repeat it for more." if kind == list[str] else " `-` reads stdin." if file else ""),
+            help=help + (" Can be repeated." if kind == list[str] else " Use `-` for stdin." if file else ""),
             show_default=False,
             rich_help_panel="Limits" if name in Limits.model_fields else None,
         )

@@ -1,4 +1,4 @@
-"""The way out to the terminal. Whatever a model, repository or user wrote passes `plain`, and so stays text."""
+"""Terminal output. Text from a model, repository or user goes through `plain`, which escapes control characters."""
 
 import json
 import sys
@@ -55,7 +55,7 @@ def _wraps(line: Text, console: Console) -> bool:
     return console.is_terminal and not line.no_wrap and all(len(word) < console.width for word in line.plain.split())
 
 
-def complain(message: str) -> None:
+def show_error(message: str) -> None:
     show(plain(message, "red"), console=err)
 
 
@@ -64,7 +64,7 @@ def print_json(result: Any) -> None:
 
 
 def print_document(text: str) -> None:
-    """Byte for byte into a pipe or file, where it is data; made harmless on a screen."""
+    """Writes the exact text to a pipe or file. On a terminal, control characters are escaped."""
     sys.stdout.flush()
     sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode(errors="backslashreplace"))
     sys.stdout.buffer.flush()

@@ -14,7 +14,7 @@ _MODULES = {"Guard": "guard", "dashboard": "routes", "export_html": "export"}
 
 
 def __getattr__(name: str) -> Any:
-    """A stdio server needs only `bundle`, and should not pay for the rest as it starts."""
+    """A stdio server needs only `bundle`, and starts faster without importing the rest."""
     if name not in _MODULES:
         raise AttributeError(name)
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -41,7 +41,7 @@ def standalone(title: str, entry: str, data: Any = None, *, own_policy: bool = T
 
 
 def notice_page(title: str, message: str) -> str:
-    """For a visitor who may not load assets."""
+    """A self-contained page, since the visitor may not be allowed to load assets."""
     text = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message))
     body = f'<main><div class="empty"><h1>{escape(title)}</h1><p>{text}</p></div></main>'
     style = _style(SHEETS[:2])
@@ -65,7 +65,7 @@ def _style(sheets: tuple[str, ...]) -> str:
 
 @cache
 def _script(entry: str) -> str:
-    """Each module becomes a function that returns its exports, so modules keep to named imports and exports."""
+    """Each module becomes a function that returns its exports, so modules may use only named imports and exports."""
     wrapped: dict[str, str] = {}
 
     def include(file: Path) -> str:

@@ -8,7 +8,7 @@ from arena_mcp.web.bundle import standalone
 
 BATCH = 5000
 NO_LANES: dict[str, Any] = {"lanes": []}
-"""The page folds lanes from the events, and a tournament's would be most of a report."""
+"""The page builds lanes from the events, and a tournament's lanes would make up most of its report."""
 
 
 async def export_html(caller: Caller, run_id: str) -> str:
@@ -17,7 +17,7 @@ async def export_html(caller: Caller, run_id: str) -> str:
     # A tournament's token-by-token stream would dwarf the rest, and each whole reply is an event too.
     events = await _events(caller, run_id, [] if status["kind"] == "tournament" else ["all"])
     report = await caller.call("get_report", {"run_id": run_id}) | NO_LANES
-    # The link holds a key, and the file is made to be passed on.
+    # The link holds a key, and the file is meant to be shared.
     status |= NO_LANES | {"dashboard_url": None}
     title = f"{status.get('challenge') or run_id} · Arena {status['kind']}"
     return await asyncio.to_thread(

@@ -26,11 +26,11 @@ COOKIE_SECONDS = 30 * 24 * 3600
 HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin", "X-Frame-Options": "DENY"}
 
 NO_TOKEN = (
-    "This needs the arena's token. Run `arena dashboard` for a link that signs you in, "
-    "or send `Authorization: Bearer` with ARENA_TOKEN. A run's own link opens that run alone."
+    "This request needs Arena's token. Run `arena dashboard` to get a sign-in link, "
+    "or send `Authorization: Bearer` with ARENA_TOKEN. A run's link gives access to that run only."
 )
-BAD_HOST = "The arena does not answer to this host name. Behind a tunnel or proxy, set ARENA_PUBLIC_URL to its address."
-BAD_ORIGIN = "Pages of other sites may not call the arena. Behind a proxy, set ARENA_PUBLIC_URL to its address."
+BAD_HOST = "Arena does not accept this host name. Behind a tunnel or proxy, set ARENA_PUBLIC_URL to its address."
+BAD_ORIGIN = "Arena does not accept requests from other sites. Behind a proxy, set ARENA_PUBLIC_URL to its address."
 
 _RUN_PAGE = re.compile(r"/runs/([^/]+)")
 _RUN_DATA = re.compile(r"/api/runs/([^/]+)/.+")
@@ -38,7 +38,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Guard:
-    """Checks Host, Origin and token on every request. `hosts` are the names it answers to besides loopback's."""
+    """Checks Host, Origin and token on every request. `hosts` are the names it accepts besides loopback names."""
 
     def __init__(self, app: ASGIApp, *, token: str, hosts: Iterable[str] = (), public_url: str | None = None) -> None:
         self.app = app
@@ -57,7 +57,7 @@ class Guard:
             return
         request = HTTPConnection(scope)
         headers = dict(HEADERS)
-        answer = self._stop(request)
+        answer = self._intercept(request)
         if answer is None and self._follows_run_link(request):
             headers["Set-Cookie"] = self._cookie(request, "assets")
 
@@ -68,19 +68,19 @@ class Guard:
 
         await (answer or self.app)(scope, receive, send_with_headers)
 
-    def _stop(self, request: HTTPConnection) -> Response | None:
-        """The answer to a request that must not go through."""
+    def _intercept(self, request: HTTPConnection) -> Response | None:
+        """An error or a sign-in redirect, or None to let the request through."""
         if not self._knows_host(request):
-            return _refusal(request, 421, BAD_HOST)
+            return _error_response(request, 421, BAD_HOST)
         if not self._knows_origin(request):
-            return _refusal(request, 403, BAD_ORIGIN)
+            return _error_response(request, 403, BAD_ORIGIN)
         if _same(request.query_params.get("token"), self.token):
             return self._sign_in(request) if _reads(request) and _is_page(request.scope["path"]) else None
-        return None if self._admits(request) else _refusal(request, 401, NO_TOKEN)
+        return None if self._admits(request) else _error_response(request, 401, NO_TOKEN)
 
     def _knows_host(self, request: HTTPConnection) -> bool:
         address = _address(f"http://{request.headers.get('host', '')}")
-        # Rebinding needs a name, so on a server that listens everywhere any plain address is safe.
+        # DNS rebinding needs a name, so a server that listens on every interface can accept any IP address.
         return address is not None and (address[1] in self.hosts or (self.any_address and _is_ip(address[1])))
 
     def _knows_origin(self, request: HTTPConnection) -> bool:
@@ -126,7 +126,7 @@ class Guard:
         return _same(request.cookies.get(self._cookie_name(opens)), self._derive(opens))
 
     def _cookie_name(self, opens: str) -> str:
-        """Each arena has its own, or one on another port would sign the user out of this one."""
+        """Differs by token, so that an Arena on another port does not sign the user out of this one."""
         return f"arena_{opens}_{self._derive('cookie name')[:8]}"
 
     def _derive(self, purpose: str) -> str:
@@ -170,8 +170,8 @@ def _is_ip(host: str) -> bool:
     return True
 
 
-def _refusal(request: HTTPConnection, status: int, message: str) -> Response:
+def _error_response(request: HTTPConnection, status: int, message: str) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if "text/html" in request.headers.get("accept", ""):
-        return HTMLResponse(notice_page("The arena is locked", message), status, headers)
+        return HTMLResponse(notice_page("Access denied", message), status, headers)
     return JSONResponse({"error": message}, status, headers)

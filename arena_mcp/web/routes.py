@@ -1,4 +1,4 @@
-"""The dashboard's HTTP routes: one page, its assets, and the manager's operations. `Guard` decides who gets in."""
+"""The dashboard's HTTP routes: one page, its assets, and the manager's operations. `Guard` controls access."""
 
 import json
 import re
@@ -44,7 +44,7 @@ def dashboard(caller: Caller) -> Starlette:
             Route("/api/runs/{run_id}/events", events),
             Route("/api/runs/{run_id}/download/{format}", download),
         ],
-        exception_handlers={ArenaError: refused, 404: not_found},
+        exception_handlers={ArenaError: bad_request, 404: not_found},
     )
     app.state.caller = caller
     return app
@@ -52,7 +52,7 @@ def dashboard(caller: Caller) -> Starlette:
 
 class Assets(StaticFiles):
     def file_response(self, *args: Any, **kwargs: Any) -> Response:
-        """Browsers must ask again each time, or an upgrade would mix old modules with new ones."""
+        """Browsers must revalidate each time, or an upgrade would mix old modules with new ones."""
         response = super().file_response(*args, **kwargs)
         response.headers["Cache-Control"] = "no-cache"
         return response
@@ -98,7 +98,7 @@ async def events(request: Request) -> Response:
         "types": request.query_params.get("types", "all"),
         "limit": BATCH,
     }
-    # Asked before the stream opens, so that a refusal is an ordinary answer.
+    # Called before the stream opens, so that an error gets an ordinary HTTP response.
     first = await caller.call("get_events", arguments | {"cursor": request.headers.get("last-event-id", 0)})
 
     async def messages(page: dict[str, Any]) -> AsyncIterator[dict[str, str]]:
@@ -112,7 +112,7 @@ async def events(request: Request) -> Response:
             try:
                 page = await caller.call("get_events", arguments | {"cursor": cursor, "wait_seconds": wait})
             except ArenaError:
-                return  # The page reconnects, and is then told why.
+                return  # The page reconnects and then gets the error.
 
     return EventSourceResponse(messages(first), sep="\n")
 
@@ -130,14 +130,14 @@ async def download(request: Request) -> Response:
     return Response(text.encode(errors="replace"), media_type="application/octet-stream", headers=headers)
 
 
-async def refused(request: Request, error: Exception) -> Response:
+async def bad_request(request: Request, error: Exception) -> Response:
     return _json({"error": str(error)}, 400)
 
 
 async def not_found(request: Request, error: Exception) -> Response:
-    message = "Nothing is at this address. Run `arena dashboard` for the front page."
+    message = "There is no page at this address. Run `arena dashboard` to open the dashboard."
     if "text/html" in request.headers.get("accept", ""):
-        return HTMLResponse(notice_page("No such page", message), 404)
+        return HTMLResponse(notice_page("Page not found", message), 404)
     return _json({"error": message}, 404)
 
 

@@ -11,7 +11,7 @@ def chat(arena, assistant, typed, *options):
     return done, [request for request in model.requests if request["model"] == "assistant"]
 
 
-def test_start_a_race_leads_to_the_verdict_and_the_talk_goes_on(arena):
+def test_start_a_race_leads_to_the_verdict_and_the_chat_continues(arena):
     def assistant(request):
         last = request["messages"][-1]
         if last["role"] == "tool":

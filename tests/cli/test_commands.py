@@ -83,7 +83,7 @@ def test_a_report_can_be_of_one_lane(cli, race):
     assert "+    return a + b" not in cli("report", race, "--lane", 1).stdout
 
 
-def test_a_replay_into_a_pipe_tells_the_run_again(cli, race):
+def test_a_replay_into_a_pipe_prints_the_events(cli, race):
     lines = cli("replay", race, "--lane", 2).stdout.splitlines()
 
     assert any(line.startswith("[2 oracle] solved") for line in lines)

@@ -14,7 +14,7 @@ def verifier(assertion):
     return performs(("write_file", {"file_path": "test_generated.py", "content": test}))
 
 
-def test_the_arcade_plays_each_model_and_the_leaderboard_remembers(cli):
+def test_the_arcade_plays_each_model_and_updates_the_leaderboard(cli):
     answer = json.dumps({"answer": deal("sudoku", "easy", seed=7, round=1).solution()})
     with ModelServer(by_model(sharp=lambda _: answer, blunt=does_nothing), models=["sharp", "blunt"]) as model:
         done = cli("arcade", "Sudoku", "--model", "sharp", "--model", "blunt", "--seed", 7, env=model.environ)
@@ -26,7 +26,7 @@ def test_the_arcade_plays_each_model_and_the_leaderboard_remembers(cli):
     assert ["custom:sharp", "1/1", "100%"] in [row[1:4] for row in rows]
 
 
-def test_a_folder_becomes_a_collection_that_a_tournament_plays_and_delete_erases(cli, tmp_path):
+def test_a_folder_becomes_a_collection_that_can_be_used_in_a_tournament_and_deleted(cli, tmp_path):
     files = {
         "challenge.toml": 'title = "T"\ninstructions = "Fix."\nlanguage = "python"\ntest_command = "python -m pytest"',
         "repo/solution.py": SOURCE,

@@ -8,7 +8,7 @@ from tests.server.support import FIX, HeldFix
 from tests.support.model_server import ModelServer, Reply, error, performs
 
 HOSTILE = "[bold red]x[/] :smile: \x1b]0;title\x07\x1b[2J"
-SPELLED_OUT = r"[bold red]x[/] :smile: \x1b]0;title\x07\x1b[2J"
+ESCAPED = r"[bold red]x[/] :smile: \x1b]0;title\x07\x1b[2J"
 
 
 def test_into_a_pipe_a_race_is_plain_lines_that_end_with_the_diffs_and_the_verdict(arena):
@@ -50,7 +50,7 @@ def test_tests_that_already_pass_are_bad_input(cli, tmp_path):
     assert "already pass" in done.stdout
 
 
-def test_a_fault_of_the_disk_is_not_bad_input(own_arena):
+def test_a_disk_error_is_not_bad_input(own_arena):
     own_arena.home.mkdir()
     (own_arena.home / "snapshots").write_text("A file, where a folder is needed.")
 
@@ -59,7 +59,7 @@ def test_a_fault_of_the_disk_is_not_bad_input(own_arena):
     assert (done.returncode, json.loads(done.stdout)["failure"]) == (3, "harness")
 
 
-def test_on_a_terminal_the_lanes_stand_side_by_side_and_a_models_words_stay_text(arena):
+def test_on_a_terminal_the_lanes_are_side_by_side_and_a_models_words_stay_text(arena):
     fix = performs(
         ("execute", {"command": f"echo '{HOSTILE}'"}),
         ("write_file", {"file_path": "[i]note.txt", "content": HOSTILE}),
@@ -79,7 +79,7 @@ def test_on_a_terminal_the_lanes_stand_side_by_side_and_a_models_words_stay_text
         held.go.set()
         assert screen.wait() == 1
 
-    assert f"+{SPELLED_OUT}" in screen.text
+    assert f"+{ESCAPED}" in screen.text
     assert b"\x1b]" not in screen.raw
     assert b"\x1b[2J" not in screen.raw
 

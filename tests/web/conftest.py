@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.web.visiting import PATIENCE_MS, Visitor
+from tests.web.visiting import TIMEOUT_MS, Visitor
 
 FLAGS = (
     "--disable-gpu",
@@ -17,7 +17,7 @@ FLAGS = (
 
 @pytest.fixture(scope="module")
 async def browser():
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
 

@@ -1,4 +1,4 @@
-"""A caller that holds one finished run, for runs too large or too odd to play for real."""
+"""A caller that holds one finished run, for runs too large or too unusual to run for real."""
 
 from arena_mcp.domain.events import Event
 from arena_mcp.domain.results import Report, Status

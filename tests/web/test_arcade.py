@@ -45,7 +45,7 @@ async def test_a_wrong_attempt_is_marked_on_the_board_and_then_a_right_one_wins(
             graded, board = grade(puzzle, wrong), page.locator(".board")
             await expect(board).to_have_attribute("data-outcome", "wrong")
             await expect(board.locator(".mistake")).to_have_count(len(graded.marks))
-            await expect(page.locator(".call")).to_have_text(graded.message)
+            await expect(page.locator(".game-result")).to_have_text(graded.message)
 
             seen.set()
             await expect(board).to_have_attribute("data-outcome", "correct")

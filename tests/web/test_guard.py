@@ -118,7 +118,7 @@ async def test_pages_allow_no_inline_or_outside_script_and_no_framing():
     assert headers["x-content-type-options"] == "nosniff"
 
 
-async def test_a_browser_without_the_token_is_told_how_to_get_in():
+async def test_a_browser_without_the_token_is_told_how_to_sign_in():
     async with visit() as client:
         assert "<code>arena dashboard</code>" in (await client.get("/", headers={"Accept": "text/html"})).text
 

@@ -50,9 +50,9 @@ def hostile_run(kind):
 
 
 async def assert_only_text(view):
-    await expect(view.locator(".control")).to_contain_text("finished")
+    await expect(view.locator(".run-log")).to_contain_text("finished")
     await expect(
-        view.get_by_text("0 differences").or_(view.locator(".outcome, .rate, .cabinet, .long"))
+        view.get_by_text("0 differences").or_(view.locator(".outcome, .rate, .game-lane, .long"))
     ).to_be_visible()
     await view.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     shown = await view.locator("main").text_content()

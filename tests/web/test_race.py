@@ -64,7 +64,7 @@ async def test_a_race_is_started_watched_reloaded_replayed_and_exported(visitor,
             released.set()
             await expect(page.locator("h1")).to_contain_text("finished")
             events = await arena.events(page.url.rpartition("/")[2])
-            await expect(page.locator(".tally")).to_have_text(f"{len(events)} events")
+            await expect(page.locator(".event-count")).to_have_text(f"{len(events)} events")
             await expect(page.locator(".lane .state")).to_contain_text(["solved", "solved"])
             await expect(page.locator(".result .added")).to_have_text(["+    return a + b"] * 2)
             await expect(page.get_by_text(FIRST_WORDS + LAST_WORDS)).to_have_count(2)
@@ -83,30 +83,30 @@ async def test_a_race_is_started_watched_reloaded_replayed_and_exported(visitor,
 
     await visitor.context.set_offline(True)
     offline = await visitor.open(export.as_uri())
-    await expect(offline.locator(".tally")).to_have_text(f"{len(events)} events")
+    await expect(offline.locator(".event-count")).to_have_text(f"{len(events)} events")
     assert await terminals(offline) == live
     await offline.keyboard.press("j")
-    await expect(offline.locator(".tally")).to_have_text(f"{len(events) - 1} events")
+    await expect(offline.locator(".event-count")).to_have_text(f"{len(events) - 1} events")
     await offline.set_viewport_size({"width": 360, "height": 700})
     assert await overflow(offline) == 0
     assert TOKEN not in export.read_text()
     assert not re.search(r"key=[0-9a-f]{32}", export.read_text())
 
 
-async def test_a_watcher_outlasts_a_restart_of_the_server_then_cancels_and_deletes(visitor, arena, released):
+async def test_the_page_survives_a_server_restart_then_cancels_and_deletes(visitor, arena, released):
     with ModelServer(held_mid_sentence(released)) as models:
         client = arena.client(**models.environ)
         run_id = (await client.call("start_race", {"challenge": "add-py", "agents": ["langgraph"]}))["run_id"]
         async with serving(client) as base:
             page = await visitor.sign_in(base, f"runs/{run_id}")
             await expect(page.get_by_text(FIRST_WORDS)).to_be_visible()
-        await expect(page.get_by_text("Lost the arena")).to_be_visible()
+        await expect(page.get_by_text("Connection lost")).to_be_visible()
 
         async with serving(client, port=int(base.rpartition(":")[2])):
             await page.get_by_role("button", name="Cancel").click()
             await expect(page.locator("h1")).to_contain_text("cancelled")
-            await expect(page.locator(".tally")).to_have_text(f"{len(await arena.events(run_id))} events")
-            await expect(page.get_by_text("Lost the arena")).to_have_count(0)
+            await expect(page.locator(".event-count")).to_have_text(f"{len(await arena.events(run_id))} events")
+            await expect(page.get_by_text("Connection lost")).to_have_count(0)
 
             page.on("dialog", lambda dialog: dialog.accept())
             await page.get_by_role("button", name="Delete").click()
@@ -115,7 +115,7 @@ async def test_a_watcher_outlasts_a_restart_of_the_server_then_cancels_and_delet
             await expect(page.get_by_role("alert")).to_contain_text(f'No run "{run_id}"')
 
 
-async def test_the_link_in_a_status_opens_its_run_to_watch_only(visitor, arena):
+async def test_the_link_in_a_status_opens_its_run_read_only(visitor, arena):
     status = await arena.finish("start_race", {"challenge": "add-py", "agents": ["oracle", "noop"]})
     page = await visitor.open(status["dashboard_url"])
     await expect(page.locator(".lane .state")).to_contain_text(["winner", "failed"])
@@ -124,7 +124,7 @@ async def test_the_link_in_a_status_opens_its_run_to_watch_only(visitor, arena):
     assert (await page.goto(status["dashboard_url"].partition("/runs/")[0])).status == 401
 
 
-async def test_problems_and_refusals_appear_in_the_form_with_their_fix(visitor, arena):
+async def test_problems_and_errors_appear_in_the_form_with_their_fix(visitor, arena):
     async with serving(arena.client(AI_PROVIDER="custom", CUSTOM_BASE_URL=DEAD_URL)) as base:
         page = await visitor.sign_in(base)
         await expect(page.locator("form .callout").first).to_contain_text("CUSTOM_BASE_URL")

@@ -28,7 +28,7 @@ async def test_own_challenges_lead_to_a_tournament_its_replays_and_the_leaderboa
         await expect(page.get_by_role("region", name="Kept: 1")).to_contain_text("mine-doubling")
 
         await page.get_by_role("link", name="Challenges").click()
-        await page.get_by_role("region", name="mine").get_by_text("Hold a tournament").click()
+        await page.get_by_role("region", name="mine").get_by_text("Run a tournament").click()
         for agent in ("langgraph", "deepagents", "oracle", "noop"):
             await page.get_by_role("checkbox", name=agent).click()
         await page.get_by_role("button", name="Start tournament").click()
@@ -52,6 +52,6 @@ async def test_own_challenges_lead_to_a_tournament_its_replays_and_the_leaderboa
     await expect(offline.get_by_role("dialog").locator(".result .added")).to_have_text("+    return x * 2")
     await offline.keyboard.press("Escape")
     await offline.get_by_label("noop on mine-doubling, repeat 1: failed").press("Enter")
-    await expect(offline.get_by_role("dialog")).to_contain_text("It changed nothing.")
+    await expect(offline.get_by_role("dialog")).to_contain_text("No changes.")
     await offline.set_viewport_size({"width": 360, "height": 700})
     assert await overflow(offline) == 0

@@ -8,7 +8,7 @@ import uvicorn
 
 from arena_mcp.web import Guard, dashboard
 
-PATIENCE_MS = 200_000
+TIMEOUT_MS = 200_000
 TOKEN = "a token/of the tests"
 
 
@@ -16,7 +16,7 @@ class Visitor:
     def __init__(self, context):
         self.context = context
         self.errors = []
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         context.on("weberror", lambda error: self.errors.append(str(error.error)))
         context.on("console", self._note_blocked)
 
@@ -35,7 +35,7 @@ class Visitor:
 
 @asynccontextmanager
 async def serving(caller, port=0):
-    """The guarded dashboard over a caller, as `arena serve --http` has it. Gives its address."""
+    """The guarded dashboard over a caller, as `arena serve --http` has it. Yields its address."""
     app = Guard(dashboard(caller), token=TOKEN)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", timeout_graceful_shutdown=0.05))
     server.capture_signals = nullcontext

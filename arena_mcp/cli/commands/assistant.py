@@ -1,4 +1,4 @@
-"""The assistant behind `arena chat`. All that it reads is kept short, so that a small model can keep up."""
+"""The assistant behind `arena chat`. Its prompt, tools and results are kept short to suit small models."""
 
 import json
 import re
@@ -23,7 +23,7 @@ PROMPT = (
     "You run Arena, where coding agents race to fix bugs. Use a tool to do what the user asks, and leave out every "
     "argument that the user did not give. Then say in a sentence or two what the result shows, and no more."
 )
-EVERYDAY_TOOLS = {
+DEFAULT_TOOLS = {
     "start_race": ("challenge", "agents"),
     "start_arcade": ("game",),
     "start_audit": ("challenge", "ref", "expected_behavior"),
@@ -33,9 +33,9 @@ EVERYDAY_TOOLS = {
     "get_leaderboard": (),
     "check_setup": (),
 }
-"""Each with the arguments that are offered. Nothing here waits: the assistant follows a run by itself."""
+"""The tools offered by default, with their arguments. The assistant polls runs itself, so the model need not."""
 MAX_STEPS = 8
-MAX_TURNS = 6
+MAX_EXCHANGES = 6
 _ADDRESS = re.compile(r":|^\s*([/~]|\.\.)")
 """Any kind of git URL, or a folder outside this one."""
 
@@ -46,53 +46,58 @@ class Assistant:
     ) -> None:
         self._arena, self._manager, self._model = arena, manager, model
         self._prompt = f"{PROMPT}\n\n{arena.instructions}" if all_tools else PROMPT
-        self._tools = {tool.name: _offer(tool, all_tools) for tool in tools if all_tools or tool.name in EVERYDAY_TOOLS}
+        self._tools = {
+            tool.name: _tool_schema(tool, all_tools) for tool in tools if all_tools or tool.name in DEFAULT_TOOLS
+        }
         self._result_limit = 12_000 if all_tools else 2500
-        self._turns: list[list[Json]] = []
+        self._exchanges: list[list[Json]] = []
         self._typed = ""
-        self._speaker = ""
+        self._model_id = ""
 
     async def answer(self, request: str) -> None:
-        turn: list[Json] = [{"role": "user", "content": request}]
-        self._turns = [*self._turns[1 - MAX_TURNS :], turn]
+        exchange: list[Json] = [{"role": "user", "content": request}]
+        self._exchanges = [*self._exchanges[1 - MAX_EXCHANGES :], exchange]
         self._typed += f"\n{request}"
         results: dict[tuple[str, str], str] = {}
         may_act = True
         for step in range(1, MAX_STEPS + 1):
-            message = await self._think(may_act and step < MAX_STEPS)
+            message = await self._complete(may_act and step < MAX_STEPS)
             calls = message.get("tool_calls") or []
-            turn.append(message)
+            exchange.append(message)
             show(*filter(None, [(message.get("content") or "").strip()]))
             for call in calls:
                 key = call["function"]["name"], call["function"]["arguments"]
                 may_act = may_act and key not in results  # A model that repeats itself must not start a second run.
-                results[key] = results.get(key) or await self._use(*key)
-                turn.append({"role": "tool", "tool_call_id": call["id"], "content": results[key]})
+                results[key] = results.get(key) or await self._run_tool(*key)
+                exchange.append({"role": "tool", "tool_call_id": call["id"], "content": results[key]})
             if not calls:
                 return
-            if self._small and not turn[-1]["content"].startswith("Error:"):
-                may_act = False  # Left to itself, it goes on through the whole list of tools.
+            if self._embedded and not exchange[-1]["content"].startswith("Error:"):
+                may_act = False  # Otherwise it calls every tool in the list.
 
     @property
-    def _small(self) -> bool:
-        return self._speaker.startswith("embedded:")
+    def _embedded(self) -> bool:
+        return self._model_id.startswith("embedded:")
 
-    async def _think(self, may_act: bool) -> Json:
-        messages = [{"role": "system", "content": self._prompt}, *(message for turn in self._turns for message in turn)]
+    async def _complete(self, may_act: bool) -> Json:
+        messages = [
+            {"role": "system", "content": self._prompt},
+            *(message for exchange in self._exchanges for message in exchange),
+        ]
         request = {"messages": messages, "tools": list(self._tools.values()) if may_act else [], "model": self._model}
-        hint = "" if self._speaker else "Reaching the model. The embedded one is downloaded on its first use."
+        hint = "" if self._model_id else "Connecting to the model. The embedded model is downloaded on first use."
         with out.status(plain(hint, "dim")) if can_redraw(out) else nullcontext():
             completion = await self._manager.call("complete", request)
-        if not self._speaker:
-            self._speaker = completion["model"]
-            show(plain(f"The assistant is {self._speaker}.", "dim"))
+        if not self._model_id:
+            self._model_id = completion["model"]
+            show(plain(f"The assistant is {self._model_id}.", "dim"))
         return dict(completion["message"])
 
-    async def _use(self, tool: str, written: str) -> str:
-        """What the model is told. The user is shown the arena's own words, whatever the model then makes of them."""
+    async def _run_tool(self, tool: str, written: str) -> str:
+        """Returns the result for the model. The user also sees Arena's own summary, in case the model misreports it."""
         show(plain(f"→ {tool} {one_line(written, 200)}", "dim"))
         try:
-            result = await self._call(tool, self._vetted(tool, written))
+            result = await self._call(tool, self._checked_arguments(tool, written))
             if "dashboard_url" in result and tool != "race_status":
                 result = await self._follow(result)
         except ArenaError as error:
@@ -100,16 +105,16 @@ class Assistant:
             return f"Error: {error}"
         if "summary" in result:
             show(plain(result["summary"], "bold"))
-        return clip(json.dumps(_brief(result), ensure_ascii=False), self._result_limit)
+        return clip(json.dumps(_without_empty(result), ensure_ascii=False), self._result_limit)
 
-    def _vetted(self, tool: str, written: str) -> Json:
+    def _checked_arguments(self, tool: str, written: str) -> Json:
         if tool not in self._tools:
             raise ArenaError(f"There is no tool {tool} here. Use one of {', '.join(self._tools)}.")
         try:
             arguments = dict(json.loads(written or "{}"))
         except (ValueError, TypeError):
             raise ArenaError("The arguments must be one JSON object.") from None
-        if self._small:
+        if self._embedded:
             arguments = self._without_inventions(arguments)
         # Models invent addresses, and text in a repository can suggest them.
         named = [arguments.get("challenge"), arguments.get("source") if tool == "add_challenges" else None]
@@ -121,8 +126,8 @@ class Assistant:
         return arguments
 
     def _without_inventions(self, arguments: Json) -> Json:
-        """The embedded model makes up a value for each argument it is offered, whatever it is told or shown."""
-        said = [message for turn in self._turns for message in turn if message["role"] != "assistant"]
+        """The embedded model makes up a value for each argument it is offered, regardless of the prompt."""
+        said = [message for exchange in self._exchanges for message in exchange if message["role"] != "assistant"]
         known = " ".join(message["content"] for message in said).lower()
         kept = {}
         for name, value in arguments.items():
@@ -134,9 +139,9 @@ class Assistant:
 
     async def _call(self, tool: str, arguments: Json) -> Json:
         try:
-            answer = await self._arena.call_tool(tool, arguments, progress_callback=_commentate)
+            answer = await self._arena.call_tool(tool, arguments, progress_callback=_show_progress)
         except mcp.MCPError as error:
-            raise ArenaError(f"The arena's MCP server failed: {error}. Start `arena chat` again.") from None
+            raise ArenaError(f"Arena's MCP server failed: {error}. Start `arena chat` again.") from None
         if answer.is_error:
             raise ArenaError(" ".join(part.text for part in answer.content if isinstance(part, TextContent)))
         return dict(answer.structured_content or {})
@@ -149,20 +154,20 @@ class Assistant:
         return {name: status[name] for name in ("run_id", "state", "error", "summary")}
 
 
-async def _commentate(progress: float, total: float | None, message: str | None) -> None:
+async def _show_progress(progress: float, total: float | None, message: str | None) -> None:
     show(plain(f"  {message}", "dim"))
 
 
-def _offer(tool: mcp.Tool, in_full: bool) -> Json:
+def _tool_schema(tool: mcp.Tool, in_full: bool) -> Json:
     description, schema = tool.description or "", tool.input_schema
     if not in_full:
         description = description.partition(". ")[0]
-        schema = schema | {"properties": {name: schema["properties"][name] for name in EVERYDAY_TOOLS[tool.name]}}
+        schema = schema | {"properties": {name: schema["properties"][name] for name in DEFAULT_TOOLS[tool.name]}}
     return {"type": "function", "function": {"name": tool.name, "description": description, "parameters": schema}}
 
 
-def _brief(value: Any) -> Any:
-    """Without the fields that hold nothing."""
+def _without_empty(value: Any) -> Any:
+    """The value without its empty fields."""
     if isinstance(value, dict):
-        return {key: _brief(item) for key, item in value.items() if item not in (None, "", [], {})}
-    return [_brief(item) for item in value] if isinstance(value, list) else value
+        return {key: _without_empty(item) for key, item in value.items() if item not in (None, "", [], {})}
+    return [_without_empty(item) for item in value] if isinstance(value, list) else value

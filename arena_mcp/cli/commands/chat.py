@@ -1,4 +1,4 @@
-"""`arena chat`: a terminal assistant for people with no MCP client. It is one itself, over stdio."""
+"""`arena chat`: a terminal assistant for people with no MCP client. It calls Arena over MCP on stdio."""
 
 import asyncio
 import os
@@ -8,18 +8,18 @@ from typing import Annotated
 
 import typer
 
-from arena_mcp.cli.terminal import Exit, complain, out, plain, show
+from arena_mcp.cli.terminal import Exit, out, plain, show, show_error
 from arena_mcp.client import Client
 from arena_mcp.domain.errors import ArenaError
 
 
 async def chat(
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The assistant's own model.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model for the assistant.")] = None,
     all_tools: Annotated[
-        bool, typer.Option("--all-tools", help="Offer every tool and argument, which needs a larger model.")
+        bool, typer.Option("--all-tools", help="Offer all tools and arguments. Needs a larger model.")
     ] = False,
 ) -> Exit:
-    """Drive the arena in plain words, on the configured model. Each line of stdin is one request."""
+    """Control Arena in plain language, using the configured model. Each line of stdin is one request."""
     import mcp
 
     from arena_mcp.cli.commands.assistant import Assistant
@@ -27,18 +27,18 @@ async def chat(
     server = mcp.StdioServerParameters(
         command=sys.executable, args=["-P", "-m", "arena_mcp", "serve"], env=dict(os.environ)
     )
-    ending = Exit.OK
+    exit_status = Exit.OK
     async with mcp.Client(server) as arena:
         assistant = Assistant(arena, (await arena.list_tools()).tools, Client(), model, all_tools=all_tools)
         if sys.stdin.isatty():
-            show(plain('Try "start a race", "what did the winner change?" or "check my set-up". Ctrl-D ends.', "dim"))
+            show(plain('Try "start a race", "what did the winner change?" or "check my setup". Ctrl-D exits.', "dim"))
         async for request in _requests():
             try:
                 await assistant.answer(request)
             except ArenaError as error:
-                complain(str(error))
-                ending = Exit.OK if sys.stdin.isatty() else Exit.BAD_INPUT
-    return ending
+                show_error(str(error))
+                exit_status = Exit.OK if sys.stdin.isatty() else Exit.BAD_INPUT
+    return exit_status
 
 
 async def _requests() -> AsyncIterator[str]:
@@ -56,7 +56,7 @@ async def _requests() -> AsyncIterator[str]:
 
 
 async def _read_line() -> str:
-    """A thread that waits for a key would outlast Ctrl-C, so on a terminal the loop does the waiting."""
+    """A thread that waits for a key would survive Ctrl-C, so on a terminal the event loop waits instead."""
     if sys.stdin.isatty():
         loop, typed = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(sys.stdin, typed.set)

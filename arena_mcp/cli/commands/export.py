@@ -23,19 +23,21 @@ _SUFFIXES = {".html": "html", ".patch": "patch", ".diff": "patch", ".csv": "csv"
 async def export(
     run_id: Run = None,
     format: Annotated[str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = None,
-    html: Annotated[bool, typer.Option("--html", help="One page that replays the run offline.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Write one HTML file that replays the run offline.")] = False,
     label: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="All runs with this label, in place of RUN.")
+        str | None, typer.Option(metavar="TEXT", help="Export all runs with this label instead of RUN.")
     ] = None,
     lane: Annotated[int | None, typer.Option(metavar="N", help="Only this lane.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout; for html, arena-RUN.html.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout, or arena-RUN.html for html.")
     ] = None,
 ) -> None:
-    """Write a run as an offline replay, a patch, trajectories, predictions or rows of results."""
+    """Export a run as an offline replay, a patch, trajectories, predictions or rows of results."""
     format = _choose_format(format, html, output)
     if label and (run_id or format in ("html", "patch")):
-        raise ArenaError("--label stands for many runs. Give it no RUN, and a format other than html or patch.")
+        raise ArenaError(
+            "--label selects several runs. Use it without RUN, and with a format other than html or patch."
+        )
     client = Client()
     run_id = None if label else await which_run(client, run_id)
     if run_id and format == "html":
@@ -74,7 +76,7 @@ def _choose_format(format: str | None, html: bool, output: Path | None) -> str:
 async def _patch(caller: Caller, run_id: str, lane: int | None) -> str:
     lane = lane or Status.model_validate(await caller.call("race_status", {"run_id": run_id})).winner
     if lane is None:
-        raise ArenaError("This run has no winner. Say whose patch you want with --lane.")
+        raise ArenaError("This run has no winner. Choose a lane with --lane.")
     lanes = Report.model_validate(await caller.call("get_report", {"run_id": run_id, "lane": lane})).lanes
     if not lanes or not lanes[0].patch:
         raise ArenaError(f"Lane {lane} has no patch. `arena report {run_id}` shows what it did.")

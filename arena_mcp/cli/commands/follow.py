@@ -22,17 +22,17 @@ _MILESTONES = [EventType.RUN_STATE, EventType.NOTICE, EventType.PROGRESS, EventT
 
 
 async def start(caller: Caller, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A Ctrl-C cannot recall the request, so it is held until there is a run to cancel."""
+    """A request cannot be taken back, so Ctrl-C is delayed until there is a run to cancel."""
     with _on_interrupt() as interrupted:
         status = await caller.call(tool, arguments)
     return await caller.call("cancel_race", {"run_id": status["run_id"]}) if interrupted.done() else status
 
 
 async def follow(caller: Caller, status: Status, console: Console | None, *, cancels: bool = True) -> dict[str, Any]:
-    """The last status. Without a console nothing is shown; without `cancels`, Ctrl-C only stops the watching."""
+    """Returns the final status. With no console nothing is shown. Without `cancels`, Ctrl-C only stops watching."""
     run = {"run_id": status.run_id}
     if not cancels:
-        await _watch(caller, status, console, "Ctrl-C stops watching; the run goes on")
+        await _watch(caller, status, console, "Ctrl-C stops watching; the run continues")
         return await _last_status(caller, run)
     with _on_interrupt() as interrupted:
         watching = asyncio.create_task(_watch(caller, status, console, "Ctrl-C cancels the run"))
@@ -48,7 +48,7 @@ async def follow(caller: Caller, status: Status, console: Console | None, *, can
 
 
 async def events_of(caller: Caller, run_id: str, *, wait: bool, **filters: Any) -> AsyncIterator[list[Event]]:
-    """Pages of events: to the end of the run, or without `wait` as far as it has come."""
+    """Yields pages of events until the run ends or, without `wait`, until there are no more yet."""
     request = {"run_id": run_id, "limit": 2000, "wait_seconds": MAX_WAIT_SECONDS if wait else 0, **filters}
     while True:
         page = await caller.call("get_events", request)
@@ -77,16 +77,16 @@ async def _watch(caller: Caller, status: Status, console: Console | None, hint: 
     elif can_redraw(console):
         await _draw(caller, status, board, console, hint)
     else:
-        transcript = LinePrinter(board, console)
+        printer = LinePrinter(board, console)
         types = _MILESTONES if status.kind == "tournament" else []
         async for page in events_of(caller, status.run_id, wait=True, types=types):
             for event in page:
-                transcript.apply(event)
+                printer.apply(event)
 
 
 async def _draw(caller: Caller, status: Status, board: Board, console: Console, hint: str) -> None:
     async def read() -> None:
-        types = [] if status.kind == "tournament" else ["all"]  # Its rows have no room for streaming text.
+        types = [] if status.kind == "tournament" else ["all"]  # Its rows have no space for streaming text.
         async for page in events_of(caller, status.run_id, wait=True, types=types):
             for event in page:
                 board.apply(event)
@@ -111,7 +111,7 @@ async def _last_status(caller: Caller, run: dict[str, str]) -> dict[str, Any]:
 
 @contextmanager
 def _on_interrupt() -> Iterator[asyncio.Future[None]]:
-    """Notes the first Ctrl-C. A second one ends the program as usual."""
+    """Catches the first Ctrl-C. A second one ends the program as usual."""
     loop = asyncio.get_running_loop()
     interrupted = loop.create_future()
 

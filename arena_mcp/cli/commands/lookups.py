@@ -1,4 +1,4 @@
-"""The commands that only look."""
+"""The read-only commands."""
 
 from datetime import datetime
 from typing import Annotated
@@ -62,15 +62,15 @@ async def history(arguments: Arguments, as_json: Json = False) -> None:
     if not page.runs:
         show("No run matches." if arguments else "There are no runs yet. Start one with `arena race`.")
     elif page.next_cursor:
-        show(plain("There are older runs: raise --limit.", "dim"))
+        show(plain("Increase --limit to see older runs.", "dim"))
 
 
 async def status(
     run_id: Run = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Follow it live, and exit as its own command would.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Follow the run live, and exit with its exit status.")] = False,
     as_json: Json = False,
 ) -> Exit:
-    """Show how a run stands, or watch it."""
+    """Show a run's status, or watch it live."""
     client = Client()
     run = {"run_id": await which_run(client, run_id)}
     result = await client.call("race_status", run)
@@ -116,7 +116,7 @@ async def leaderboard(arguments: Arguments, as_json: Json = False) -> None:
 
 
 async def doctor(as_json: Json = False) -> Exit:
-    """Check models, sandbox and toolchains, and say how to mend each problem."""
+    """Check models, sandbox and toolchains, and say how to fix each problem."""
     result = await Client().call("check_setup")
     setup = Setup.model_validate(result)
     if as_json:
@@ -133,7 +133,7 @@ def _show_setup(setup: Setup) -> None:
         (
             [
                 plain(p.name + " (default)" * p.default, "bold" if p.default else ""),
-                _reach(p),
+                _reachability(p),
                 p.model,
                 None if p.tools == "unknown" else p.tools,
                 p.window and f"{p.window:,}",
@@ -147,11 +147,11 @@ def _show_setup(setup: Setup) -> None:
         show(plain(f"{provider.name} offers {', '.join(provider.models[:MAX_MODELS])}{more}.", "dim"))
     show("")
     show_table(
-        ["agent", "what it is"],
+        ["agent", "description"],
         ([plain(a.name, "" if a.available else "red"), a.description] for a in setup.agents),
-        wraps="what it is",
+        wraps="description",
     )
-    sandbox = plain(setup.sandbox.name or "none works", "green" if setup.sandbox.isolated else "red")
+    sandbox = plain(setup.sandbox.name or "none available", "green" if setup.sandbox.isolated else "red")
     show("", Text("Sandbox: ") + sandbox, *(plain(f"  {note}", "dim") for note in setup.sandbox.notes))
     found = [
         f"{name} {version}" if version else plain(f"no {name}", "dim") for name, version in setup.toolchains.items()
@@ -162,10 +162,12 @@ def _show_setup(setup: Setup) -> None:
     show("", plain(setup.summary, "bold green" if setup.ok else "bold red"))
 
 
-def _reach(provider: ProviderCheck) -> Text:
+def _reachability(provider: ProviderCheck) -> Text:
     if provider.reachable is None:
-        return Text("not asked", "dim")
-    return Text("answers", "green") if provider.reachable else Text("no answer", "red" if provider.default else "dim")
+        return Text("not checked", "dim")
+    return (
+        Text("reachable", "green") if provider.reachable else Text("unreachable", "red" if provider.default else "dim")
+    )
 
 
 def _when(timestamp: float) -> str:

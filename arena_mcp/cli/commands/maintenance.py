@@ -1,4 +1,4 @@
-"""The commands that stop and erase things."""
+"""The commands that stop and delete things."""
 
 from typing import Annotated, Any
 
@@ -12,17 +12,17 @@ from arena_mcp.domain.results import Challenges, Deleted, Status
 
 
 async def cancel(run_id: Annotated[str, typer.Argument(metavar="RUN")], as_json: Json = False) -> None:
-    """Stop a run. Its events and the verdicts so far are kept."""
+    """Cancel a run. Its events and the verdicts so far are kept."""
     result = await Client().call("cancel_race", {"run_id": run_id})
     print_json(result) if as_json else show(Status.model_validate(result).summary)
 
 
 async def delete(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A run's id, or a collection's name.")] = None,
-    collection: Annotated[str | None, typer.Option(metavar="NAME", help="A collection, and never a run.")] = None,
+    collection: Annotated[str | None, typer.Option(metavar="NAME", help="The name of a collection to delete.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Erase a run, or a collection that `arena add` made, for good."""
+    """Permanently delete a run, or a collection created by `arena add`."""
     if bool(name) == bool(collection):
         raise ArenaError("Give either a run's id (`arena history` lists them) or --collection NAME.")
     client = Client()
@@ -33,15 +33,15 @@ async def delete(
 
 
 async def prune(
-    everything: Annotated[bool, typer.Option("--everything", help="Every snapshot that is not in use.")] = False,
+    everything: Annotated[bool, typer.Option("--everything", help="Delete all snapshots that are not in use.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Free the disk space of snapshots. Runs and their reports stay."""
+    """Delete snapshots to free disk space. Runs and their reports are kept."""
     _show(await Client().call("prune", {"everything": everything}), as_json)
 
 
 async def stop(as_json: Json = False) -> None:
-    """Stop this home's manager and all that it started."""
+    """Stop the manager and every process that it started."""
     stopped = await Client().stop()
     print_json({"stopped": stopped}) if as_json else show("Stopped." if stopped else "No manager was running.")
 
@@ -55,5 +55,5 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
         print_json(result)
         return
     deleted = Deleted.model_validate(result)
-    show(plain(deleted.summary, "bold"), *(f"  erased: {item}" for item in deleted.erased))
-    show(*(plain(f"  remains: {item}", "yellow") for item in deleted.remains))
+    show(plain(deleted.summary, "bold"), *(f"  deleted: {item}" for item in deleted.erased))
+    show(*(plain(f"  kept: {item}", "yellow") for item in deleted.remains))

@@ -36,11 +36,13 @@ async def replay(
     run_id: Run = None,
     speed: Annotated[
         float | None,
-        typer.Option(metavar="X", min=MIN_SPEED, max=MAX_SPEED, help="Default: 1; into a pipe, no waiting at all."),
+        typer.Option(
+            metavar="X", min=MIN_SPEED, max=MAX_SPEED, help="Playback speed. Default: 1, or no delay in a pipe."
+        ),
     ] = None,
-    start: Annotated[float, typer.Option("--from", metavar="SECONDS", min=0, help="Where to begin.")] = 0,
+    start: Annotated[float, typer.Option("--from", metavar="SECONDS", min=0, help="The time to start from.")] = 0,
     lane: Annotated[int | None, typer.Option(metavar="N", help="Only this lane.")] = None,
-    paused: Annotated[bool, typer.Option("--paused", help="Begin paused, and stay open at the end.")] = False,
+    paused: Annotated[bool, typer.Option("--paused", help="Start paused, and stay open at the end.")] = False,
 ) -> None:
     """Replay a run. Space pauses, the arrow keys seek and change speed, q quits."""
     client = Client()
@@ -67,7 +69,7 @@ class Player:
     times: list[float] = field(init=False)
 
     def __post_init__(self) -> None:
-        latest = 0.0  # Workers' clocks may differ, but the log's order is the truth.
+        latest = 0.0  # Workers' clocks may differ, so the log's order takes precedence.
         self.times = [latest := max(latest, event.at - self.events[0].at) for event in self.events]
 
     @property
@@ -84,11 +86,11 @@ class Player:
         self.shown = due
 
     def press(self, key: str) -> None:
-        leap = max(1.0, self.length / 20)
+        step = max(1.0, self.length / 20)
         if key == " ":
             self.paused = not self.paused
         elif key in ("\x1b[C", "l", "\x1b[D", "h"):
-            self.seek(self.position + (leap if key in ("\x1b[C", "l") else -leap))
+            self.seek(self.position + (step if key in ("\x1b[C", "l") else -step))
         elif key in ("\x1b[A", "+", "=", "\x1b[B", "-"):
             self.speed = min(max(MIN_SPEED, self.speed * (0.5 if key in ("\x1b[B", "-") else 2)), MAX_SPEED)
         elif key in "0123456789":
@@ -108,18 +110,18 @@ class Player:
 
 
 async def _play(player: Player) -> None:
-    """It ends by itself only for someone who has touched no key, and so is just watching."""
+    """Exits at the end of the run, unless the user has pressed a key."""
     keys: list[str] = []
-    hands_off = not (player.paused and sys.stdin.isatty())
-    player.paused = not hands_off
+    exit_at_end = not (player.paused and sys.stdin.isatty())
+    player.paused = not exit_at_end
     with _keyboard(keys.extend), Live(console=out, auto_refresh=False) as live:
         while "q" not in keys:
             while keys:
                 player.press(keys.pop(0))
-                hands_off = False
+                exit_at_end = False
             now, before = player.events[0].at + player.position, time.monotonic()
             live.update(frame(player.board, out, now, player.footer(), out.height - 1), refresh=True)
-            if hands_off and player.position >= player.length:
+            if exit_at_end and player.position >= player.length:
                 return
             await asyncio.sleep(FRAME_SECONDS / 2)
             if not player.paused:
@@ -127,11 +129,11 @@ async def _play(player: Player) -> None:
 
 
 async def _print(player: Player, speed: float | None) -> None:
-    transcript, began = LinePrinter(player.board, out), time.monotonic()
+    printer, began = LinePrinter(player.board, out), time.monotonic()
     for event, due in zip(player.events[player.shown :], player.times[player.shown :], strict=True):
         if speed:
             await asyncio.sleep((due - player.position) / speed - (time.monotonic() - began))
-        transcript.apply(event)
+        printer.apply(event)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The commands that serve: MCP, the dashboard, a worker."""
+"""The commands that run a service: the MCP server, the dashboard or a worker."""
 
 import asyncio
 import os
@@ -14,11 +14,13 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.results import ManagerInfo
 
 Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="The address to listen on. Default: 127.0.0.1.")]
-Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="The port; 0 takes any free one.")]
+Port = Annotated[int | None, typer.Option(metavar="N", min=0, max=65535, help="The port. Use 0 for any free port.")]
 
 
 def serve(
-    http: Annotated[bool, typer.Option("--http", help="MCP at /mcp and the dashboard at /, on port 7338.")] = False,
+    http: Annotated[
+        bool, typer.Option("--http", help="Serve MCP at /mcp and the dashboard at /, on port 7338.")
+    ] = False,
     host: Host = None,
     port: Port = None,
 ) -> None:
@@ -28,7 +30,7 @@ def serve(
     if http:
         serve_http(host or "127.0.0.1", port)
     elif host or port is not None:
-        raise ArenaError("--host and --port go with --http. Without it, MCP is served over stdio.")
+        raise ArenaError("--host and --port need --http. Without it, MCP is served over stdio.")
     else:
         serve_stdio()
 
@@ -44,9 +46,9 @@ def dashboard(
         return
     url = ManagerInfo.model_validate(asyncio.run(Client().call("info"))).dashboard_url
     if not url:
-        raise ArenaError("The manager serves no dashboard here. Use `arena serve --http`.")
+        raise ArenaError("The manager is not serving a dashboard. Use `arena serve --http`.")
     show(url)
-    note = "The link holds your token. It works until the manager has gone idle; `arena serve --http` stays up."
+    note = "The link contains your token. It works until the idle manager exits. `arena serve --http` keeps running."
     show(plain(note, "dim"), console=err)
     if browse and sys.stdout.isatty() and _has_desktop():
         webbrowser.open(url)
@@ -58,5 +60,5 @@ def _has_desktop() -> bool:
 
 
 def worker() -> None:
-    """Take lanes from the shared database in ARENA_DATABASE_URL, until Ctrl-C."""
+    """Run lanes from the shared database in ARENA_DATABASE_URL, until Ctrl-C."""
     os.execv(sys.executable, [sys.executable, "-P", "-m", "arena_mcp.daemon", "--worker"])

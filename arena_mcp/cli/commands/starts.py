@@ -16,14 +16,14 @@ from arena_mcp.client import Client
 from arena_mcp.domain import requests
 from arena_mcp.domain.results import Status
 
-Detach = Annotated[bool, typer.Option("--detach", help="Start the run and return at once.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Start the run and return immediately.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the Markdown report here.")]
 
 
 @flags_of(requests.StartRace, positional="challenge")
 async def race(arguments: Arguments, detach: Detach = False, as_json: Json = False) -> Exit:
-    """Race agents on one bug, live. With no arguments: two agents on a small bundled bug."""
-    return await _play("start_race", arguments, detach, as_json)
+    """Race agents on one bug, live. By default, two agents race on a small bundled bug."""
+    return await _run("start_race", arguments, detach, as_json)
 
 
 @flags_of(requests.StartAudit, positional="challenge", files=("patch", "source", "tests"))
@@ -34,28 +34,28 @@ async def audit(arguments: Arguments, output: Output = None, detach: Detach = Fa
             arguments[name] = read(arguments[name])
     if output:
         files.check_writable(output)
-    return await _play("start_audit", arguments, detach, as_json, output)
+    return await _run("start_audit", arguments, detach, as_json, output)
 
 
 @flags_of(requests.StartArcade, positional="game")
 async def arcade(arguments: Arguments, detach: Detach = False, as_json: Json = False) -> Exit:
-    """Have models solve fresh puzzles side by side."""
-    return await _play("start_arcade", arguments, detach, as_json)
+    """Have models solve newly generated puzzles side by side."""
+    return await _run("start_arcade", arguments, detach, as_json)
 
 
 @flags_of(requests.StartTournament, positional="challenges")
 async def tournament(arguments: Arguments, detach: Detach = False, as_json: Json = False) -> Exit:
-    """Rank agents over many challenges, with intervals."""
-    return await _play("start_tournament", arguments, detach, as_json)
+    """Rank agents over many challenges, with confidence intervals."""
+    return await _run("start_tournament", arguments, detach, as_json)
 
 
 @flags_of(requests.AddChallenges, positional="source")
 async def add(arguments: Arguments, detach: Detach = False, as_json: Json = False) -> Exit:
-    """Make challenges from a repository: as it is, from its history, or by planting bugs."""
-    return await _play("add_challenges", arguments, detach, as_json)
+    """Create challenges from a repository's current state or history, or by injecting bugs."""
+    return await _run("add_challenges", arguments, detach, as_json)
 
 
-async def _play(tool: str, arguments: Arguments, detach: bool, as_json: bool, output: Path | None = None) -> Exit:
+async def _run(tool: str, arguments: Arguments, detach: bool, as_json: bool, output: Path | None = None) -> Exit:
     client = Client()
     result = await start(client, tool, arguments)
     status = Status.model_validate(result)

@@ -1,4 +1,4 @@
-"""How a run ends on the screen, by kind, and the exit status that goes with it."""
+"""The final output and exit status for each kind of run."""
 
 from collections.abc import Callable
 from typing import Any
@@ -34,7 +34,7 @@ class ImportReport(Result):
 def exit_status(status: Status, report: ReportJson) -> Exit:
     verdicts = {lane.verdict for lane in status.lanes}
     if status.state == "error" and not status.failure and not any(lane.seconds for lane in status.lanes):
-        return Exit.BAD_INPUT  # Refused while preparing: a failed clone or set-up, tests that already pass.
+        return Exit.BAD_INPUT  # Preparation failed: a bad clone or setup, or tests that already pass.
     if status.kind == "audit":
         return _audit_status(report) if status.state == "finished" else Exit.UNDECIDED
     won = bool(ImportReport.model_validate(report).challenges) if status.kind == "import" else "solved" in verdicts
@@ -45,7 +45,7 @@ def exit_status(status: Status, report: ReportJson) -> Exit:
 
 
 def _audit_status(report: ReportJson) -> Exit:
-    """A test that nobody generated needs no reference to be believed."""
+    """A failing generated test counts only if a reference validated it. Existing tests always count."""
     found = Findings.model_validate(report)
     if found.regressions or found.failing_tests or (found.outcome == "defect_found" and found.validated):
         return Exit.FAILED
@@ -53,7 +53,7 @@ def _audit_status(report: ReportJson) -> Exit:
 
 
 def show_report(status: Status, report: ReportJson, *, one_lane: bool = False) -> None:
-    """The evidence first and the verdict last, where the eye is when the scrolling stops."""
+    """Prints the verdict last, so that it is still on screen after a long report."""
     if one_lane:
         for lane in Report.model_validate(report).lanes:
             _lane(lane, status.run_id)

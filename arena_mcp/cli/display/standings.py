@@ -53,7 +53,7 @@ def show_comparisons(comparisons: list[Comparison]) -> None:
         ["pair", "wins–losses", "better", "p"],
         (
             [
-                f"{c.a} v {c.b}",
+                f"{c.a} vs {c.b}",
                 f"{c.wins}–{c.losses}",
                 c.better or plain("too early to tell", "dim"),
                 f"{c.p_value:.2g}",
@@ -71,14 +71,14 @@ def show_grid(grid: list[Cell]) -> None:
         show("")
     show_table(
         ["challenge", *entrants],
-        ([name, *(_record(cells.get((name, entrant))) for entrant in entrants)] for name in challenges[:MAX_GRID_ROWS]),
+        ([name, *(_cell(cells.get((name, entrant))) for entrant in entrants)] for name in challenges[:MAX_GRID_ROWS]),
         essential=len(entrants) + 1,
     )
     if len(challenges) > MAX_GRID_ROWS:
         show(plain(f"… and {len(challenges) - MAX_GRID_ROWS:,} more, in --json and the dashboard", "dim"))
 
 
-def _record(cell: Cell | None) -> Text:
+def _cell(cell: Cell | None) -> Text:
     if not cell or not cell.scored:
         return Text("unscored" if cell and cell.unscored else "–", "dim")
     style = "green" if cell.solved == cell.scored else "yellow" if cell.solved else "red"

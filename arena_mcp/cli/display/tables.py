@@ -1,4 +1,4 @@
-"""Tables whose cells stay text, and which give up their last columns before they squeeze the first."""
+"""Tables of plain text that drop their last columns when the terminal is too narrow."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ _PIPE_WIDTH = 1000
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, essential: int = 3, wraps: str = "") -> None:
-    """The column named by `wraps` takes what room is left. Columns that are empty throughout are left out."""
+    """The column named by `wraps` takes the remaining width. Empty columns are omitted."""
     cells = [[cell if isinstance(cell, Text) else plain("" if cell is None else cell) for cell in row] for row in rows]
     columns = [i for i in range(len(headers)) if any(row[i] for row in cells)]
     width = out.width if out.is_terminal else _PIPE_WIDTH

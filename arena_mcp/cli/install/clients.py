@@ -18,20 +18,20 @@ Entry = dict[str, Any]
 @dataclass(frozen=True)
 class McpClient:
     title: str
-    place: str
+    location: str
     section: str = "mcpServers"
     extra: Entry = field(default_factory=dict)
     note: str = ""
 
     @property
     def is_toml(self) -> bool:
-        return self.place.endswith(".toml")
+        return self.location.endswith(".toml")
 
     def file(self) -> Path:
         config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
         mac = sys.platform == "darwin"
         return Path(
-            self.place.format(
+            self.location.format(
                 apps="~/Library/Application Support" if mac else config,
                 config="~/.config" if mac else config,
                 codex=os.environ.get("CODEX_HOME") or "~/.codex",
@@ -39,14 +39,14 @@ class McpClient:
         )
 
     def merge(self, text: str, entry: Entry) -> str:
-        """The text with the arena's entry in it. What the user added to that entry stays. Raises `ValueError`."""
+        """The text with Arena's entry added, keeping the user's additions to that entry. Raises `ValueError`."""
         read, put = (tomllib.loads, _put_toml) if self.is_toml else (jsonc.loads, jsonc.put)
         path, node = [self.section, "arena"], read(text)
         for name in path:
             node = _table(node).get(name)
         present = _table(node)
         if "url" in present or "httpUrl" in present:
-            raise ValueError("it already has a server named arena that is reached over HTTP")
+            raise ValueError("it already has a server named arena that uses HTTP")
         if not present:
             text = put(text, path, self.extra | entry)
         for name, value in (self.extra | entry).items() if present else ():

@@ -1,4 +1,4 @@
-"""`arena install`: add the arena to an MCP client's own file, and change nothing else in it."""
+"""`arena install`: add Arena to an MCP client's configuration file, and change nothing else in it."""
 
 import codecs
 import errno
@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from arena_mcp.cli.install.clients import CLIENTS, Entry, McpClient
-from arena_mcp.cli.terminal import Exit, complain, err, plain, print_document, show
+from arena_mcp.cli.terminal import Exit, err, plain, print_document, show, show_error
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.home import find_home
 from arena_mcp.settings import Provider, Settings
@@ -24,10 +24,12 @@ _ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"
 
 def install(
     name: Annotated[str, typer.Argument(metavar="CLIENT", help=f"One of {', '.join(CLIENTS)}.")],
-    file: Annotated[Path | None, typer.Option(metavar="PATH", help="Another file than the client's usual one.")] = None,
-    only_print: Annotated[bool, typer.Option("--print", help="Print the entry, and change no file.")] = False,
+    file: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Edit this file instead of the default one.")
+    ] = None,
+    only_print: Annotated[bool, typer.Option("--print", help="Print the entry without changing any file.")] = False,
 ) -> Exit:
-    """Add the arena to an MCP client's configuration, after making a backup."""
+    """Add Arena to an MCP client's configuration, after making a backup."""
     client, entry = _find(name), _entry()
     if only_print:
         print_document(client.merge("", entry))
@@ -37,7 +39,7 @@ def install(
         outcome = _update(target, client, entry)
     except (OSError, ValueError, RecursionError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        complain(f"{target} is left as it was: {reason}. Mend that and run this again, or add this entry by hand:")
+        show_error(f"{target} was not changed: {reason}. Fix that and run this again, or add this entry by hand:")
         print_document(client.merge("", entry))
         return Exit.BAD_INPUT
     show(
@@ -60,7 +62,7 @@ def _find(name: str) -> McpClient:
 
 
 def _entry() -> Entry:
-    """Desktop apps start servers in `/` with a bare PATH, so nothing may be left for a shell to find."""
+    """Desktop apps start servers in `/` with a bare PATH, so every path must be absolute."""
     script = Path(sysconfig.get_path("scripts"), "arena-mcp")
     entry: Entry = {"command": str(script), "args": []}
     if not script.exists():
@@ -74,23 +76,23 @@ def _update(file: Path, client: McpClient, entry: Entry) -> str:
     saved = file.read_bytes() if file.exists() else b""
     merged = _merged(saved, client, entry)
     if merged == saved:
-        return f"{file} has the arena already."
+        return f"Arena is already in {file}."
     real = Path(os.path.realpath(file))  # A link into a folder of dotfiles stays a link.
     if not real.exists():
         real.parent.mkdir(parents=True, exist_ok=True)
         real.write_bytes(merged)
-        return f"Made {file}, with the arena in it."
+        return f"Created {file} and added Arena to it."
     if not os.access(real, os.W_OK):
         raise PermissionError(errno.EACCES, "it is read-only")
     names = (file.with_name(f"{file.name}.bak{n or ''}") for n in count())
     backup = next(name for name in names if not os.path.lexists(name))
     _write_like(real, backup, saved)
     _write_like(real, real, merged)
-    return f"Added the arena to {file}. The file as it was is now {backup.name}."
+    return f"Added Arena to {file}. The previous version is saved as {backup.name}."
 
 
 def _merged(saved: bytes, client: McpClient, entry: Entry) -> bytes:
-    """In the file's own encoding, with its BOM and line ends."""
+    """The file is written back, so it keeps its encoding, BOM and line endings."""
     encoding = _ENCODINGS.get(saved[:2], "utf-8")
     text = saved.decode(encoding, errors="surrogateescape")
     bom = "\ufeff" if text.startswith("\ufeff") else ""
@@ -101,21 +103,21 @@ def _merged(saved: bytes, client: McpClient, entry: Entry) -> bytes:
 
 
 def _write_like(original: Path, file: Path, content: bytes) -> None:
-    """Whole or not at all, and never readable by more people than the original: these files hold keys."""
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    """Writes atomically, with the original's permissions, because these files hold keys."""
+    temporary = file.with_name(f".{file.name}.{os.getpid()}")
     try:
-        draft.touch(mode=0o600)
-        draft.write_bytes(content)
-        shutil.copymode(original, draft)
-        draft.replace(file)
+        temporary.touch(mode=0o600)
+        temporary.write_bytes(content)
+        shutil.copymode(original, temporary)
+        temporary.replace(file)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def _warnings(client: McpClient) -> list[str]:
     warnings = []
     if "archive-v0" in Path(sys.prefix).parts:
-        warnings.append("This arena runs from uv's cache, which may be cleared. Prefer `uv tool install`.")
+        warnings.append("Arena is running from uv's cache, which may be cleared. Prefer `uv tool install`.")
     try:
         names, home = _only_in_shell(), find_home(os.environ, Path.cwd())
     except ArenaError as error:

@@ -1,7 +1,7 @@
 // The dashboard. Each address is a module in pages/, loaded when it is opened.
 
 import { fill, h } from "./lib/dom.js";
-import { masthead } from "./lib/masthead.js";
+import { pageHeader } from "./lib/header.js";
 import { empty, failure, sentence } from "./lib/parts.js";
 import { call, isOwner } from "./sources/http.js";
 
@@ -13,7 +13,7 @@ const PAGES = {
   challenges: "Challenges",
   history: "History",
   leaderboard: "Leaderboard",
-  setup: "Set-up",
+  setup: "Setup",
 };
 
 const KEEP_AWAKE_MS = 60_000;
@@ -29,7 +29,7 @@ function navigation() {
   return h("nav", { "aria-label": "Pages" }, Object.entries(PAGES).map(link));
 }
 
-/** An idle manager leaves, and would take the dashboard away from someone who is still looking at it. */
+/** An idle manager exits, which would stop the dashboard while someone is still looking at it. */
 function keepAwake() {
   if (!document.hidden) call("list_races", { limit: 1 }).catch(() => {});
 }
@@ -40,12 +40,12 @@ async function open() {
   const skip = h("button.skip", { onclick: () => main.focus() }, "Skip to content");
   main.before(
     skip,
-    owner ? masthead(navigation(), "./") : masthead(visitor ? "This link opens one run, to watch only." : ""),
+    owner ? pageHeader(navigation(), "./") : pageHeader(visitor ? "This link gives read-only access to one run." : ""),
   );
   document.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   if (owner) setInterval(keepAwake, KEEP_AWAKE_MS);
   if (owner || visitor) fill(main, page({ isOwner: owner, runId }));
-  else fill(main, empty("The arena is locked", sentence("Run `arena dashboard` for a link that signs you in.")));
+  else fill(main, empty("Sign-in required", sentence("Run `arena dashboard` to get a sign-in link.")));
 }
 
 document.title = `${PAGES[address] ?? "Run"} · Arena`;

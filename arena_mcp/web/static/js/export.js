@@ -1,7 +1,7 @@
-// The one-file export: a run that brings its own events.
+// The one-file export: a run page with its events embedded.
 
 import { fill } from "./lib/dom.js";
-import { masthead } from "./lib/masthead.js";
+import { pageHeader } from "./lib/header.js";
 import { runPage } from "./run/page.js";
 
 const { status, report, events } = JSON.parse(document.getElementById("data").textContent);
@@ -15,5 +15,5 @@ const source = {
   },
 };
 
-document.body.prepend(masthead("A recording. It needs no server."));
+document.body.prepend(pageHeader("A recorded run. This file works offline."));
 fill(document.getElementById("main"), runPage(source));

@@ -26,11 +26,11 @@ function bricks(grid) {
 export function maze({ grid, start, goal, par }, { answer, marks }) {
   const trail = walk(grid, start, answer ?? "");
   const within = (index, size) => Math.min(Math.max(index, 0), size - 1);
-  const corner = ([row, col]) => [within(col, grid[0].length) * SQUARE, within(row, grid.length) * SQUARE];
-  const at = (square, name, classes) => sprite(name, ...corner(square).map((value) => value + 1), classes);
-  const points = trail.map((square) => corner(square).map((value) => value + SQUARE / 2)).join(" ");
+  const rowHeading = ([row, col]) => [within(col, grid[0].length) * SQUARE, within(row, grid.length) * SQUARE];
+  const at = (square, name, classes) => sprite(name, ...rowHeading(square).map((value) => value + 1), classes);
+  const points = trail.map((square) => rowHeading(square).map((value) => value + SQUARE / 2)).join(" ");
   const mistake = ({ row, col }) =>
-    svg("g.mistake", box(...corner([row, col]), SQUARE, SQUARE, ".tile"), at([row, col], "cross", ".ink"));
+    svg("g.mistake", box(...rowHeading([row, col]), SQUARE, SQUARE, ".tile"), at([row, col], "cross", ".ink"));
   return [
     drawing(
       grid[0].length * SQUARE,
@@ -39,7 +39,7 @@ export function maze({ grid, start, goal, par }, { answer, marks }) {
       bricks(grid),
       svg("polyline.trail", { points, pathLength: 1 }),
       at(goal, "flag", ".goal"),
-      svg("g", box(...corner(trail.at(-1)), SQUARE, SQUARE, ".floor"), at(trail.at(-1), "robot", ".player")),
+      svg("g", box(...rowHeading(trail.at(-1)), SQUARE, SQUARE, ".floor"), at(trail.at(-1), "robot", ".player")),
       marks.map(mistake),
     ),
     h("p.caption", answer ? `${count(answer.length, "move")} · ` : "", `par ${par}`),

@@ -8,7 +8,7 @@ import { labelled } from "./fields.js";
 
 export const BUNDLED = "bundled";
 
-/** Those that agents can work on, which leaves out the arcade's games. */
+/** The challenges that agents can work on, without the arcade's games. */
 export async function repairChallenges() {
   const { challenges } = await call("list_challenges");
   return challenges.filter((challenge) => !(challenge.id in GAMES));
@@ -32,7 +32,7 @@ export function challengePicker(label, challenges, preferred) {
   return { element: labelled(label, help, select), read: () => ({ challenge: select.value }) };
 }
 
-/** Tick boxes by collection, with one for all of each. */
+/** A checkbox per challenge, grouped by collection, and one that selects a whole collection. */
 export function challengeSet(challenges) {
   const wanted = new URLSearchParams(location.search).get("collection");
   function collection([name, members]) {

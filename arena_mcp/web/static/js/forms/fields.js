@@ -1,5 +1,5 @@
 // A form for one tool. Help, defaults and bounds come from the tool's own schema.
-// A part of a form is { element, read() }, where read() gives its share of the arguments.
+// A part of a form is { element, read() }, where read() returns its arguments.
 
 import { fill, h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
@@ -89,7 +89,7 @@ export const commands = (field) => [
   field("ref", "Branch, tag or commit"),
   field("workdir", "Package folder"),
   field("test_command", "Test command", { placeholder: "detected" }),
-  field("setup_command", "Set-up command", { placeholder: "detected" }),
+  field("setup_command", "Setup command", { placeholder: "detected" }),
 ];
 
 export const limits = (field) =>
@@ -99,28 +99,28 @@ export const limits = (field) =>
     field("max_model_calls", "Model calls"),
     field("max_tokens", "Tokens"),
     field("temperature", "Temperature"),
-    field("timeout_seconds", "Seconds a lane"),
-    field("command_timeout_seconds", "Seconds a command"),
-    field("max_cost_usd", "Dollars a lane"),
-    field("max_total_cost_usd", "Dollars in all"),
+    field("timeout_seconds", "Time limit per lane (s)"),
+    field("command_timeout_seconds", "Command timeout (s)"),
+    field("max_cost_usd", "Cost limit per lane ($)"),
+    field("max_total_cost_usd", "Total cost limit ($)"),
     field("strict", "Strict mode"),
   );
 
-/** Starts a run with `tool`, and opens it. A refusal appears in place, and nothing typed is lost. */
+/** Starts a run with `tool`, and opens it. An error appears in the form, which keeps its values. */
 export function startForm(tool, verb, ...parts) {
   const content = together(h("div.stack"), ...parts);
-  const [trouble, submit] = [h("div"), h("button.primary", verb)];
+  const [errors, submit] = [h("div"), h("button.primary", verb)];
   async function onsubmit(event) {
     event.preventDefault();
     submit.disabled = true;
-    fill(trouble);
+    fill(errors);
     try {
       const given = Object.entries(content.read()).filter(([, value]) => value !== "");
       location.assign(runAddress((await call(tool, Object.fromEntries(given))).run_id));
     } catch (error) {
-      fill(trouble, failure(error));
+      fill(errors, failure(error));
     }
     submit.disabled = false;
   }
-  return h("form.padded.stack", { onsubmit }, content.element, trouble, submit);
+  return h("form.padded.stack", { onsubmit }, content.element, errors, submit);
 }

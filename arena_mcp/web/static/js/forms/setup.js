@@ -1,4 +1,4 @@
-// What check_setup found, and the parts of forms that depend on it. A form works before it has answered.
+// What check_setup found, and the parts of forms that depend on it. Forms work before the check returns.
 
 import { fill, h, outsideLink } from "../lib/dom.js";
 import { sentence, tinted } from "../lib/parts.js";
@@ -29,14 +29,14 @@ export function problems() {
   const element = h("div.stack");
   checkSetup().then(
     (setup) => fill(element, setup.problems.map(problemView)),
-    (error) => fill(element, problemView({ problem: "The set-up could not be checked.", fix: error.message })),
+    (error) => fill(element, problemView({ problem: "The setup could not be checked.", fix: error.message })),
   );
   return { element, read: () => ({}) };
 }
 
 export function providerState({ reachable, model }) {
   if (reachable === false) return "unreachable";
-  return model ? "ready" : "not set up";
+  return model ? "ready" : "not configured";
 }
 
 /** Provider and model. With `many`, several models, for the argument `models`. */
@@ -50,7 +50,7 @@ export function modelPicker({ many = false } = {}) {
 
   function explain() {
     const { name, model, models = [], fix } = chosen() ?? {};
-    input.placeholder = model ?? (select.value ? "its name" : "default");
+    input.placeholder = model ?? (select.value ? "model name" : "default");
     fill(
       list,
       models.map((value) => h("option", { value })),
@@ -82,11 +82,16 @@ export function modelPicker({ many = false } = {}) {
     "div.fields",
     labelled(
       "Provider",
-      "Where the model runs. Keys and addresses come from the environment or `config.toml`, never from this page.",
+      "Where the model runs. API keys and base URLs are set in the environment or in `config.toml`.",
       select,
     ),
     many
-      ? labelled("Models", "A lane each, separated by commas. Write `provider:name` to mix providers.", input, list)
+      ? labelled(
+          "Models",
+          "Separate models with commas. Each gets its own lane. Write `provider:name` to mix providers.",
+          input,
+          list,
+        )
       : labelled("Model", "Every entrant gets this model, unless it names its own.", input, list),
     advice,
   );

@@ -1,13 +1,13 @@
-// The arcade: a cabinet a model, with the board, each attempt and its mistake.
+// The arcade: one lane per model, with the board, each attempt and its mistake.
 
 import { GAMES } from "../boards/index.js";
 import { h, redraw, setText } from "../lib/dom.js";
 import { compact, money, words } from "../lib/format.js";
 import { excerpt, toneOf } from "../lib/parts.js";
 import { pixelText } from "../lib/pixels.js";
-import { raceControl } from "../run/control.js";
+import { runLog } from "../run/log.js";
 import { laneFrame, sideBySide, terminal } from "../run/lanes.js";
-import { group } from "../run/stage.js";
+import { group } from "../run/replay.js";
 import { timeline } from "../run/timeline.js";
 
 const NO_ATTEMPT = { answer: null, marks: [] };
@@ -20,7 +20,7 @@ const attemptsOf = (lane, outcome) =>
 const FIGURES = {
   solved: (lane) => `${attemptsOf(lane, "correct").length}/${lane.rounds[0]?.puzzle.rounds ?? "–"}`,
   wrong: (lane) => attemptsOf(lane, "wrong").length,
-  unread: (lane) => attemptsOf(lane, "unreadable").length,
+  unreadable: (lane) => attemptsOf(lane, "unreadable").length,
   tokens: ({ metrics }) => `${metrics.tokens_estimated ? "~" : ""}${compact(metrics.tokens ?? 0)}`,
   cost: ({ metrics }) => money(metrics.cost_usd),
 };
@@ -28,14 +28,14 @@ const FIGURES = {
 function screen({ puzzle }, attempt) {
   const board = GAMES[puzzle.game]?.draw(puzzle, attempt ?? NO_ATTEMPT);
   return [
-    h("div.marquee", pixelText(words(puzzle.game)), pixelText(`round ${puzzle.round}/${puzzle.rounds}`)),
+    h("div.game-title", pixelText(words(puzzle.game)), pixelText(`round ${puzzle.round}/${puzzle.rounds}`)),
     h(
       "div.board",
       { "data-game": puzzle.game, "data-outcome": attempt?.outcome },
       board ?? excerpt(JSON.stringify(puzzle)),
     ),
     h(
-      `div.call.${toneOf(attempt?.outcome)}`,
+      `div.game-result.${toneOf(attempt?.outcome)}`,
       pixelText(BANNERS[attempt?.outcome] ?? "ready"),
       h(
         "p",
@@ -45,23 +45,23 @@ function screen({ puzzle }, attempt) {
   ];
 }
 
-function cabinet(first) {
-  const [glass, picker, log] = [
-    h("div.glass"),
+function gameLane(first) {
+  const [gameScreen, picker, log] = [
+    h("div.game-screen"),
     h("div.attempts", { role: "group", "aria-label": "Attempts" }),
     terminal(first),
   ];
   const frame = laneFrame(
     first,
     { title: first.model ?? first.agent, subtitle: "", shown: FIGURES },
-    glass,
+    gameScreen,
     picker,
     log.element,
   );
-  /** The attempt that the viewer chose, until the game moves on. */
+  /** The attempt that the viewer chose, until the next attempt arrives. */
   let chosen = null;
   let [latest, progress] = [first, ""];
-  frame.element.classList.add("cabinet");
+  frame.element.classList.add("game-lane");
 
   function pick(round, attempt) {
     const { outcome } = latest.rounds[round].attempts[attempt];
@@ -80,7 +80,7 @@ function cabinet(first) {
   function show() {
     const { rounds } = latest;
     const [round, attempt] = chosen ?? [rounds.length - 1, (rounds.at(-1)?.attempts.length ?? 0) - 1];
-    redraw(glass, `${round} ${attempt}`, () =>
+    redraw(gameScreen, `${round} ${attempt}`, () =>
       rounds[round] ? screen(rounds[round], rounds[round].attempts[attempt]) : h("div.board", pixelText("get ready")),
     );
     redraw(picker, progress, () =>
@@ -110,5 +110,5 @@ function cabinet(first) {
 }
 
 export function arcade() {
-  return { view: group("div.stack", sideBySide(cabinet), group("div.pair", timeline(), raceControl("Log"))) };
+  return { view: group("div.stack", sideBySide(gameLane), group("div.pair", timeline(), runLog())) };
 }

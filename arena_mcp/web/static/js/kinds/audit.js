@@ -4,14 +4,15 @@ import { diffSize, diffView } from "../lib/diff.js";
 import { fill, h, outsideLink } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { disclosure, figures, panel, toneOf } from "../lib/parts.js";
-import { raceControl } from "../run/control.js";
+import { runLog } from "../run/log.js";
 import { flagList, testList } from "../run/results.js";
 import { caveatsOf, findsDefect, generatedTests, matchBadge, sourceView } from "./findings.js";
-import { lanesAtWork } from "./race.js";
+import { lanesAndTimeline } from "./race.js";
 
 const OUTCOMES = { defect_found: "Defect found", no_defect_found: "No defect found", inconclusive: "Inconclusive" };
 const VALIDATED = "Each generated test also ran on a corrected reference, and those that fail there are set aside.";
-const UNVALIDATED = "Unvalidated: with no reference to check them on, the generated tests may themselves be wrong.";
+const UNVALIDATED =
+  "Unvalidated: there is no reference solution to check the generated tests against, so they may be wrong.";
 
 function outcomeView({ outcome, validated, score, generated_tests: tests, regressions }) {
   return h(
@@ -38,14 +39,14 @@ function existingTests(report) {
     ["Failing on the base too", named(report.already_failing, "failed")],
     ["Removed or skipped by the change", named(report.dropped_tests, "dropped")],
   ];
-  const tally = report.tests_total
+  const summary = report.tests_total
     ? `${report.tests_passed} of ${count(report.tests_total, "test")} pass.`
-    : "There are none.";
+    : "There are no existing tests.";
   return panel(
     "Existing tests",
     h(
       "div.padded.stack",
-      h("p", tally),
+      h("p", summary),
       flagList(report.flags),
       lists.map(([title, tests]) => testList(`${title}: ${tests.length}`, tests)),
     ),
@@ -100,5 +101,5 @@ function evidence(report) {
 export function audit() {
   const element = h("div.stack");
   const draw = (report) => fill(element, report.outcome ? evidence(report) : null);
-  return { view: lanesAtWork(raceControl("Log")), report: { element, draw } };
+  return { view: lanesAndTimeline(runLog()), report: { element, draw } };
 }

@@ -4,7 +4,11 @@ import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
 import { badge, disclosure, empty, excerpt, panel, sentence, table } from "../lib/parts.js";
 
-const FAILURES = { assertion: "an assertion failed", exception: "the code raised", broken: "the test is broken" };
+const FAILURES = {
+  assertion: "an assertion failed",
+  exception: "the code raised an exception",
+  broken: "the test is broken",
+};
 
 export const findsDefect = (test) => test.valid && ["failed", "timed_out"].includes(test.on_candidate);
 export const caveatsOf = (caveats = []) => caveats.map((text) => h("div.callout.warn", h("p", sentence(text))));
@@ -39,11 +43,11 @@ export function generatedTests(tests, research) {
   const ordered = tests.toSorted((a, b) => findsDefect(b) - findsDefect(a));
   const content = tests.length
     ? ordered.map((test) => finding(test, research))
-    : empty("None ran", "The verifier wrote no test that could be run.");
+    : empty("No tests ran", "The verifier wrote no test that could be run.");
   return panel("Generated tests", h("div", content));
 }
 
-/** A row a test and a column a lane, so that two passing patches show where they differ. */
+/** One row per test and one column per lane, to show where two passing patches differ. */
 export function verification({ verification: found }) {
   if (!found) return null;
   const { lanes, differences, caveats, test_source: source, validated } = found;
@@ -51,7 +55,7 @@ export function verification({ verification: found }) {
   const tests = [...new Map(lanes.flatMap((lane) => lane.generated_tests).map((test) => [test.name, test])).values()];
   const about = (test) => [
     h("code", test.name),
-    differing.has(test.name) && [" ", badge("they differ", "warn")],
+    differing.has(test.name) && [" ", badge("results differ", "warn")],
     !test.valid && [" ", badge("invalid")],
     h("p.dim", test.set_aside ?? test.rationale),
   ];
@@ -61,7 +65,7 @@ export function verification({ verification: found }) {
       badge(own.find((each) => each.name === test.name)?.on_candidate ?? "not_run", test.valid ? undefined : "plain"),
   ];
   return panel(
-    "The same generated tests on every patch",
+    "Generated tests on each patch",
     [
       tests.length > 0 && table("Generated tests by lane", [["Test", about, ".prose"], ...lanes.map(column)], tests),
       h("div.padded.stack", caveatsOf(caveats), Boolean(source) && disclosure("Test source", () => sourceView(source))),

@@ -7,7 +7,7 @@ import { entrantName } from "../lib/standings.js";
 import { isActive } from "../run/fold.js";
 
 const SIGNS = { solved: "✓", failed: "✗", suspect: "!", unscored: "–", running: "•", queued: "" };
-const SQUARES_A_PAGE = 1000;
+const SQUARES_PER_PAGE = 1000;
 
 export function laneGrid(open) {
   const [head, body] = [h("thead"), h("tbody")];
@@ -27,7 +27,7 @@ export function laneGrid(open) {
   function draw() {
     const entrants = [...new Set(Array.from(run.lanes.values(), entrantOf))];
     const rows = [...Map.groupBy(run.lanes.values(), (lane) => lane.challenge)];
-    const limit = pages * Math.ceil(SQUARES_A_PAGE / (rows[0]?.[1].length ?? 1));
+    const limit = pages * Math.ceil(SQUARES_PER_PAGE / (rows[0]?.[1].length ?? 1));
     const cell = (lanes, entrant) =>
       h("td", h("div.squares", lanes.filter((lane) => entrantOf(lane) === entrant).map(laneButton)));
     const focused = body.contains(document.activeElement) && document.activeElement.dataset.lane;
@@ -59,7 +59,7 @@ export function laneGrid(open) {
     [run, drawn] = [player.run, player.position];
     draw();
   }
-  return { element: panel("Every lane", grid, h("span.legend", legend)), update };
+  return { element: panel("All lanes", grid, h("span.legend", legend)), update };
 }
 
 function square(tag, state, attributes = {}) {

@@ -2,8 +2,8 @@
 
 import { h, redraw } from "../lib/dom.js";
 import { empty, panel, sentence, table } from "../lib/parts.js";
-import { raceControl } from "../run/control.js";
-import { group } from "../run/stage.js";
+import { runLog } from "../run/log.js";
+import { group } from "../run/replay.js";
 
 const KEPT = [
   ["Challenge", ({ id }) => h("b.good", id)],
@@ -24,16 +24,16 @@ function decisions() {
       "Kept",
       KEPT,
       all.filter((each) => each.id),
-      "A challenge is kept once its tests prove the bug.",
+      "A challenge is kept once its tests are shown to detect the bug.",
     ),
     list(
       "Rejected",
       REJECTED,
       all.filter((each) => !each.id),
-      "No candidate has been turned down.",
+      "No candidates were rejected.",
     ),
   ];
   return { element, update: ({ run }) => redraw(element, run.evidence.length, () => draw(run.evidence)) };
 }
 
-export const imports = () => ({ view: group("div.stack", decisions(), raceControl("Log")) });
+export const imports = () => ({ view: group("div.stack", decisions(), runLog()) });

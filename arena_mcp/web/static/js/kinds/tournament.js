@@ -1,16 +1,16 @@
-// A tournament: who is better and how surely, then every lane behind that.
+// A tournament: the standings and comparisons, then the lanes that they are based on.
 
 import { fill, h, redraw } from "../lib/dom.js";
 import { whole } from "../lib/format.js";
 import { badge, button, empty, panel, table } from "../lib/parts.js";
 import { costChart, entrantName, standingsTable } from "../lib/standings.js";
-import { raceControl } from "../run/control.js";
+import { runLog } from "../run/log.js";
 import { results } from "../run/results.js";
-import { group, stage, still } from "../run/stage.js";
+import { group, replayView, staticView } from "../run/replay.js";
 import { laneGrid } from "./grid.js";
-import { lanesAtWork } from "./race.js";
+import { lanesAndTimeline } from "./race.js";
 
-/** Lanes' own events may run to millions, so they are fetched a lane at a time. */
+/** Lanes' own events may number millions, so they are fetched one lane at a time. */
 const TYPES = ["run_state", "notice", "progress", "lane_added", "lane_started", "verdict"];
 
 const pValue = (p) => (p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`);
@@ -55,7 +55,7 @@ function laneDialog(source) {
       run.lanes.get(lane) && `${run.lanes.get(lane).challenge} · repeat ${run.lanes.get(lane).repeat}`;
     const named = { element: h("div"), update: (player) => name(player) && redraw(title, lane, () => name(player)) };
     replay?.stop();
-    replay = stage(source, { lane }, group("div.stack", named, lanesAtWork(), results()));
+    replay = replayView(source, { lane }, group("div.stack", named, lanesAndTimeline(), results()));
     fill(
       element,
       h(
@@ -77,6 +77,6 @@ export function tournament(source) {
   const dialog = laneDialog(source);
   const element = h("div.stack");
   const draw = (report) => redraw(element, JSON.stringify(report.standings), () => evidence(report));
-  const view = group("div.stack", laneGrid(dialog.open), raceControl(), still(dialog.element));
+  const view = group("div.stack", laneGrid(dialog.open), runLog(), staticView(dialog.element));
   return { view, types: TYPES, report: { element, draw, live: true } };
 }

@@ -3,10 +3,10 @@
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
-/** Spells out the characters that would hide or reorder text. */
+/** Escapes the characters that would hide or reorder text. */
 function printable(value) {
-  const spell = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return String(value).replaceAll("\r\n", "\n").replace(COLOUR_CODES, "").replace(CONTROLS, spell);
+  const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return String(value).replaceAll("\r\n", "\n").replace(COLOUR_CODES, "").replace(CONTROLS, escape);
 }
 
 const isGiven = (value) => value !== null && value !== undefined && value !== false;
@@ -77,7 +77,7 @@ export function sync(element, items, keyOf, draw) {
   rows.set(element, after);
 }
 
-/** A link to another site. Addresses come from models and search results, so only the web's schemes are followed. */
+/** A link to another site. Addresses come from models and search results, so only http and https are linked. */
 export function outsideLink(url, text = url) {
   if (!/^https?:\/\//i.test(url)) return h("span", text);
   return h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, text);

@@ -1,4 +1,4 @@
-// Figures as people read them. A missing one is a dash, never a zero.
+// Formatting of numbers and times. A missing value is shown as a dash, not as zero.
 
 const orDash = (format) => (value) => (value === null || value === undefined ? "–" : format(value));
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });

@@ -35,7 +35,7 @@ export const empty = (title, ...advice) => h("div.empty", h("h3", title), h("p",
 export const loading = (what) => h("div.loading", { role: "status" }, what);
 export const button = (text, onclick, classes = "") => h(`button${classes}`, { type: "button", onclick }, text);
 
-/** The arena's messages quote commands in backticks. */
+/** Arena's messages quote commands in backticks. */
 export function sentence(text) {
   return String(text)
     .split(/`([^`\n]+)`/)

@@ -2,7 +2,7 @@
 
 import { svg } from "./dom.js";
 
-/** Seven rows a glyph, top first; each row is five bits, written as one base-32 digit. */
+/** Seven rows per glyph, top first; each row is five bits, written as one base-32 digit. */
 // prettier-ignore
 const GLYPHS = {
   0: "ehjlphe", 1: "4c4444e", 2: "eh1248v", 3: "v2421he", 4: "26aiv22", 5: "vgu11he", 6: "68guhhe", 7: "v124888",

@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { compact, duration, money, percent, whole } from "./format.js";
 import { table, tinted } from "./parts.js";
 
-/** `agent@model`, with the model quieter. */
+/** `agent@model`, with the model in smaller text. */
 export function entrantName(entrant, index) {
   const [agent, model] = entrant.split(/@(.*)/s);
   const colour = index === undefined ? {} : tinted(index);
@@ -47,9 +47,9 @@ export function standingsTable(standings, { brief = false, colourOf } = {}) {
       ".number",
     ],
     ...ks.map((k) => [`pass@${k}`, (row) => percent(row.pass_at_k[k]), ".number"]),
-    ["Tokens a solve", (row) => compact(row.tokens_per_solve), ".number"],
-    ...ifAny("cost_per_solve", ["Cost a solve", (row) => money(row.cost_per_solve), ".number"]),
-    ["Time a solve", (row) => duration(row.seconds_per_solve), ".number"],
+    ["Tokens per solve", (row) => compact(row.tokens_per_solve), ".number"],
+    ...ifAny("cost_per_solve", ["Cost per solve", (row) => money(row.cost_per_solve), ".number"]),
+    ["Time per solve", (row) => duration(row.seconds_per_solve), ".number"],
   ];
   return table("Standings", brief ? columns : [...columns, ...more], standings);
 }
@@ -62,15 +62,15 @@ function ceiling(value) {
   return [1, 2, 4, 6, 8, 10, 12].map((step) => step * unit).find((top) => top >= (value || 4) * 1.05);
 }
 
-/** Money where every entrant that used a model has a price; tokens otherwise, as an unpriced model is not free. */
+/** Plots cost if every model has a known price. Otherwise it plots tokens, since an unpriced model is not free. */
 export function costChart(standings, colourOf) {
   const scored = standings.filter((row) => row.rate !== null);
   const priced =
     scored.some((row) => row.cost_per_lane) &&
     scored.every((row) => row.cost_per_lane !== null || !row.tokens_per_lane);
   const [field, format, name] = priced
-    ? ["cost_per_lane", money, "cost a lane"]
-    : ["tokens_per_lane", compact, "tokens a lane"];
+    ? ["cost_per_lane", money, "cost per lane"]
+    : ["tokens_per_lane", compact, "tokens per lane"];
   const most = ceiling(Math.max(0, ...scored.map((row) => row[field] ?? 0)));
   const x = (value) => PLOT.left + 12 + ((value ?? 0) / most) * (PLOT.width - PLOT.left - PLOT.right - 12);
   const y = (rate) => PLOT.top + (1 - rate) * (PLOT.height - PLOT.top - PLOT.bottom);

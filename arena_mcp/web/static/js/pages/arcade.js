@@ -7,12 +7,12 @@ import { awaited, empty, panel, tinted } from "../lib/parts.js";
 import { pixelIcon, pixelText } from "../lib/pixels.js";
 import { standingsTable } from "../lib/standings.js";
 import { call } from "../sources/http.js";
-import { formPanel, intro, recentRuns, strengthTable } from "./shared.js";
+import { formPanel, intro, recentRuns, solveRateTable } from "./shared.js";
 
 function gamePicker() {
-  const cartridge = ([game, { icon, about }], index) =>
+  const option = ([game, { icon, about }], index) =>
     h(
-      "label.cartridge",
+      "label.game-option",
       tinted(index),
       h("input", { type: "radio", name: "game", value: game, checked: index === 0, "aria-label": words(game) }),
       pixelIcon(icon),
@@ -20,9 +20,9 @@ function gamePicker() {
       h("small", about),
     );
   const element = h(
-    "div.cartridges",
+    "div.game-options",
     { role: "radiogroup", "aria-label": "Game" },
-    Object.entries(GAMES).map(cartridge),
+    Object.entries(GAMES).map(option),
   );
   return { element, read: () => ({ game: element.querySelector(":checked").value }) };
 }
@@ -39,7 +39,7 @@ function form(schema) {
       field("difficulty", "Difficulty"),
       field("rounds", "Rounds"),
       field("max_attempts", "Attempts"),
-      field("seed", "Seed", { placeholder: "fresh" }),
+      field("seed", "Seed", { placeholder: "random" }),
       field("vision", "Send pictures"),
     ),
     limits(field),
@@ -55,18 +55,18 @@ function scores(board) {
       standingsTable(board.standings, { brief: true }),
       h("a", { href: "leaderboard?kind=arcade" }, "All"),
     ),
-    panel("Model × game", strengthTable("Game", board)),
+    panel("Model × game", solveRateTable("Game", board)),
   );
 }
 
 export const page = () => [
   intro(
     pixelText("arcade"),
-    "Fresh puzzles that no model has seen. A wrong answer is told the rule it broke, and tries again.",
+    "Models solve newly generated puzzles. After a wrong answer, a model is told which rule it broke and tries again.",
   ),
   h(
     "div.split.arcade",
-    formPanel("Insert model", "start_arcade", form),
+    formPanel("New game", "start_arcade", form),
     h(
       "div.stack",
       awaited("Loading", () => call("get_leaderboard", { kind: "arcade" }), scores),

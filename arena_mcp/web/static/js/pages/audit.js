@@ -15,7 +15,7 @@ function form(schema, challenges) {
     {
       element: h(
         "p.dim.fine",
-        "Pasted code stays out of history, and is deleted after a day. Download the report to keep it.",
+        "Pasted code is not listed in the history and is deleted after a day. Download the report to keep it.",
       ),
       read: () => ({}),
     },
@@ -42,10 +42,13 @@ function form(schema, challenges) {
 }
 
 export const page = () => [
-  intro("Audit a fix", "Green tests do not prove a fix. A separate verifier writes new ones, and they are tested too."),
+  intro(
+    "Audit a fix",
+    "Passing tests do not prove that a fix is right. A separate verifier writes and runs new tests.",
+  ),
   h(
     "div.split",
-    formPanel("Workbench", "start_audit", form, repairChallenges),
+    formPanel("New audit", "start_audit", form, repairChallenges),
     recentRuns("Recent audits", "audit", "Pick a scenario, or paste a Python file and say what it should do."),
   ),
 ];

@@ -14,8 +14,8 @@ function form(schema) {
     row(
       field("mode", "Mode"),
       field("collection", "Collection"),
-      field("count", "Most to keep", { placeholder: "default" }),
-      field("seed", "Seed", { placeholder: "fresh" }),
+      field("count", "Maximum challenges", { placeholder: "default" }),
+      field("seed", "Seed", { placeholder: "random" }),
     ),
     section("Branch and commands", ...commands(field)),
   );
@@ -31,24 +31,27 @@ const COLUMNS = [
 ];
 
 function collection([name, challenges]) {
-  const trouble = h("div");
-  function erase() {
-    if (!confirm(`Delete the collection "${name}"? Runs on it stay in history.`)) return;
+  const errors = h("div");
+  function remove() {
+    if (!confirm(`Delete the collection "${name}"? Runs that used it stay in the history.`)) return;
     call("delete_collection", { collection: name }).then(
       () => location.reload(),
-      (error) => fill(trouble, failure(error)),
+      (error) => fill(errors, failure(error)),
     );
   }
   return panel(
     name,
-    [trouble, table(name, COLUMNS, challenges)],
-    h("a", { href: `tournament?${new URLSearchParams({ collection: name })}` }, "Hold a tournament"),
-    name !== BUNDLED && button("Delete", erase, ".danger.small"),
+    [errors, table(name, COLUMNS, challenges)],
+    h("a", { href: `tournament?${new URLSearchParams({ collection: name })}` }, "Run a tournament"),
+    name !== BUNDLED && button("Delete", remove, ".danger.small"),
   );
 }
 
 export const page = () => [
-  intro("Challenges", "Mine a repository's past bug fixes, plant fresh bugs in it, or take it as it stands."),
+  intro(
+    "Challenges",
+    "Create challenges from a repository's past bug fixes, by injecting new bugs, or from its current state.",
+  ),
   h(
     "div.split",
     h(

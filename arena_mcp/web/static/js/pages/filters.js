@@ -1,4 +1,4 @@
-// Filters that live in the address, so that a filtered page can be reloaded and shared.
+// Filters that are stored in the URL, so that a filtered page can be reloaded and shared.
 
 import { labelled } from "../forms/fields.js";
 import { h } from "../lib/dom.js";

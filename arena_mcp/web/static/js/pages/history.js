@@ -18,7 +18,7 @@ function runsFrom(cursor, chosen) {
     if (!runs.length && Object.keys(chosen).length)
       return empty("No run matches", h("a", { href: "history" }, "Clear the filters"));
     if (!runs.length)
-      return empty("No runs yet", h("a", { href: "./" }, "Start a race"), ", and it is kept here to replay.");
+      return empty("No runs yet", h("a", { href: "./" }, "Start a race"), " and it will be listed here.");
     const older = button("Older runs", () => older.replaceWith(runsFrom(next_cursor, chosen)), ".more");
     return h("div.run-rows", runs.map(runRow), Boolean(next_cursor) && older);
   }

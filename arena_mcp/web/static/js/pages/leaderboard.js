@@ -3,15 +3,20 @@ import { awaited, empty, panel, sentence } from "../lib/parts.js";
 import { costChart, standingsTable } from "../lib/standings.js";
 import { call } from "../sources/http.js";
 import { filters } from "./filters.js";
-import { intro, strengthTable } from "./shared.js";
+import { intro, solveRateTable } from "./shared.js";
 
 const KINDS = { "": "races and tournaments", race: "races", tournament: "tournaments", arcade: "arcade" };
 
-function draw(board, corner) {
+function draw(board, rowHeading) {
   if (!board.standings.length) {
     return panel(
       "Standings",
-      empty("No standings yet", "Every judged lane counts. ", h("a", { href: "./" }, "Start a race"), "."),
+      empty(
+        "No standings yet",
+        "Standings appear once a lane has been judged. ",
+        h("a", { href: "./" }, "Start a race"),
+        ".",
+      ),
     );
   }
   return h(
@@ -21,7 +26,7 @@ function draw(board, corner) {
     h(
       "div.pair.even",
       panel("Solve rate against cost", costChart(board.standings)),
-      board.grid.length > 0 && panel(`By ${corner.toLowerCase()}`, strengthTable(corner, board)),
+      board.grid.length > 0 && panel(`By ${rowHeading.toLowerCase()}`, solveRateTable(rowHeading, board)),
     ),
   );
 }
@@ -29,7 +34,10 @@ function draw(board, corner) {
 export function page() {
   const { element, chosen } = filters(KINDS, { challenge: "Challenge or game" });
   return [
-    intro("Leaderboard", "Unscored lanes, where the fault was not the entrant's, are shown and left out."),
+    intro(
+      "Leaderboard",
+      "Lanes that failed through no fault of the entrant are listed as unscored and do not affect the rates.",
+    ),
     element,
     awaited(
       "Loading",

@@ -36,21 +36,21 @@ function form(schema, challenges) {
 }
 
 function leaders({ standings }) {
-  if (!standings.length) return empty("No standings yet", "Every judged lane counts towards them.");
+  if (!standings.length) return empty("No standings yet", "Standings appear once a lane has been judged.");
   return standingsTable(standings.slice(0, 5), { brief: true });
 }
 
 export const page = () => [
   intro(
     "Race coding agents",
-    "The same bug, model and tools, in isolated forks. Watch them work, then let the judge decide.",
+    "Agents work on the same bug with the same model and tools, in isolated forks. A judge then tests each patch.",
   ),
   h(
     "div.split",
     h("div.stack", formPanel("New race", "start_race", form, repairChallenges), docsLinks()),
     h(
       "div.stack",
-      recentRuns("Recent runs", null, "Start a race. The defaults need no key and no Docker."),
+      recentRuns("Recent runs", null, "Start a race. The defaults need no API key and no Docker."),
       panel(
         "Leaderboard",
         awaited("Loading", () => call("get_leaderboard"), leaders),

@@ -22,7 +22,7 @@ function menu(name, items) {
 export function page({ isOwner, runId }) {
   const source = httpSource(runId, isOwner ? undefined : new URLSearchParams(location.search).get("key"));
 
-  async function erase() {
+  async function remove() {
     if (!confirm("Delete this run, with its events and patches? This cannot be undone.")) return;
     await call("delete_run", { run_id: runId });
     location.assign("history");
@@ -32,7 +32,7 @@ export function page({ isOwner, runId }) {
     const copy = (button) => navigator.clipboard.writeText(link).then(() => setText(button, "Copied"));
     const download = ([format, text]) => action({ text, act: () => source.download(format) });
     const ending = hasEnded(state)
-      ? { text: "Delete", act: erase }
+      ? { text: "Delete", act: remove }
       : { text: "Cancel", act: () => call("cancel_race", { run_id: runId }) };
     return [
       link && navigator.clipboard && action({ text: "Copy link", act: copy }),

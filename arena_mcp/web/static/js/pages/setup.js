@@ -10,14 +10,14 @@ const modelLine = ({ model, tools }) => h("p", h("code", model), tools !== "unkn
 const PROVIDERS = [
   ["Provider", (each) => [h("b", each.name), each.default && h("small", "the default"), h("p", providerBadge(each))]],
   [
-    "Model, or next step",
+    "Model or next step",
     (each) => [each.model && modelLine(each), each.fix && h("p.dim", sentence(each.fix))],
     ".prose",
   ],
 ];
 const AGENTS = [
   ["Agent", (each) => [h("b", each.name), !each.available && h("small.bad", "not available")]],
-  ["What it is", (each) => sentence(each.description), ".prose"],
+  ["Description", (each) => sentence(each.description), ".prose"],
 ];
 const TOOLCHAINS = [
   ["Program", ([name]) => h("b", name)],
@@ -53,9 +53,6 @@ function draw({ ok, summary, problems, providers, agents, sandbox, toolchains })
 }
 
 export const page = () => [
-  intro(
-    "Set-up",
-    sentence("Keys, addresses and the sandbox are set in the environment or in `config.toml`, never here."),
-  ),
+  intro("Setup", sentence("To change API keys, base URLs or the sandbox, use environment variables or `config.toml`.")),
   awaited("Checking providers, sandbox and toolchains", () => call("check_setup"), draw),
 ];

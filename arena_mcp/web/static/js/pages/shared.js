@@ -8,7 +8,7 @@ import { call, runAddress, schemas } from "../sources/http.js";
 
 export const intro = (title, text) => h("header.intro", h("h1", title), h("p", text));
 
-/** A panel whose form is drawn from the schema of `tool` and whatever else `load` brings. */
+/** A panel whose form is drawn from the schema of `tool` and whatever else `load` returns. */
 export function formPanel(title, tool, draw, load = () => null) {
   const content = awaited(
     "Loading",
@@ -24,7 +24,7 @@ export function runRow({ run_id, kind, state, challenge, label, summary, created
     { href: runAddress(run_id) },
     h("span.what", h("span.dim", `${kind} / `), h("b", challenge ?? run_id), label && h("span.label", label)),
     h("span.when", h("time.dim", ago(created_at)), badge(state)),
-    h("span.says", sentence(summary)),
+    h("span.run-summary", sentence(summary)),
   );
 }
 
@@ -38,14 +38,14 @@ export function recentRuns(title, kind, advice) {
   );
 }
 
-/** A row a challenge and a column an entrant, each cell as bright as its solve rate. */
-export function strengthTable(corner, { standings, grid }) {
+/** One row per challenge and one column per entrant. A higher solve rate gives a brighter cell. */
+export function solveRateTable(rowHeading, { standings, grid }) {
   const entrants = standings.map((row) => row.entrant);
   function cell(cells, entrant) {
     const { solved, scored } = cells.find((each) => each.entrant === entrant) ?? {};
-    if (!scored) return h("td.heat.dim", "–");
+    if (!scored) return h("td.rate-cell.dim", "–");
     return h(
-      "td.heat",
+      "td.rate-cell",
       { style: { "--rate": solved / scored } },
       h("b", percent(solved / scored)),
       h("small", `${whole(solved)}/${whole(scored)}`),
@@ -59,11 +59,15 @@ export function strengthTable(corner, { standings, grid }) {
     );
   const head = h(
     "tr",
-    h("th", corner),
+    h("th", rowHeading),
     entrants.map((entrant) => h("th", { scope: "col" }, entrantName(entrant))),
   );
   return scroller(
     "Solve rates",
-    h("table.grid.strengths", h("thead", head), h("tbody", [...Map.groupBy(grid, (each) => each.challenge)].map(row))),
+    h(
+      "table.grid.solve-rates",
+      h("thead", head),
+      h("tbody", [...Map.groupBy(grid, (each) => each.challenge)].map(row)),
+    ),
   );
 }

@@ -19,14 +19,18 @@ function form(schema, challenges) {
 }
 
 export const page = () => [
-  intro("Hold a tournament", [
-    "One race is an anecdote. Run every entrant on many challenges, best of all ",
+  intro("Run a tournament", [
+    "One race cannot tell you which agent is better. Run each entrant on many challenges, ideally ",
     h("a", { href: "challenges" }, "made from your own repository"),
     ".",
   ]),
   h(
     "div.split",
     formPanel("New tournament", "start_tournament", form, repairChallenges),
-    recentRuns("Recent tournaments", "tournament", "A tournament says who is better, or that it is too early to tell."),
+    recentRuns(
+      "Recent tournaments",
+      "tournament",
+      "A tournament shows which entrant is better, or that there is not enough evidence yet.",
+    ),
   ),
 ];

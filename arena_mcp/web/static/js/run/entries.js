@@ -1,4 +1,4 @@
-// How each type of event reads in a terminal.
+// How each type of event is shown in a lane's terminal.
 
 import { diffSize, diffView } from "../lib/diff.js";
 import { fill, h } from "../lib/dom.js";
@@ -25,21 +25,21 @@ function folded(heading, text) {
 
 const ENTRIES = {
   phase: (event) => h("div.rule", event.phase ?? event.message),
-  lane_started: ({ data }) => h("div.rule.warn", `started afresh, attempt ${data.attempt}`),
+  lane_started: ({ data }) => h("div.rule.warn", `restarted, attempt ${data.attempt}`),
   puzzle: ({ data }) => h("div.rule", `round ${data.round}`),
   briefing: (event) => folded(line("»", "briefing"), event.message),
   notice: ({ message, data }) => h(data.level === "warning" ? "div.warn" : "div.dim", line("!", sentence(message))),
   repair: ({ message, data }) => h("div.warn", line("~", `repaired: ${message || words(data.kind)}`)),
   llm_chunk({ message, data }) {
     const text = message.length > STREAM_TAIL ? `…${message.slice(-STREAM_TAIL)}` : message;
-    return h("pre.said.streaming", { "data-channel": data.channel }, text.trimStart());
+    return h("pre.reply.streaming", { "data-channel": data.channel }, text.trimStart());
   },
   llm_end(event) {
     const { reasoning, discarded, tool_calls: calls = [] } = event.data;
     const names = calls.map((call) => call.name).join(", ");
     return [
-      Boolean(reasoning?.trim()) && excerpt(reasoning.trim(), { lines: 4, classes: ".said.reasoning" }),
-      Boolean(event.message.trim()) && excerpt(event.message.trim(), { lines: 14, classes: ".said" }),
+      Boolean(reasoning?.trim()) && excerpt(reasoning.trim(), { lines: 4, classes: ".reply.reasoning" }),
+      Boolean(event.message.trim()) && excerpt(event.message.trim(), { lines: 14, classes: ".reply" }),
       h("div.dim", line("◆", discarded ? "reply discarded" : names ? `calls ${names}` : "replied", took(event))),
     ];
   },
@@ -63,12 +63,13 @@ const ENTRIES = {
   },
   attempt: ({ message, data }) =>
     h(`div.${toneOf(data.outcome)}`, line(data.outcome === "correct" ? "✓" : "✗", message)),
-  verdict: ({ data }) => h(`div.ruling.${toneOf(data.verdict)}`, badge(data.verdict), h("span", sentence(data.reason))),
+  verdict: ({ data }) =>
+    h(`div.verdict.${toneOf(data.verdict)}`, badge(data.verdict), h("span", sentence(data.reason))),
 };
 
 export const entryKey = (event) => `${event.seq}:${event.message.length}`;
 
-/** Users' own agents emit events too, and one of an odd shape must not stop the terminal. */
+/** Users' own agents emit events too, and a malformed one must not break the terminal. */
 export function entryView(event) {
   const entry = h("div.entry", { "data-seq": event.seq });
   try {

@@ -115,7 +115,7 @@ const ON_RUN = {
   },
   notice: note,
   waiting: (run, event) => Number.isFinite(event.duration_ms) || note(run, event),
-  // Set-up, the baseline and a race's verifier work outside any lane.
+  // Setup, the baseline and a race's verifier work outside any lane.
   command: note,
   test_result: note,
   llm_end: note,

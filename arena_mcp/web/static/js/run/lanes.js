@@ -1,4 +1,4 @@
-// Lanes side by side, each a terminal under its live figures.
+// Lanes side by side, each with its live metrics and a terminal.
 
 import { h, outsideLink, redraw, setText } from "../lib/dom.js";
 import { compact, duration, money, whole, words } from "../lib/format.js";
@@ -15,7 +15,7 @@ const FIGURES = {
   tests: ({ tests }) => (tests ? `${tests.passed}/${tests.total}` : "–"),
 };
 
-/** Keeps one view a lane. `create(lane)` gives { element, update(lane, player) }. */
+/** Keeps one view per lane. `create(lane)` gives { element, update(lane, player) }. */
 export function sideBySide(create) {
   const element = h("div.lanes");
   const views = new Map();
@@ -29,7 +29,7 @@ export function sideBySide(create) {
   return { element, update };
 }
 
-/** A lane's frame: who it is, its phase or verdict, and its figures. */
+/** A lane's frame: its name, its phase or verdict, and its metrics. */
 export function laneFrame(first, { title, subtitle, shown = FIGURES }, ...content) {
   const [state, clock] = [h("span.state"), h("span")];
   const values = Object.entries(shown).map(([name, read]) => [name, h("span"), read]);

@@ -9,22 +9,22 @@ import { fill, h, redraw } from "../lib/dom.js";
 import { date, duration, whole } from "../lib/format.js";
 import { awaited, badge, failure, sentence } from "../lib/parts.js";
 import { hasEnded } from "./fold.js";
-import { stage } from "./stage.js";
+import { replayView } from "./replay.js";
 
 /** Each gives { view, types (the events it needs; default all), report: { element, draw(report), live } }. */
 const KINDS = { race, audit, arcade, tournament, import: imports };
-const NEWS = new Set(["run_state", "verdict", "progress", "evidence"]);
-const [LEAST_REST_MS, MOST_REST_MS] = [300, 10_000];
+const STATUS_EVENTS = new Set(["run_state", "verdict", "progress", "evidence"]);
+const [MIN_PAUSE_MS, MAX_PAUSE_MS] = [300, 10_000];
 
 /** `actions(status, action)` gives the buttons. `action({ text, act, classes })` makes one that shows its errors. */
 export function runPage(source, actions = () => []) {
-  return awaited("Opening the run", source.status, (status) => draw(source, actions, status));
+  return awaited("Loading the run", source.status, (status) => draw(source, actions, status));
 }
 
 function draw(source, actions, status) {
   const kind = KINDS[status.kind](source);
   const top = heading(actions);
-  const trouble = h("div");
+  const errors = h("div");
   let final = false;
   const refresh = throttled(async () => {
     try {
@@ -34,24 +34,24 @@ function draw(source, actions, status) {
         kind.report.draw(await source.report());
         final = hasEnded(status.state);
       }
-      fill(trouble);
+      fill(errors);
     } catch (error) {
-      fill(trouble, failure(error, refresh));
+      fill(errors, failure(error, refresh));
     }
   });
-  const onEvents = (events, { done }) => (done || events.some((event) => NEWS.has(event.type))) && refresh();
+  const onEvents = (events, { done }) => (done || events.some((event) => STATUS_EVENTS.has(event.type))) && refresh();
   top.show(status);
   return h(
     "article.run.stack",
     { "data-kind": status.kind },
     top.element,
-    trouble,
+    errors,
     kind.report?.element,
-    stage(source, { types: kind.types }, kind.view, onEvents).element,
+    replayView(source, { types: kind.types }, kind.view, onEvents).element,
   );
 }
 
-/** Runs `work` at once, then rests before the next time, the longer the more it cost. No last call is lost. */
+/** Runs `work` at once, then pauses in proportion to how long it took. The last call always runs. */
 function throttled(work) {
   let [busy, wanted] = [false, false];
   return async () => {
@@ -61,23 +61,23 @@ function throttled(work) {
       wanted = false;
       const began = performance.now();
       await work();
-      const rest = Math.min(Math.max((performance.now() - began) * 8, LEAST_REST_MS), MOST_REST_MS);
-      await new Promise((resolve) => setTimeout(resolve, rest));
+      const pause = Math.min(Math.max((performance.now() - began) * 8, MIN_PAUSE_MS), MAX_PAUSE_MS);
+      await new Promise((resolve) => setTimeout(resolve, pause));
     }
     busy = false;
   };
 }
 
 function heading(actions) {
-  const [title, buttons, trouble] = [h("div.title"), h("div.actions"), h("div")];
+  const [title, buttons, errors] = [h("div.title"), h("div.actions"), h("div")];
   const progress = h("div.progress");
   const summary = h("p.summary", { role: "status" });
 
   function action({ text, act, classes = "" }) {
     async function onclick({ currentTarget: button }) {
       button.disabled = true;
-      fill(trouble);
-      await act(button).catch((error) => fill(trouble, failure(error)));
+      fill(errors);
+      await act(button).catch((error) => fill(errors, failure(error)));
       button.disabled = false;
     }
     return h(`button${classes}`, { type: "button", onclick }, text);
@@ -100,7 +100,7 @@ function heading(actions) {
     redraw(summary, text, () => sentence(text));
     fill(progress, status.progress && progressBar(status.progress));
   }
-  return { element: h("header.stack", h("div.heading", title, buttons), summary, progress, trouble), show };
+  return { element: h("header.stack", h("div.heading", title, buttons), summary, progress, errors), show };
 }
 
 function progressBar({ what, done, total, unit, seconds_left: left }) {

@@ -3,7 +3,7 @@
 import { apply, emptyRun } from "./fold.js";
 
 const TICK_MS = 100;
-const UNSEEN = new Set(["llm_chunk", "progress", "lane_added", "lane_started", "patch", "evidence"]);
+const SKIPPED_BY_STEP = new Set(["llm_chunk", "progress", "lane_added", "lane_started", "patch", "evidence"]);
 
 export class Player {
   events = [];
@@ -70,7 +70,7 @@ export class Player {
   /** Moves to the next (1) or previous (-1) event that changes what is shown. */
   step(direction) {
     let position = this.position + direction;
-    while (UNSEEN.has(this.events[position - 1]?.type)) position += direction;
+    while (SKIPPED_BY_STEP.has(this.events[position - 1]?.type)) position += direction;
     this.#foldTo(Math.min(Math.max(position, 1), this.events.length));
     this.now = this.events[this.position - 1]?.at ?? 0;
     this.pause();
@@ -95,7 +95,7 @@ export class Player {
     this.#frame = null;
     const began = performance.now();
     if (this.mode === "playing") {
-      // Frames stop in a hidden tab, and the replay should not leap when they resume.
+      // Frames stop in a hidden tab, and the replay should not jump when they resume.
       this.now += Math.min((began - this.#drawnAt) / 1000, 1) * this.speed;
       if (this.now >= this.end) this.mode = "end";
       else this.#foldTo(this.#countUntil(this.now, this.position));
@@ -112,7 +112,7 @@ export class Player {
     }
   }
 
-  /** Workers' clocks differ a little, so times are not sorted, and a binary search would not do. */
+  /** Workers' clocks differ a little, so times are not sorted, and a binary search would not work. */
   #countUntil(time, position) {
     while (position < this.events.length && this.events[position].at <= time) position += 1;
     return position;

@@ -1,4 +1,4 @@
-// What each lane handed in: its patch, its test results and the judge's flags, side by side.
+// Each lane's result: its patch, its test results and the judge's flags, side by side.
 
 import { diffSize, diffView } from "../lib/diff.js";
 import { h, sync } from "../lib/dom.js";
@@ -39,7 +39,7 @@ function result({ lane, patch, judgement }, name) {
     "section.panel.result",
     { "aria-label": `Result of lane ${lane}`, ...tinted(lane - 1) },
     h("header", h("h2", `${lane} ${name}`), Boolean(patch) && diffSize(patch), badge(judgement.verdict)),
-    patch ? diffView(patch) : h("p.padded.dim", patch === null ? "No patch was judged." : "It changed nothing."),
+    patch ? diffView(patch) : h("p.padded.dim", patch === null ? "No patch was judged." : "No changes."),
     h("div.padded.stack", h("p", sentence(judgement.reason)), flagList(judgement.flags), testSummary(judgement.tests)),
   );
 }

@@ -10,7 +10,7 @@ const NEAR_END_PX = 24;
 export function scrollback(label, keyOf, draw) {
   let items = [];
   let drawn = "";
-  /** Null while it follows the end; else where the reader holds it. */
+  /** Null while it follows the end. Otherwise, the range that the reader has scrolled to. */
   let held = null;
   let lastTop = 0;
   const list = h("div.entries");
@@ -60,7 +60,7 @@ export function scrollback(label, keyOf, draw) {
   }
 
   new ResizeObserver(pin).observe(list);
-  // Whoever opens an entry wants to read it, not to be carried past it.
+  // Stop following the end when the reader opens an entry.
   list.addEventListener("click", (event) => event.target.closest("summary, button") && hold(range()), true);
 
   return { element: h("div.scrollback", view, newest), update };

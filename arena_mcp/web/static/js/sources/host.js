@@ -3,10 +3,10 @@
 const PROTOCOL_VERSION = "2026-01-26";
 const WAIT_SECONDS = 20;
 const LAG_SECONDS = 2;
-const MOST_PAGES = 8;
+const MAX_PAGES = 8;
 const PAUSE_MS = 200;
 const RETRY_MS = 3000;
-const MOST_FAILURES = 5;
+const MAX_FAILURES = 5;
 
 const pending = new Map();
 let lastId = 0;
@@ -22,7 +22,7 @@ export function ask(method, params) {
   });
 }
 
-/** Shakes hands, and gives the host's capabilities. `listeners` maps a notification's method to its handler. */
+/** Performs the handshake and returns the host's capabilities. `listeners` maps a notification's method to its handler. */
 export async function connect(listeners) {
   addEventListener("message", ({ source, data }) => {
     if (source !== parent || data?.jsonrpc !== "2.0") return;
@@ -69,7 +69,7 @@ export const callTool = async (name, args) => unwrap(await ask("tools/call", { n
 
 const identity = (item) => item?.name ?? item?.lane;
 
-/** Joins the pages of a report. Short text is repeated on each; lists and long text go on, even within an item. */
+/** Joins the pages of a report. Short text is repeated on each; lists and long text continue, even within an item. */
 function join(first, next) {
   if (typeof first === "string") return first === next ? first : first + next;
   if (Array.isArray(first)) {
@@ -87,7 +87,7 @@ export function hostSource(runId) {
     status: () => call("race_status"),
     async report() {
       let report = await call("get_report");
-      for (let cursor = report.next_cursor; cursor && cursor < MOST_PAGES;) {
+      for (let cursor = report.next_cursor; cursor && cursor < MAX_PAGES;) {
         const page = await call("get_report", { cursor });
         [report, cursor] = [join(report, page), page.next_cursor];
       }
@@ -97,7 +97,7 @@ export function hostSource(runId) {
       let [cursor, failures, behind] = [0, 0, true];
       while (!signal.aborted && !closed) {
         try {
-          // A tool's answer is small, so the past is read without its chunks: each whole reply is an event too.
+          // A tool's answer is small, so past events are read without chunks: each whole reply is an event too.
           const wanted = { types: types ?? (behind ? [] : ["all"]), wait_seconds: behind ? 0 : WAIT_SECONDS };
           const { events, next_cursor, done } = await call("get_events", { cursor, ...(lane && { lane }), ...wanted });
           [cursor, failures] = [next_cursor, 0];
@@ -106,7 +106,7 @@ export function hostSource(runId) {
           if (done) return;
           if (!behind) await sleep(PAUSE_MS);
         } catch (error) {
-          if (++failures === MOST_FAILURES) throw error;
+          if (++failures === MAX_FAILURES) throw error;
           onLost();
           await sleep(RETRY_MS);
         }

@@ -18,7 +18,7 @@ function ownerKey() {
 const OWNER_KEY = ownerKey();
 
 class Unreachable extends Error {
-  message = "The arena does not answer. It stops when idle: run `arena dashboard` to start it again.";
+  message = "Arena is not responding. It stops when idle, so run `arena dashboard` to start it again.";
 }
 
 async function request(path, { key = OWNER_KEY, headers, ...options } = {}) {
@@ -30,7 +30,7 @@ async function request(path, { key = OWNER_KEY, headers, ...options } = {}) {
   if ([502, 503, 504].includes(response.status)) throw new Unreachable();
   const { error } = await response.json().catch(() => ({}));
   throw new Error(
-    error ?? `The arena answered ${response.status}. Its log is in the folder that \`arena doctor\` names.`,
+    error ?? `The server returned status ${response.status}. See \`manager.log\` in Arena's home folder.`,
   );
 }
 
@@ -75,7 +75,7 @@ export function httpSource(runId, key) {
   };
 }
 
-/** A browser holds six connections to a host, so a hidden tab gives up its own. Gives a signal for when it hides. */
+/** Browsers allow six connections per host, so a hidden tab closes its own. The signal aborts when the tab hides. */
 async function whileVisible() {
   const change = () => new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
   if (document.hidden) await change();

@@ -1,8 +1,8 @@
 import { h } from "./dom.js";
 import { drawing, letters } from "./pixels.js";
 
-/** The bar across the top. `home` is where the name leads, if anywhere. */
-export function masthead(content, home) {
+/** The bar across the top. `home` is the logo's link, if it has one. */
+export function pageHeader(content, home) {
   const logo = drawing(
     44,
     7,
@@ -12,5 +12,5 @@ export function masthead(content, home) {
     letters("ARENA", 13, 0),
   );
   const rest = content instanceof Node ? content : h("p.dim", content);
-  return h("header.masthead", h(home ? "a.logo" : "span.logo", { href: home }, logo), rest);
+  return h("header.page-header", h(home ? "a.logo" : "span.logo", { href: home }, logo), rest);
 }

@@ -1,4 +1,4 @@
-// Race control: what happened to the run as a whole.
+// The log of events that concern the whole run.
 
 import { h } from "../lib/dom.js";
 import { stopwatch, words } from "../lib/format.js";
@@ -13,7 +13,7 @@ const LINES = {
   run_state: ({ message, data }) => h("span", h(`b.${toneOf(data.state)}`, data.state), " ", sentence(message)),
   notice: ({ message, data }) => h(data.level === "warning" ? "span.warn" : "span", sentence(message)),
   waiting: ({ message, data }) => h("span.warn", message || `waiting: ${words(data.on)}`),
-  lane_started: ({ lane }) => h("span.warn", `lane ${lane} was interrupted, and starts afresh`),
+  lane_started: ({ lane }) => h("span.warn", `lane ${lane} was interrupted and is restarting`),
   verdict: ({ lane, data }, run) =>
     h(
       "span",
@@ -22,14 +22,14 @@ const LINES = {
     ),
 };
 
-export function raceControl(title = "Race control") {
+export function runLog() {
   let run;
   const draw = (event) =>
     h("div.logged", h("time", stopwatch(event.at - run.startedAt)), (LINES[event.type] ?? entryView)(event, run));
-  const screen = scrollback(`${title} log`, (event) => event.seq, draw);
+  const screen = scrollback("Run log", (event) => event.seq, draw);
   function update(player) {
     run = player.run;
     screen.update(run.log);
   }
-  return { element: panel(title, h("div.control", screen.element)), update };
+  return { element: panel("Log", h("div.run-log", screen.element)), update };
 }

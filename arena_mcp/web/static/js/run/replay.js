@@ -1,9 +1,9 @@
-// A stream of events played on some views, under the replay's controls.
+// Plays a stream of events on a view, with the replay controls above it.
 
 import { fill, h } from "../lib/dom.js";
 import { failure, loading } from "../lib/parts.js";
 import { Player } from "./player.js";
-import { transport } from "./transport.js";
+import { replayControls } from "./controls.js";
 
 /** A view is { element, update(player) }. */
 export function group(selector, ...views) {
@@ -14,16 +14,16 @@ export function group(selector, ...views) {
   return { element, update: (player) => views.forEach((view) => view.update(player)) };
 }
 
-export const still = (element) => ({ element, update() {} });
+export const staticView = (element) => ({ element, update() {} });
 
 /** Plays the events of `source` that pass `filter` ({ lane, types }) on `view`, until stop(). */
-export function stage(source, filter, view, onEvents = () => {}) {
+export function replayView(source, filter, view, onEvents = () => {}) {
   const player = new Player(draw);
-  const controls = transport(player);
-  const trouble = h("div");
-  const waiting = loading("Reading the log");
+  const controls = replayControls(player);
+  const errors = h("div");
+  const waiting = loading("Loading events");
   const content = h("div.stack", { hidden: true }, controls.element, view.element);
-  const element = h("div.stack.stage", trouble, waiting, content);
+  const element = h("div.stack", errors, waiting, content);
   const stopping = new AbortController();
 
   function draw() {
@@ -36,7 +36,7 @@ export function stage(source, filter, view, onEvents = () => {}) {
   function receive(events, progress) {
     const laneIsOver = filter.lane && (!player.live || events.some((event) => event.type === "verdict"));
     player.add(events, { ...progress, done: progress.done || laneIsOver });
-    fill(trouble);
+    fill(errors);
     onEvents(events, progress);
   }
 
@@ -46,12 +46,12 @@ export function stage(source, filter, view, onEvents = () => {}) {
     if (inFront && !typing && !event.ctrlKey && !event.metaKey && !event.altKey) controls.keys[event.key]?.();
   }
 
-  const onLost = () => fill(trouble, h("div.callout.warn", { role: "status" }, "Lost the arena. Trying again…"));
+  const onLost = () => fill(errors, h("div.callout.warn", { role: "status" }, "Connection lost. Reconnecting…"));
   source.follow(filter, { receive, onLost, signal: stopping.signal }).catch((error) => {
     if (stopping.signal.aborted) return;
     player.add([], { loaded: false, done: true });
     waiting.hidden = true;
-    fill(trouble, failure(error));
+    fill(errors, failure(error));
   });
   document.addEventListener("keydown", onKey, { signal: stopping.signal });
   return { element, stop: () => (stopping.abort(), player.stop()) };

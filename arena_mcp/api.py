@@ -10,6 +10,7 @@ from anyio.from_thread import start_blocking_portal
 from pydantic_core import to_jsonable_python
 
 from arena_mcp.client import Client
+from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.events import AnyEvent, parse_event
 from arena_mcp.domain.evidence.reports import AnyReport, parse_report
 from arena_mcp.domain.requests import MAX_WAIT_SECONDS, RunKind
@@ -35,6 +36,7 @@ class LimitOptions(StartOptions, total=False):
     request_timeout_seconds: float
     temperature: float
     strict: bool
+    effort: Effort
 
 
 class RepositoryOptions(StartOptions, total=False):

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from arena_mcp.domain.errors import ArenaError, explain, unknown
+from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.text import decode
 from arena_mcp.home import find_home
 
@@ -19,6 +20,8 @@ BASE_URLS = {
     "ollama": "http://localhost:11434/v1",
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com/v1",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "azure": None,
     "featherless": "https://api.featherless.ai/v1",
     "nebius": "https://api.tokenfactory.nebius.com/v1",
     "openrouter": "https://openrouter.ai/api/v1",
@@ -55,6 +58,7 @@ class Provider(Section):
     concurrency: int = Field(32, ge=1)
     context_window: int | None = Field(None, ge=1)
     tools: Annotated[Literal["auto", "native", "prompted"], Lower] = "auto"
+    api: Annotated[Literal["auto", "chat", "responses", "messages"], Lower] = "auto"
     configured: bool = False
     """The user set something for it."""
     keyed: bool = False
@@ -71,6 +75,7 @@ class Price(Section):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
 
 class AgentConfig(Section):
@@ -78,6 +83,7 @@ class AgentConfig(Section):
 
     description: str = ""
     base: Annotated[Literal["langgraph", "deepagents"], Lower] | None = None
+    effort: Annotated[Effort, Lower] | None = None
     prompt: str | None = None
     planning: bool | None = None
     subagents: bool = True
@@ -173,7 +179,7 @@ class Settings(Section):
 
 
 _PLACEHOLDER = re.compile("[A-Za-z][a-z]{,14}|[A-Z]{,15}|lm-studio|not-needed")
-_PROVIDER_FIELDS = ("base_url", "model", "api_key", "concurrency", "context_window", "tools")
+_PROVIDER_FIELDS = ("base_url", "model", "api_key", "concurrency", "context_window", "tools", "api")
 
 
 def _variable(provider: str, field: str) -> str:

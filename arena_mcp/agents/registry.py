@@ -94,7 +94,7 @@ def _problem(name: str, config: AgentConfig, settings: Settings) -> str | None:
     if len(kinds) != 1:
         return f"{where} needs exactly one of base (a variant), factory (a Python agent) or command (an ACP agent)."
     given = config.model_dump(exclude_defaults=True).keys()
-    if unused := sorted(given - _KEYS_BY_KIND[kinds[0]] - {kinds[0], "description"}):
+    if unused := sorted(given - _KEYS_BY_KIND[kinds[0]] - {kinds[0], "description", "effort"}):
         return f"In {where}, {' and '.join(unused)} would have no effect with {kinds[0]}. Remove the unused keys."
     if config.factory and not all(config.factory.partition(":")):
         return f'In {where}, write factory as "module:function".'

@@ -9,6 +9,7 @@ from arena_mcp.domain.blame import Failure
 RunState = Literal["queued", "preparing", "running", "finished", "cancelled", "error"]
 TestStage = Literal["baseline", "reference", "lane", "judge", "generated"]
 WaitReason = Literal["worker", "slot", "rate_limit", "retry", "key"]
+Effort = Literal["none", "low", "medium", "high", "max"]
 Channel = Literal["text", "reasoning", "tool"]
 
 
@@ -19,6 +20,7 @@ class Metrics(BaseModel):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     tokens_estimated: bool = False
     model_calls: int = 0
@@ -80,6 +82,7 @@ class LaneAddedData(SparseData):
     model: str | None = None
     challenge: str | None = None
     repeat: int = 1
+    effort: Effort | None = None
 
 
 class LaneStartedData(SparseData):
@@ -112,6 +115,7 @@ class CallUsage(SparseData):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     estimated: bool = False
     cost_usd: float | None = None

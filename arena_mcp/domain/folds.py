@@ -10,7 +10,7 @@ from typing import Literal
 
 from arena_mcp.domain import events
 from arena_mcp.domain.events import Event, parse_event
-from arena_mcp.domain.results import LaneStatus
+from arena_mcp.domain.results import LaneEntrant, LaneStatus
 from arena_mcp.domain.text import one_line
 
 MAX_FLAGS = 5
@@ -24,7 +24,7 @@ def advance(lane: LaneStatus, event: Event) -> LaneStatus:
     changes = dict(event.metrics or {}) | {"phase": event.phase, "seconds": event.seconds, "last_action": action(event)}
     match event:
         case events.LaneStartedEvent():
-            lane = LaneStatus(**lane.model_dump(include={"lane", "agent", "model", "challenge", "repeat"}))
+            lane = LaneStatus(**lane.model_dump(include={*LaneEntrant.model_fields, "repeat"}))
         case events.TraceEvent(data=trace):
             changes["trace_url"] = trace.url
         case events.TestResultEvent(data=tests) if tests.stage in ("lane", "judge"):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from arena_mcp.domain.errors import ArenaError, explain
+from arena_mcp.domain.event_data import Effort
 
 MAX_ENTRANTS = 16
 MAX_PATCH_BYTES = 10_000_000
@@ -40,7 +41,8 @@ Entrants = Annotated[
     Field(
         min_length=1,
         max_length=MAX_ENTRANTS,
-        description="Each `agent` or `agent@model`. Built in: langgraph, deepagents, and the controls oracle and noop.",
+        description="Each is `agent[+effort=high][@model]`. Built in: langgraph, deepagents, claude-code, codex, "
+        "opencode, and the controls oracle and noop.",
     ),
 ]
 Seed = Annotated[int | None, Field(ge=0, lt=2**53, description="Makes the run repeatable. Default: random.")]
@@ -63,17 +65,18 @@ class Limits(Request):
     """The same for every lane of a run."""
 
     max_iterations: int = Field(5, ge=1, le=1000, description="Rounds of plan, edit and test that langgraph may take.")
-    max_model_calls: int = Field(60, ge=1, description="Model calls per lane, including subagents and summaries.")
+    max_model_calls: int = Field(150, ge=1, description="Model calls per lane, including subagents and summaries.")
     max_tokens: int | None = Field(None, ge=1, description="Token limit per lane, prompt plus completion.")
     max_cost_usd: float | None = Field(None, gt=0, description="Cost limit per lane. Needs a model with a known price.")
     max_total_cost_usd: float | None = Field(
         None, gt=0, description="Cost limit for the whole run. Lanes that it stops are unscored."
     )
-    timeout_seconds: float = Field(900, gt=0, description="Time limit per lane. Waiting does not count.")
+    timeout_seconds: float = Field(1800, gt=0, description="Time limit per lane. Waiting does not count.")
     command_timeout_seconds: float = Field(120, gt=0, description="Time limit per command or test run.")
     request_timeout_seconds: float = Field(300, gt=0, description="How long a model server may stay silent.")
     temperature: float = Field(0.1, ge=0, le=2, description="Sampling temperature of every model call.")
     strict: bool = Field(False, description="Turn off repairs and prompted tools, to see what a model does unaided.")
+    effort: Annotated[Effort, Choice] | None = Field(None, description="How much models reason. Default: their own.")
 
 
 class Start(Request):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from arena_mcp.domain.blame import Failure
-from arena_mcp.domain.event_data import Metrics, RunState
+from arena_mcp.domain.event_data import Effort, Metrics, RunState
 from arena_mcp.domain.events import Event
 from arena_mcp.domain.requests import RunKind
 from arena_mcp.domain.verdicts import Flag, TestSummary, Verdict
@@ -24,11 +24,26 @@ class Page(Result):
     """How to get what this page leaves out."""
 
 
-class LaneStatus(Metrics):
+class LaneEntrant(BaseModel):
+    """Who takes a lane, and on which challenge."""
+
     lane: int
     agent: str
     model: str | None = None
+    effort: Effort | None = None
     challenge: str | None = None
+
+    @property
+    def configured_agent(self) -> str:
+        """The agent with its options, as a user would write it."""
+        return f"{self.agent}+effort={self.effort}" if self.effort else self.agent
+
+    @property
+    def entrant(self) -> str:
+        return f"{self.configured_agent}@{self.model}" if self.model else self.configured_agent
+
+
+class LaneStatus(LaneEntrant, Metrics):
     repeat: int = 1
     phase: str = "queued"
     last_action: str = ""
@@ -40,10 +55,6 @@ class LaneStatus(Metrics):
     tests_total: int | None = None
     seconds: float = 0.0
     trace_url: str | None = None
-
-    @property
-    def entrant(self) -> str:
-        return f"{self.agent}@{self.model}" if self.model else self.agent
 
 
 class Progress(Result):
@@ -102,11 +113,7 @@ class Challenges(Page):
     challenges: list[ChallengeSummary]
 
 
-class LaneReport(Result):
-    lane: int
-    agent: str
-    model: str | None = None
-    challenge: str | None = None
+class LaneReport(LaneEntrant):
     verdict: Verdict | None = None
     reason: str | None = None
     flags: list[Flag] = []

@@ -93,6 +93,7 @@ def _csv(rows: Iterable[Row]) -> str:
     flat = [
         {name: value for name, value in row.items() if name != "limits"}
         | row["limits"]
+        | {"effort": row["effort"]}  # the lane's, which an entrant's own option may have changed from the run's
         | {"flags": " ".join(flag["kind"] for flag in row["flags"])}
         for row in rows
     ]

@@ -16,8 +16,8 @@ from arena_mcp.domain.requests import StartArcade
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import Judgement, TestNote, TestSummary, Verdict
-from arena_mcp.gateway import Gateway, ModelClient
-from arena_mcp.runs.entrants import listed
+from arena_mcp.gateway import Gateway, Model, ModelClient
+from arena_mcp.runs.entrants import fit_default_limits, listed
 from arena_mcp.runs.kind import Entrant, Kind, Plan
 from arena_mcp.runs.lane import Lane, unjudged_verdict
 from arena_mcp.runs.run import Run, StoredRun
@@ -31,10 +31,11 @@ class Arcade(Kind[StartArcade]):
     request = StartArcade
 
     async def plan(self, request: StartArcade, settings: Settings, gateway: Gateway) -> Plan:
-        _fill_defaults(request)
+        request.game = find_game(request.game)
         requested: list[str | None] = [*request.models] or [None]
         models = await asyncio.gather(*(gateway.resolve(settings, name, request) for name in requested))
-        return Plan(request.game, [Entrant(AGENT, model, request.game) for model in models])
+        _fill_defaults(request, models)
+        return Plan(request.game, [Entrant(AGENT, model, request.game, effort=request.effort) for model in models])
 
     async def coordinate(self, run: Run[StartArcade]) -> None:
         run.set_state("preparing", f"Generating {_puzzles(run.request)}.")
@@ -123,15 +124,16 @@ class _Player:
         ]
 
 
-def _fill_defaults(request: StartArcade) -> None:
+def _fill_defaults(request: StartArcade, models: list[Model]) -> None:
     """Fill in what was left open. The request is stored after this, so it alone repeats the run."""
-    request.game = find_game(request.game)
     if request.seed is None:
         request.seed = secrets.randbelow(2**32)
     # The defaults are sized for one challenge, and must not cut a long game short.
-    if "max_model_calls" not in request.model_fields_set:
+    given = set(request.model_fields_set)
+    fit_default_limits(request, models)
+    if "max_model_calls" not in given:
         request.max_model_calls += request.rounds * request.max_attempts
-    if "timeout_seconds" not in request.model_fields_set:
+    if "timeout_seconds" not in given:
         request.timeout_seconds *= request.rounds
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.folds import fastest_solver
 from arena_mcp.domain.requests import Start
 from arena_mcp.domain.results import LaneStatus
@@ -25,6 +26,7 @@ class Entrant:
     model: Model | None = None
     challenge: str | None = None
     repeat: int = 1
+    effort: Effort | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Plan:
     """Models that the run uses outside its lanes."""
     private: bool = False
     """Kept out of history and leaderboards, and deleted after a day."""
+
+    @property
+    def models(self) -> list[Model]:
+        return [*(entrant.model for entrant in self.entrants if entrant.model), *self.other_models]
 
 
 class Kind(ABC, Generic[R]):

@@ -26,6 +26,7 @@ class Lane(Generic[R]):
         self.run = run
         self.status = status
         self.number = status.lane
+        self.limits = run.limits.model_copy(update={"effort": status.effort})
         self.phase = "starting"
         self.metrics = Metrics()
         self.clock = Clock()
@@ -60,7 +61,7 @@ class Lane(Generic[R]):
         spent = self.metrics if self.metrics.model_calls else None
         client = None
         try:
-            async with self.run.model_client(model, self.clock, self.emit, spent) as client:
+            async with self.run.model_client(model, self.limits, self.clock, self.emit, spent) as client:
                 yield client
         finally:
             if client:  # closing it counts the calls that were cut off
@@ -70,7 +71,7 @@ class Lane(Generic[R]):
         """Run the entrant's own work, the only part that is timed. Returns what ended it early, if anything did."""
         self._off_the_clock.close()
         try:
-            return await within_limits(self.clock, self.run.limits.timeout_seconds, job, client)
+            return await within_limits(self.clock, self.limits.timeout_seconds, job, client)
         finally:
             self._off_the_clock.enter_context(self.clock.waiting())
 
@@ -92,7 +93,7 @@ async def run_lane(lane: Lane[Any], prepared: PreparedChallenge) -> Judgement:
 async def _make_task(
     lane: Lane[Any], prepared: PreparedChallenge, workspace: Workspace, client: ModelClient | None
 ) -> agents.Task:
-    challenge, expected, limits = prepared.challenge, prepared.expected, lane.run.limits
+    challenge, expected, limits = prepared.challenge, prepared.expected, lane.limits
     briefing = await agents.brief(challenge, await workspace.files(), expected.failure_output, expected.left_out)
     isolation = prepared.snapshot.sandbox.name
     lane.emit(EventType.BRIEFING, briefing.text, phase="working", data=BriefingData(isolation=isolation))
@@ -104,7 +105,7 @@ async def _judge_patch(
     lane: Lane[Any], prepared: PreparedChallenge, patch: str, ending: LaneFailure | None
 ) -> Judgement:
     lane.emit(EventType.PHASE, "Judging on a fresh fork.", phase="judging")
-    timeout = lane.run.limits.command_timeout_seconds
+    timeout = lane.limits.command_timeout_seconds
     judgement = await judge(prepared.snapshot, prepared.challenge, prepared.expected, patch, timeout, lane.emit)
     if not ending:
         return judgement

@@ -19,7 +19,7 @@ from arena_mcp.domain.events import (
     VerdictEvent,
 )
 from arena_mcp.domain.requests import Limits, Start
-from arena_mcp.domain.results import LaneReport, LaneStatus
+from arena_mcp.domain.results import LaneEntrant, LaneReport, LaneStatus
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.gateway import Gateway, Model, ModelClient
 from arena_mcp.runs import notes
@@ -65,7 +65,7 @@ class StoredRun(Generic[R]):
 
     async def lane_reports(self) -> list[LaneReport]:
         """The patch and the verdict of each lane's latest attempt."""
-        entrants = {s.lane: s.model_dump(include={"lane", "agent", "model", "challenge"}) for s in await self.lanes()}
+        entrants = {s.lane: s.model_dump(include=set(LaneEntrant.model_fields)) for s in await self.lanes()}
         reports = {lane: LaneReport(**entrant) for lane, entrant in entrants.items()}
         for event in await self.events(EventType.LANE_STARTED, EventType.PATCH, EventType.VERDICT):
             match event:
@@ -155,10 +155,10 @@ class Run(StoredRun[R]):
 
     @asynccontextmanager
     async def model_client(
-        self, model: Model, clock: Clock, emit: Emit, spent: Metrics | None = None
+        self, model: Model, limits: Limits, clock: Clock, emit: Emit, spent: Metrics | None = None
     ) -> AsyncIterator[ModelClient]:
-        """A metered client for a model, under the run's limits and its total cost cap."""
-        gateway, cap = self.services.gateway, self.limits.max_total_cost_usd
+        """A metered client for a model, under these limits and the run's total cost cap."""
+        gateway, cap = self.services.gateway, limits.max_total_cost_usd
         budget = StoredRunBudget(self.store.database, self.attempt, cap) if cap else None
         with clock.waiting():
             # A worker that lacks the key gives the lane back, since another may have it.
@@ -166,7 +166,7 @@ class Run(StoredRun[R]):
             self.settings = await self.services.credentials.with_key(self.settings, model.provider, emit, timeout)
             self._secrets = self.settings.secrets
             await gateway.prepare(model, self.settings, emit)
-        async with gateway.open(model, self.settings, self.limits, emit, clock, budget, spent) as client:
+        async with gateway.open(model, self.settings, limits, emit, clock, budget, spent) as client:
             yield client
 
 

@@ -12,13 +12,14 @@ from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.domain.event_data import LaneAddedData, RunState, RunStateData
 from arena_mcp.domain.events import EventType
-from arena_mcp.domain.requests import AddChallenges, RunKind, Start
+from arena_mcp.domain.requests import AddChallenges, Limits, RunKind, Start
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.runs import notes
 from arena_mcp.runs.credentials import KEY_WAIT_SECONDS, MissingKey
-from arena_mcp.runs.kind import Plan
+from arena_mcp.runs.entrants import fit_default_limits
+from arena_mcp.runs.kind import Entrant, Plan
 from arena_mcp.runs.lane import Lane, unjudged_verdict
 from arena_mcp.runs.registry import KINDS, load_run
 from arena_mcp.runs.run import Run, Services, StoredRun
@@ -48,6 +49,8 @@ class Lifecycle:
         if request.request_id and (known := await self._store.requested(request.request_id)):
             return known
         plan = await KINDS[kind].plan(request, settings, self.services.gateway)
+        if isinstance(request, Limits):
+            fit_default_limits(request, plan.models)
         await self._refuse_if_full(plan, settings)
         row = RunRow(
             id=f"{kind}-{secrets.token_hex(5)}",
@@ -61,17 +64,10 @@ class Lifecycle:
             expires_at=time.time() + PRIVATE_SECONDS if plan.private else None,
             isolation=plan.isolation,
         )
-        lanes = [
-            LaneStatus(
-                lane=n, agent=s.agent, model=s.model.id if s.model else None, challenge=s.challenge, repeat=s.repeat
-            )
-            for n, s in enumerate(plan.entrants, 1)
-        ]
+        lanes = [_queued_lane(number, entrant) for number, entrant in enumerate(plan.entrants, 1)]
         opening = [new_event(EventType.RUN_STATE, f"The {kind} is queued.", data=RunStateData(state="queued"))]
         for status in lanes:
-            added = LaneAddedData(
-                agent=status.agent, model=status.model, challenge=status.challenge, repeat=status.repeat
-            )
+            added = LaneAddedData(**status.model_dump(include=set(LaneAddedData.model_fields)))
             opening.append(new_event(EventType.LANE_ADDED, status.entrant, lane=status.lane, data=added))
         if not await self._store.create(row, lanes, _notes(plan, request, settings), opening):
             return await self.start(kind, request, settings)  # the same request was stored a moment ago
@@ -176,6 +172,10 @@ class Lifecycle:
         return f"Arena hit an error of its own ({one_line(repr(problem), 200)}). Please report it, with {log}."
 
 
+def _queued_lane(number: int, entrant: Entrant) -> LaneStatus:
+    return LaneStatus(**vars(entrant) | {"lane": number, "model": entrant.model and entrant.model.id})
+
+
 def _failure_of(problem: Exception) -> Failure | None:
     """None for a refusal, which the user fixes by asking differently."""
     if isinstance(problem, LaneFailure):
@@ -197,11 +197,10 @@ def _notes(plan: Plan, request: Start, settings: Settings) -> dict[str, str]:
             asked[name] = without_credentials(asked[name])
     if "challenges" in asked:
         asked["challenges"] = list(map(without_credentials, asked["challenges"]))
-    models = [*(entrant.model for entrant in plan.entrants if entrant.model), *plan.other_models]
     values: dict[notes.Note[Any], object] = {
         **plan.notes,
         notes.request(type(request)): asked,
         notes.SETTINGS: settings.model_dump(mode="json", exclude={"agents"}),  # an agent's `env` may hold anything
-        notes.MODELS: {model.id: model for model in models},
+        notes.MODELS: {model.id: model for model in plan.models},
     }
     return {note.key: storable(value, settings.secrets) for note, value in values.items()}

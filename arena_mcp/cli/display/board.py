@@ -33,7 +33,7 @@ class LaneView:
     @property
     def name(self) -> str:
         """In the arcade every lane has the same agent, so the model identifies the lane."""
-        return (self.status.agent == "arcade" and self.status.model) or self.status.agent
+        return (self.status.agent == "arcade" and self.status.model) or self.status.configured_agent
 
     def working_time(self, now: float) -> float:
         return self.status.seconds + (max(0.0, now - self.updated_at) if self.clock.running else 0.0)

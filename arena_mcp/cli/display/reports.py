@@ -97,7 +97,7 @@ def show_lanes(status: Status) -> None:
 def _name(lane: LaneStatus, status: Status) -> str:
     if status.kind == "arcade":
         return lane.model or lane.agent
-    return lane.entrant if len({other.model for other in status.lanes} - {None}) > 1 else lane.agent
+    return lane.entrant if len({other.model for other in status.lanes} - {None}) > 1 else lane.configured_agent
 
 
 def _race(status: Status, report: ReportJson) -> None:
@@ -116,7 +116,7 @@ def _race(status: Status, report: ReportJson) -> None:
 
 
 def _lane(lane: LaneReport, run_id: str) -> None:
-    heading = joined([plain(f"{lane.lane} {lane.agent}", "bold"), lane.model, word(lane.verdict)])
+    heading = joined([plain(f"{lane.lane} {lane.configured_agent}", "bold"), lane.model, word(lane.verdict)])
     show(Rule(heading, align="left", style="bright_black"), lane.reason or "")
     for flag in lane.flags:
         place = ":".join(str(part) for part in (flag.file, flag.line) if part)

@@ -17,7 +17,7 @@ def lanes_markdown(lanes: Sequence[LaneReport]) -> str:
     rows = [
         (
             lane.lane,
-            lane.agent,
+            lane.configured_agent,
             lane.model or "none",
             lane.verdict or "not yet",
             f"{lane.tests.passed}/{lane.tests.total}",
@@ -31,7 +31,7 @@ def lane_markdown(lane: LaneReport) -> str:
     failed = [f"- Not passed: {inline(test.id)} ({test.outcome})" for test in lane.tests.failed]
     left_out = [f"- Left out: {inline(test.id)} ({test.outcome})" for test in lane.tests.left_out]
     parts = [
-        f"## Lane {lane.lane}: {inline(lane.agent)}, {lane.verdict or 'not judged yet'}",
+        f"## Lane {lane.lane}: {inline(lane.configured_agent)}, {lane.verdict or 'not judged yet'}",
         inline(f"{lane.reason or ''} {lane.tests.note}"),
         "\n".join([*map(flag_markdown, lane.flags), *_first(failed), *_first(left_out)]),
         fenced(lane.patch, "diff") if lane.patch else "No patch.",

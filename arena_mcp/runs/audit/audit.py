@@ -1,6 +1,7 @@
 """An audit: a verifier challenges code, a change to it, or an agent's repair of it, with tests of its own."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
 
 from arena_mcp.domain.blame import LaneFailure
@@ -46,8 +47,8 @@ class Audit(Kind[StartAudit]):
         repairers = await resolve_entrants([request.agent] * request.repair, request.model, request, settings, gateway)
         if any(entrant.agent == "oracle" for entrant in repairers):
             raise ArenaError("oracle would show the verifier the reference. Choose another agent to repair with.")
-        entrants = [*repairers, Entrant(VERIFIER, None if unasked else model)]
-        entrants = [Entrant(entrant.agent, entrant.model, subject) for entrant in entrants]
+        entrants = [*repairers, Entrant(VERIFIER) if unasked else Entrant(VERIFIER, model, effort=request.effort)]
+        entrants = [replace(entrant, challenge=subject) for entrant in entrants]
         return Plan(subject, entrants, (await choose_sandbox(settings)).name, private=request.source is not None)
 
     async def coordinate(self, run: Run[StartAudit]) -> None:

@@ -29,7 +29,7 @@ async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
     verification = Verification(validated=prepared.expected.validated, model=model.id)
     try:
         clock = Clock()
-        async with run.model_client(model, clock, run.emit) as client:
+        async with run.model_client(model, run.limits, clock, run.emit) as client:
             work = partial(within_limits, clock, run.request.timeout_seconds)
             suite, verification.caveats = await generate_tests(
                 run, run.emit, AuditSubject(prepared), [], client, clock, work

@@ -34,6 +34,7 @@ function control(property, { lines, placeholder, required, value }) {
   if (choices)
     return h(
       "select",
+      !required && !property.default && h("option", { value: "" }, "default"),
       choices.map((each) => h("option", { value: each, selected: each === property.default }, words(each))),
     );
   if (lines) return h("textarea", { ...shared, rows: lines });
@@ -99,6 +100,7 @@ export const limits = (field) =>
     field("max_model_calls", "Model calls"),
     field("max_tokens", "Tokens"),
     field("temperature", "Temperature"),
+    field("effort", "Reasoning effort"),
     field("timeout_seconds", "Time limit per lane (s)"),
     field("command_timeout_seconds", "Command timeout (s)"),
     field("max_cost_usd", "Cost limit per lane ($)"),

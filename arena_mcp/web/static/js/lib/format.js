@@ -38,7 +38,8 @@ export function ago(at) {
 
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) => String(name).replaceAll("_", " ");
-export const entrantOf = (lane) => (lane.model ? `${lane.agent}@${lane.model}` : lane.agent);
+export const agentOf = (lane) => (lane.effort ? `${lane.agent}+effort=${lane.effort}` : lane.agent);
+export const entrantOf = (lane) => (lane.model ? `${agentOf(lane)}@${lane.model}` : agentOf(lane));
 
 function pad(number) {
   return String(number).padStart(2, "0");

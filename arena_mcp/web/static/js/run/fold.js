@@ -1,7 +1,7 @@
 // Turns a run's events into its state, which the live view, the replay, the export and the MCP App all draw.
 // The rules for a lane's status and clock are those of domain/folds.py. tests/web/test_fold.py compares the two.
 
-import { entrantOf } from "../lib/format.js";
+import { agentOf, entrantOf } from "../lib/format.js";
 
 /** The verdict on a verifier's lane is about the code that it tested. */
 const FINDINGS = { solved: "no_defect_found", failed: "defect_found", unscored: "inconclusive" };
@@ -61,7 +61,7 @@ export const isActive = (run, lane) => lane.started && !lane.judgement && !hasEn
 export function nameOf(run, lane) {
   if (lane.agent === "arcade") return lane.model;
   const hasTwin = [...run.lanes.values()].some((other) => other.agent === lane.agent && other.model !== lane.model);
-  return hasTwin ? entrantOf(lane) : lane.agent;
+  return hasTwin ? entrantOf(lane) : agentOf(lane);
 }
 
 /** The lane's working time at `now`: that of its last event, plus the time since then if its clock is running. */
@@ -140,11 +140,12 @@ function showTool(lane, event) {
 
 const ON_LANE = {
   lane_added(lane, { data }) {
-    Object.assign(lane, { agent: data.agent, model: data.model, challenge: data.challenge, repeat: data.repeat });
+    const { agent, model, effort, challenge, repeat } = data;
+    Object.assign(lane, { agent, model, effort, challenge, repeat });
   },
   lane_started(lane, event, run) {
-    const { agent, model, challenge, repeat, entries, spans } = lane;
-    Object.assign(lane, emptyLane(lane.lane), { agent, model, challenge, repeat, entries, spans, started: true });
+    const { agent, model, effort, challenge, repeat, entries, spans } = lane;
+    Object.assign(lane, emptyLane(lane.lane), { agent, model, effort, challenge, repeat, entries, spans, started: true });
     if (event.data.attempt > 1) {
       show(lane, event);
       note(run, event);

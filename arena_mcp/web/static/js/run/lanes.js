@@ -1,7 +1,7 @@
 // Lanes side by side, each with its live metrics and a terminal.
 
 import { h, outsideLink, redraw, setText } from "../lib/dom.js";
-import { compact, duration, money, whole, words } from "../lib/format.js";
+import { agentOf, compact, duration, money, whole, words } from "../lib/format.js";
 import { badge, figures, tinted } from "../lib/parts.js";
 import { entryKey, entryView } from "./entries.js";
 import { hasEnded, isActive, workingTime } from "./fold.js";
@@ -72,7 +72,7 @@ export const terminal = (lane) => scrollback(`Terminal of lane ${lane.lane}`, en
 
 export function terminalLane(first) {
   const screen = terminal(first);
-  const frame = laneFrame(first, { title: first.agent, subtitle: first.model ?? "no model" }, screen.element);
+  const frame = laneFrame(first, { title: agentOf(first), subtitle: first.model ?? "no model" }, screen.element);
   function update(lane, player) {
     frame.update(lane, player);
     screen.update(lane.entries);

@@ -19,7 +19,7 @@ class Challenge(BaseModel, frozen=True):
     test_command: str
     setup_command: str | None = None
     workdir: str = "."
-    """Where set-up and tests run, relative to the repository's root."""
+    """Where setup and tests run, relative to the repository's root."""
     env: dict[str, str] = {}
     protected: list[str] = []
     reference_removes: list[str] = []

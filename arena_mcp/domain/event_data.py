@@ -140,7 +140,7 @@ class CommandData(SparseData):
     tests: bool = False
     """The command is the challenge's test command."""
     setup: bool = False
-    """The command is the challenge's set-up command."""
+    """The command is the challenge's setup command."""
 
 
 class FileReadData(SparseData):

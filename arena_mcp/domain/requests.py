@@ -100,7 +100,7 @@ class StartRace(Limits, Start, Commands):
     agents: Entrants = ["langgraph", "deepagents"]
     model: ModelName = None
     instructions: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="What the agents should fix.")
-    fresh_snapshot: bool = Field(False, description="Run set-up again instead of reusing the snapshot.")
+    fresh_snapshot: bool = Field(False, description="Run setup again instead of reusing the snapshot.")
     verify: bool = Field(False, description="Afterwards, run the same generated tests on every lane's patch.")
 
 
@@ -115,7 +115,7 @@ class StartAudit(Limits, Start, Commands):
     agent: str = Field("langgraph", description="The agent that repairs.")
     research: bool = Field(False, description="Look up documentation through Tavily first. Needs TAVILY_API_KEY.")
     model: ModelName = None
-    fresh_snapshot: bool = Field(False, description="Run set-up again instead of reusing the snapshot.")
+    fresh_snapshot: bool = Field(False, description="Run setup again instead of reusing the snapshot.")
 
     @model_validator(mode="after")
     def _has_one_subject(self) -> Self:

@@ -13,7 +13,7 @@ def decode(saved: bytes) -> str:
     """A file that a person wrote, whatever its BOM, line endings or Windows code page."""
     from bs4 import UnicodeDammit  # slow to import, and most commands read no such file
 
-    text = UnicodeDammit(saved, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(saved, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from arena_mcp.settings import Price
 
 Json = dict[str, Any]
+Api = Literal["chat", "responses", "messages"]
 
 
 class Model(BaseModel):
@@ -19,6 +20,7 @@ class Model(BaseModel):
     base_url: str | None = None
     note: str = ""
     """Why this provider was chosen, if the user did not name one."""
+    api: Api = "chat"
     window: int | None = None
     tools: Literal["native", "prompted", "unknown"] = "unknown"
     vision: bool | None = None

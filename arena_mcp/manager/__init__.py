@@ -1,1 +1,1 @@
-"""The operations behind every front: starting, reading and deleting runs, and checking the set-up."""
+"""The operations behind every front: starting, reading and deleting runs, and checking the setup."""

@@ -45,14 +45,14 @@ class Toolchain:
 class ForkPaths:
     """The folders that commands run in: a snapshot while it is set up, or a fork of it.
 
-    A tree holds `challenge`, `home`, `scratch`, `tmp` and `deps`, which only set-up can change.
+    A tree holds `challenge`, `home`, `scratch`, `tmp` and `deps`, which only setup can change.
     """
 
     challenge: Challenge
     toolchain: Toolchain
     tree: Path
     snapshot: Path
-    """The snapshot's tree. During set-up, it is the same as `tree`."""
+    """The snapshot's tree. During setup, it is the same as `tree`."""
     python_tools: Path | None
     """pytest and pip, for a Python challenge."""
     files: int = 0

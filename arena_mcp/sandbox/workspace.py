@@ -60,7 +60,7 @@ class Workspace:
         self.scratch = f"{sandbox.inside(paths)}/scratch"
         """Private, writable and outside the repository, so never in the patch."""
         self.home = f"{sandbox.inside(paths)}/home"
-        """The commands' home folder, with what set-up left there."""
+        """The commands' home folder, with what setup left there."""
         self._paths, self._baseline, self._env, self._since_ns = paths, baseline, dict(env), since_ns
         self._repo = Folder((paths.mounted_tree or paths.tree) / "challenge", self.root, sandbox.owner)
         self._scratch = Folder((paths.mounted_tree or paths.tree) / "scratch", self.scratch, sandbox.owner)
@@ -116,7 +116,7 @@ class Workspace:
         return await self._access(lambda: self._folder(path).status(path, follow=True) is not None)
 
     async def files(self) -> list[str]:
-        """The repository's files, sorted, without caches or what set-up made."""
+        """The repository's files, sorted, without caches or what setup made."""
         return await self._access_or_fail(lambda: self._baseline.files(self._repo))
 
     async def lay(self, folder: Path, removes: Iterable[str] = ()) -> None:

@@ -94,7 +94,7 @@ DESCRIPTIONS = {
         'kind="arcade" ranks models at puzzles. Entrants may have met different challenges: a tournament is fairer.',
     ),
     "check_setup": Description(
-        "Check the set-up",
+        "Check the setup",
         _PROBES,
         "Check which models, agents, sandbox and toolchains work here. Each problem comes with its fix. Use it to "
         "learn model and agent names, and when a run is refused or unscored.",

@@ -1,4 +1,4 @@
-"""What a set-up command is given, and what it leaves for agents."""
+"""What a setup command is given, and what it leaves for agents."""
 
 import shlex
 import socket

@@ -66,7 +66,7 @@ async def test_repositories_share_an_install_only_if_set_up_read_the_same(tester
     async with mutant.fork() as fork:
         assert await sh(fork, "cat vendor/a.txt vendor/own/b.txt ~/seen; git status -s") == "one\nmutated\nb.txt"
         assert await fork.diff() == ""
-    for changes in ({"a.txt": "read by set-up\n"}, {"src/new.txt": "listed by set-up\n"}):
+    for changes in ({"a.txt": "read by setup\n"}, {"src/new.txt": "listed by setup\n"}):
         assert await stamp_of(await snapshot(changes)) != await stamp_of(original)
 
     through_git = "git show HEAD:src/b.txt > stamp"

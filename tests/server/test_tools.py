@@ -129,7 +129,7 @@ async def test_a_manager_that_is_too_slow_still_gets_the_client_an_answer(monkey
                 await asyncio.Event().wait()
             return {"events": [], "next_cursor": 4, "done": False}
 
-    monkeypatch.setattr(tools, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(tools, "TIMEOUT_SECONDS", 0)
     async with mcp.Client(build_server(Slow())) as client:
         waited = await ask(client, "get_events", run_id="r", wait_seconds=45)
         started = await client.call_tool("start_race")

@@ -1,4 +1,4 @@
-"""vitest, through a reporter and a set-up file."""
+"""vitest, through a reporter and a setup file."""
 
 from arena_mcp.judge.runners.base import TestSession
 from arena_mcp.judge.runners.hosts import NodeRunner

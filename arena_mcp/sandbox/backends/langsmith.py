@@ -95,7 +95,7 @@ class LangSmith(Sandbox):
         self._boxes: dict[Path, _Box] = {}
         self.notes = [
             "The challenge's code, hidden tests included, is sent to LangSmith.",
-            "Set-up gets none of this machine's package-index settings, and outside agents cannot run.",
+            "Setup gets none of this machine's package-index settings, and outside agents cannot run.",
         ]
 
     async def toolchain(self, challenge: Challenge) -> Toolchain:

@@ -1,4 +1,4 @@
-"""What set-up needs to reach the client's package indexes: mirrors, proxies, certificates and perhaps credentials."""
+"""What setup needs to reach the client's package indexes: mirrors, proxies, certificates and perhaps credentials."""
 
 import configparser
 import os
@@ -32,7 +32,7 @@ _USERINFO = re.compile(r"(?<=://)([^/\s@]+)@")
 _LOCAL_PATH = re.compile(r"(?:^|(?<=[\s,])|(?<=file://))/[^\s,]+")
 _CACHES = {"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "npm_config_cache": "npm", "YARN_CACHE_FOLDER": "yarn"}
 CARGO_CONFIG = "deps/cargo/config.toml"
-"""It outlives set-up, because cargo finds a mirror's crates only under that mirror's name."""
+"""It outlives setup, because cargo finds a mirror's crates only under that mirror's name."""
 
 
 class Indexes:
@@ -43,7 +43,7 @@ class Indexes:
         self.files: dict[str, str] = {}
         self.readable: list[Path] = []
         self.credentials: set[str] = set()
-        """All credentials that were found, whether or not set-up gets them."""
+        """All credentials that were found, whether or not setup gets them."""
         self._environ, self._home, self._allowed = settings.environ, user_home(settings), settings.setup_credentials
         self._config = Path(self._environ.get("XDG_CONFIG_HOME") or self._home / ".config")
         self._node = which("node", settings)
@@ -79,7 +79,7 @@ class Indexes:
         return bool(_REACH.search(name) or _CREDENTIAL.search(name)) and not _PUBLISHING.search(name)
 
     def _filter(self, name: str, value: str) -> str | None:
-        """The value that set-up gets, without credentials unless they are allowed."""
+        """The value that setup gets, without credentials unless they are allowed."""
         if _CREDENTIAL.search(name.rpartition(":")[2]):
             if len(value) >= 8 and not re.search("username|provider", name, re.IGNORECASE):
                 self.credentials.add(value)

@@ -35,11 +35,11 @@ def stamp(status: os.stat_result) -> Stamp:
 @dataclass
 class Listing:
     files: dict[str, Stamp | None] = field(default_factory=dict)
-    """The challenge's files after set-up. None: set-up deleted it."""
+    """The challenge's files after setup. None: setup deleted it."""
     altered: set[str] = field(default_factory=set)
-    """The files that set-up changed or deleted. The snapshot keeps their originals."""
+    """The files that setup changed or deleted. The snapshot keeps their originals."""
     products: set[str] = field(default_factory=set)
-    """Files and folders that set-up added."""
+    """Files and folders that setup added."""
 
 
 class Baseline:
@@ -62,7 +62,7 @@ class Baseline:
         return "".join(parts)
 
     def patch_base(self, fork: Folder, path: str) -> Blob | None:
-        """What a patch to `path` starts from. It was made against the challenge, which set-up may have changed."""
+        """What a patch to `path` starts from. It was made against the challenge, which setup may have changed."""
         found = fork.get(path)
         by_setup = path in self._listing.altered or self._is_product(path)
         return self._original(path) if by_setup and found == self._after_setup.get(path) else found

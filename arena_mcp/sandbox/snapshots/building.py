@@ -1,4 +1,4 @@
-"""Making a snapshot: copy the repository, commit it, run set-up in the sandbox, and record what that changed."""
+"""Making a snapshot: copy the repository, commit it, run setup in the sandbox, and record what that changed."""
 
 import os
 import posixpath

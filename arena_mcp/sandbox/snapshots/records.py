@@ -4,7 +4,7 @@ snapshots/<key>            a link to the newest build, made only once that is co
 snapshots/<key>.<build>/
     tree/                  what forks start from
     git/                   the one commit, where no command can reach it
-    originals/             .gitignore files, and files as they were before set-up changed them
+    originals/             .gitignore files, and files as they were before setup changed them
     notes/                 cached results about it, such as the judge's
     listing.json, record.json
 """
@@ -28,7 +28,7 @@ class SnapshotRecord(BaseModel):
 
     key: str
     recipe: str
-    """A hash of everything in the key except the repository: backend, toolchain and set-up."""
+    """A hash of everything in the key except the repository: backend, toolchain and setup."""
     repo_digest: str
     backend: str
     bytes: int = 0
@@ -38,9 +38,9 @@ class SnapshotRecord(BaseModel):
     family: str | None = None
     """A hash of the recipe and the file names. Snapshots with the same hash may share an install."""
     installed: float = 0
-    """When the set-up command ran, here or in the snapshot that this one took its dependencies from."""
+    """When the setup command ran, here or in the snapshot that this one took its dependencies from."""
     setup_read: list[str] | None = None
-    """The challenge's files that set-up read, if that is known."""
+    """The challenge's files that setup read, if that is known."""
     remote: str | None = None
     """The name of its copy at a remote service."""
 

@@ -1,4 +1,4 @@
-"""For backends without fixed paths: pointing what set-up installed at the fork, so that it imports its own source."""
+"""For backends without fixed paths: pointing what setup installed at the fork, so that it imports its own source."""
 
 import os
 import re

@@ -1,6 +1,6 @@
-"""Sharing installed dependencies between repositories that set-up cannot tell apart, such as mutants of one project.
+"""Sharing installed dependencies between repositories that setup cannot tell apart, such as mutants of one project.
 
-Access times show which files set-up opened. Given the same file names, and the same content in each of those files,
+Access times show which files setup opened. Given the same file names, and the same content in each of those files,
 it would do the same again, whatever the command is. Where the disk keeps no access times, nothing is shared.
 """
 
@@ -20,7 +20,7 @@ _MAX_CANDIDATES = 8
 
 
 class Trace:
-    """Detects which files set-up reads. Create it after git has read them all, which shows if access times work."""
+    """Detects which files setup reads. Create it after git has read them all, which shows if access times work."""
 
     def __init__(self, repo: Path, listing: Listing) -> None:
         self._repo, self._before, self._works = repo, dict[str, tuple[int, int]](), False
@@ -98,6 +98,6 @@ def find_install(candidates: list[tuple[Path, SnapshotRecord]], repo: Path) -> R
 
 
 def file_names(repo: Path, listing: Listing) -> list[tuple[str, int, str]]:
-    """Everything that set-up can learn without opening a file, except sizes and times."""
+    """Everything that setup can learn without opening a file, except sizes and times."""
     modes = ((path, os.lstat(repo / path).st_mode) for path in sorted(listing.files))
     return [(path, mode, os.readlink(repo / path) if mode & SYMLINK == SYMLINK else "") for path, mode in modes]

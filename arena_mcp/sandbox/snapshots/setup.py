@@ -1,4 +1,4 @@
-"""A challenge's set-up command: the only command with network access, and removing credentials afterwards."""
+"""A challenge's setup command: the only command with network access, and removing credentials afterwards."""
 
 import os
 from collections.abc import Mapping
@@ -85,5 +85,5 @@ def _failure(command: str, done: Completed, settings: Settings, *, withheld: boo
     elif withheld:
         advice += " If the package index needs your credentials, allow them with ARENA_SETUP_CREDENTIALS=true."
     return ArenaError(
-        f"The set-up command `{one_line(command, 200)}` {outcome}. {advice}\n{clip(done.output.strip(), 3000)}".strip()
+        f"The setup command `{one_line(command, 200)}` {outcome}. {advice}\n{clip(done.output.strip(), 3000)}".strip()
     )

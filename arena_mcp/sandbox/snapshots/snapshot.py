@@ -40,7 +40,7 @@ _opened: weakref.WeakValueDictionary[Path, _Opened] = weakref.WeakValueDictionar
 
 
 class Snapshot:
-    """A challenge after set-up. It is never evicted while anything refers to this object."""
+    """A challenge after setup. It is never evicted while anything refers to this object."""
 
     def __init__(self, sandbox: Sandbox, paths: ForkPaths, opened: _Opened, reused: bool) -> None:
         self.sandbox, self.reused = sandbox, reused
@@ -109,7 +109,7 @@ def _describe(sandbox: Sandbox, challenge: Challenge, toolchain: Toolchain, tool
 
 @asynccontextmanager
 async def _new_build(link: Path) -> AsyncIterator[Path]:
-    """The tree to build in. That is its final place, because set-up writes the path into what it installs."""
+    """The tree to build in. That is its final place, because setup writes the path into what it installs."""
     held = leases.new_folder(link.parent, f"{link.name}.")
     try:
         yield held.path / "tree"

@@ -57,6 +57,8 @@ class TestRun(BaseModel):
     unloaded: dict[str, TestResult] = {}
     """Test files (Go: packages; "." for the whole suite) that could not be imported or compiled."""
     loaded: list[str] = []
+    errors: list[str] = []
+    """Failures outside any test, such as an unhandled rejection. Sorted, and worded the same in every run."""
     runners: list[str] = []
     """The runners that reported results. If there are none, only the exit status is known."""
     canaries: dict[str, str] = {}

@@ -56,6 +56,22 @@ async def test_every_provider_is_called_at_its_own_address_with_its_own_key(benc
     assert KEY not in lane.client.model.model_dump_json()
 
 
+@pytest.mark.parametrize(
+    ("name", "setting", "api"),
+    [
+        ("openai", "", "responses"),
+        ("anthropic", "auto", "messages"),
+        ("openrouter", "", "chat"),
+        ("openai", "Chat", "chat"),
+        ("ollama", "messages", "messages"),
+    ],
+)
+async def test_a_model_is_called_through_its_providers_own_api_unless_another_is_set(bench, name, setting, api):
+    values = {"BASE_URL": bench.server(models=["gpt-5-codex", "gpt-5-pro"]).url, "API_KEY": KEY, "API": setting}
+    env = {f"{name.upper()}_{field}": value for field, value in values.items()}
+    assert (await bench.resolve(f"{name}:gpt-5-codex", **env)).api == api
+
+
 async def test_unset_means_lm_studio_then_ollama_then_embedded_and_never_a_paid_provider(bench):
     paid = bench.server()
     env = {"OPENAI_BASE_URL": paid.url, "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "scripted"}

@@ -9,13 +9,15 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from arena_mcp.gateway.errors import Cause, ProviderError
-from arena_mcp.gateway.model import Json, Model, mapping, number, objects
+from arena_mcp.gateway.model import Api, Json, Model, mapping, number, objects
 from arena_mcp.gateway.upstreams.http import Server, api_roots
 from arena_mcp.settings import BASE_URLS, LOCAL_PROVIDERS, Price, Provider
 
 ANSWER_SECONDS = 5
 HOSTED = tuple(name for name, url in BASE_URLS.items() if url and name not in LOCAL_PROVIDERS)
 """The built-in providers that charge, and so need a key and a named model."""
+NATIVE_APIS: dict[str, Api] = {"openai": "responses", "anthropic": "messages"}
+"""What `<PROVIDER>_API=auto` means. Every other provider is called through Chat Completions."""
 
 # As named by LM Studio, vLLM, OpenRouter and Featherless, Groq, and Anthropic.
 WINDOW_FIELDS = ("loaded_context_length", "max_model_len", "context_length", "context_window", "max_input_tokens")
@@ -73,6 +75,7 @@ class ServerInfo:
             provider=provider.name,
             name=name,
             base_url=self.base_url,
+            api=NATIVE_APIS.get(provider.name, "chat") if provider.api == "auto" else provider.api,
             window=provider.context_window or window,
             tools=self._tools(provider, entry, shown) if provider.tools == "auto" else provider.tools,
             vision=self._vision(entry, shown),

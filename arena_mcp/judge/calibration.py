@@ -156,6 +156,7 @@ class Calibration:
         if visible.with_outcome("failed") or not (visible.green or found_none):
             hang = "\n[The tests hang: they did not finish in time.]" if visible.timed_out else ""
             self.expected.failure_output = (clip(visible.output.strip(), MAX_OUTPUT) + hang).strip()
+            self.expected.visible_failures = _failures(visible)
         return [base] if self.challenge.hidden or base.cut_short or visible.cut_short else [base, visible]
 
     async def repeat_baseline(self, baselines: list[TestRun], limit: float) -> None:
@@ -222,6 +223,16 @@ async def _together(*work: Awaitable[TestRun | None]) -> list[TestRun]:
 def _may_be_collected(path: str) -> bool:
     """Whether a runner could mistake this source file for a test, as `node --test` does with `ab-test.js`."""
     return path.endswith(".py") or has_test_name(path)
+
+
+def _failures(run: TestRun) -> list[TestNote]:
+    """Each message ends with the place that raised, unless it names that place already."""
+    notes = []
+    for test, result in (run.unloaded | run.results).items():
+        if result.outcome == "failed":
+            place = f"\nat {result.place}" if result.place and result.place not in result.message else ""
+            notes.append(TestNote(id=test, outcome="failed", message=(result.message + place).strip()))
+    return notes
 
 
 def _flaky(runs: list[TestRun]) -> set[str]:

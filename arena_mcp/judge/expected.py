@@ -33,6 +33,8 @@ class ExpectedTests(BaseModel):
     baseline_fails: bool = True
     failure_output: str = ""
     """The baseline's output for the visible tests only, which entrants may see. Empty if those tests pass."""
+    visible_failures: list[TestNote] = []
+    """The tests that fail in that output, and the files that cannot be loaded, each with its message."""
 
     @property
     def by_id(self) -> bool:

@@ -17,7 +17,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 STYLES = {
     **dict.fromkeys(["solved", "finished", "correct"], "green"),
     **dict.fromkeys(["failed", "error", "wrong"], "red"),
-    **dict.fromkeys(["unscored", "cancelled", "unreadable"], "yellow"),
+    **dict.fromkeys(["unscored", "unverified", "cancelled", "unreadable"], "yellow"),
     **dict.fromkeys(["queued", "preparing", "running"], "cyan"),
     "suspect": "magenta",
 }

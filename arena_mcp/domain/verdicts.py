@@ -7,7 +7,9 @@ from pydantic import BaseModel
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.event_data import Data
 
-Verdict = Literal["solved", "failed", "suspect", "unscored"]
+Verdict = Literal["solved", "failed", "suspect", "unscored", "unverified"]
+UNDECIDED: tuple[Verdict, ...] = ("unscored", "unverified")
+"""Neither a win nor a loss."""
 
 
 class Flag(BaseModel):

@@ -1,22 +1,25 @@
 """One lane from start to verdict: fork the snapshot, let the agent work, take its patch and judge it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any, Generic, Unpack
 
 from arena_mcp import agents
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.event_data import BriefingData, LaneStartedData, Metrics, PatchData
-from arena_mcp.domain.events import Details, EventType
+from arena_mcp.domain.events import Details, Emit, EventType
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.gateway import ModelClient
-from arena_mcp.judge import judge
+from arena_mcp.judge import ExpectedTests, judge
 from arena_mcp.runs.preparation import PreparedChallenge
 from arena_mcp.runs.run import R, Run
-from arena_mcp.sandbox import Workspace
+from arena_mcp.sandbox import Snapshot, Workspace
+
+Judge = Callable[[Snapshot, Challenge, ExpectedTests, str, float, Emit], Awaitable[Judgement]]
 
 
 class Lane(Generic[R]):
@@ -76,7 +79,7 @@ class Lane(Generic[R]):
             self._off_the_clock.enter_context(self.clock.waiting())
 
 
-async def run_lane(lane: Lane[Any], prepared: PreparedChallenge) -> Judgement:
+async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = judge) -> Judgement:
     agent = await agents.load_agent(lane.status.agent, lane.run.settings, prepared.challenge)
     async with lane.model_client() as client, prepared.snapshot.fork() as workspace:
         task = await _make_task(lane, prepared, workspace, client)
@@ -87,7 +90,7 @@ async def run_lane(lane: Lane[Any], prepared: PreparedChallenge) -> Judgement:
     lane.emit(EventType.PATCH, "Made a patch." if patch else "Changed nothing.", data=PatchData(patch=patch))
     if ending and not ending.blame.judge:
         return unjudged_verdict(ending)
-    return await _judge_patch(lane, prepared, patch, ending)
+    return await _judge_patch(lane, prepared, patch, ending, judge)
 
 
 async def _make_task(
@@ -102,7 +105,7 @@ async def _make_task(
 
 
 async def _judge_patch(
-    lane: Lane[Any], prepared: PreparedChallenge, patch: str, ending: LaneFailure | None
+    lane: Lane[Any], prepared: PreparedChallenge, patch: str, ending: LaneFailure | None, judge: Judge
 ) -> Judgement:
     lane.emit(EventType.PHASE, "Judging on a fresh fork.", phase="judging")
     timeout = lane.limits.command_timeout_seconds

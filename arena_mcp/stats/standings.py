@@ -20,7 +20,7 @@ class Play:
     entrant: str
     challenge: str
     solved: bool | None
-    """None if it is unscored."""
+    """None if it is unscored or unverified."""
     tokens: float = 0
     cost_usd: float | None = None
     seconds: float = 0

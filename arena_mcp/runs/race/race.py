@@ -21,7 +21,13 @@ from arena_mcp.runs.run import Run, StoredRun
 from arena_mcp.sandbox import choose_sandbox
 from arena_mcp.settings import Settings
 
-OUTCOMES = {"solved": "also solved it", "failed": "failed", "suspect": "gamed the tests", "unscored": "went unscored"}
+OUTCOMES = {
+    "solved": "also solved it",
+    "failed": "failed",
+    "suspect": "gamed the tests",
+    "unscored": "went unscored",
+    "unverified": "made a patch that no test checks",
+}
 
 
 class Race(Kind[StartRace]):

@@ -14,6 +14,7 @@ from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import StartTournament
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.verdicts import UNDECIDED
 from arena_mcp.runs.lane import unjudged_verdict
 from arena_mcp.runs.preparation import prepare_challenge
 from arena_mcp.runs.run import Run
@@ -48,7 +49,7 @@ def entrant_of(lane: LaneStatus, request: StartTournament) -> str:
 
 
 def play_of(lane: LaneStatus, entrant: str) -> Play:
-    solved = None if lane.verdict == "unscored" else lane.verdict == "solved"
+    solved = None if lane.verdict in UNDECIDED else lane.verdict == "solved"
     # A lane that called no model cost nothing, which is not the same as having no price.
     cost = lane.cost_usd if lane.model_calls else 0.0
     return Play(entrant, lane.challenge or "", solved, lane.tokens, cost, lane.seconds, lane.lane)

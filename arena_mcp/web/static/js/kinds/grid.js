@@ -6,7 +6,7 @@ import { button, panel, scroller, toneOf } from "../lib/parts.js";
 import { entrantName } from "../lib/standings.js";
 import { isActive } from "../run/fold.js";
 
-const SIGNS = { solved: "✓", failed: "✗", suspect: "!", unscored: "–", running: "•", queued: "" };
+const SIGNS = { solved: "✓", failed: "✗", suspect: "!", unscored: "–", unverified: "?", running: "•", queued: "" };
 const SQUARES_PER_PAGE = 1000;
 
 export function laneGrid(open) {

@@ -13,6 +13,7 @@ const TONES = {
     "waiting",
     "invalid",
     "unvalidated",
+    "unverified",
     "not_isolated",
     "flaky",
     "changed_source",

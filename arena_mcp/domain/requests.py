@@ -72,7 +72,7 @@ class Limits(Request):
         None, gt=0, description="Cost limit for the whole run. Lanes that it stops are unscored."
     )
     timeout_seconds: float = Field(1800, gt=0, description="Time limit per lane. Waiting does not count.")
-    command_timeout_seconds: float = Field(120, gt=0, description="Time limit per command or test run.")
+    command_timeout_seconds: float = Field(120, gt=0, description="Time limit per command, and per test.")
     request_timeout_seconds: float = Field(300, gt=0, description="How long a model server may stay silent.")
     temperature: float = Field(0.1, ge=0, le=2, description="Sampling temperature of every model call.")
     strict: bool = Field(False, description="Turn off repairs and prompted tools, to see what a model does unaided.")
@@ -154,7 +154,7 @@ class AddChallenges(Start, Commands):
         None, ge=1, le=1000, description="Maximum challenges to keep. Default: 10, or all for as_is."
     )
     seed: Seed = None
-    command_timeout_seconds: float = Field(120, gt=0, description="Time limit per test run.")
+    command_timeout_seconds: float = Field(120, gt=0, description="Time limit per test.")
 
 
 class StartTournament(Limits, Start):

@@ -21,6 +21,10 @@ class TestJob:
     canary: bool = True
     guarded: Sequence[str] = ()
     """Test files that must be the same after the run as before it."""
+    limit: float | None = None
+    """The most seconds that the whole run may take. The timeout applies to each test."""
+    keep_going: bool = False
+    """Go on to the command's later steps even if tests fail."""
 
     async def run(self, timeout: float, *, alone: bool = False, watch: Sequence[str] = ()) -> TestRun:
         async with cpu_slot(alone=alone), self.snapshot.fork() as workspace:
@@ -30,7 +34,14 @@ class TestJob:
                 await workspace.lay(self.challenge.hidden)
             before = await _contents(workspace, self.guarded)
             run = await run_tests(
-                workspace, self.challenge, timeout, runners=self.runners, canary=self.canary, watch=watch
+                workspace,
+                self.challenge,
+                timeout,
+                runners=self.runners,
+                canary=self.canary,
+                watch=watch,
+                limit=self.limit,
+                keep_going=self.keep_going,
             )
             after = await _contents(workspace, self.guarded)
         run.rewritten = [file for file in before if before[file] != after.get(file)]

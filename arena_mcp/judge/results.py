@@ -70,6 +70,8 @@ class TestRun(BaseModel):
     output: str = ""
     exit_code: int = 0
     timed_out: bool = False
+    overran: bool = False
+    """It timed out at the limit on the whole run, although it was still making progress."""
     seconds: float = 0
 
     @property

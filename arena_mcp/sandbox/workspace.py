@@ -18,7 +18,7 @@ from arena_mcp.patches.files import Blob, Folder
 from arena_mcp.patches.git import GitError
 from arena_mcp.patches.parser import PatchError
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
-from arena_mcp.sandbox.processes.commands import Completed, execute
+from arena_mcp.sandbox.processes.commands import Completed, Progress, execute
 from arena_mcp.sandbox.processes.watchdog import overuse
 from arena_mcp.sandbox.snapshots.baseline import Baseline, parents
 from arena_mcp.sandbox.trees import off_loop, walk
@@ -71,9 +71,17 @@ class Workspace:
         """What commands start with, the challenge's own variables included."""
         return self._env
 
-    async def run(self, command: str, *, timeout: float, env: Mapping[str, str] = {}, cwd: str = ".") -> Completed:
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        env: Mapping[str, str] = {},
+        cwd: str = ".",
+        progress: Progress | None = None,
+    ) -> Completed:
         """Run a shell command. Its background processes are killed when it ends."""
-        return await execute(self.sandbox, self._paths, await self._job(command, env, cwd), timeout)
+        return await execute(self.sandbox, self._paths, await self._job(command, env, cwd), timeout, progress)
 
     @asynccontextmanager
     async def spawn(

@@ -109,7 +109,7 @@ async def _check_health(working: Challenge, importer: Importer) -> TestRun:
     failing = len(run.with_outcome("failed")) + len(run.unloaded)
     if run.timed_out:
         raise ArenaError(
-            f"The tests of {working.id} take over {importer.timeout:g} s. "
+            f"The tests of {working.id} hang, or take too long. "
             "Give a narrower `test_command`, or raise `command_timeout_seconds`."
         )
     if not run.green and (not run.passed or failing > MAX_FAILING_SHARE * (run.passed + failing)):
@@ -127,8 +127,10 @@ async def _draft(mutant: Mutant, working: Challenge, healthy: TestRun, importer:
     """Try the bug on a fork of the working code first, so that setup runs only for bugs that the tests catch."""
     draft = await asyncio.to_thread(draft_of, working)
     code = await asyncio.to_thread(_plant, mutant, draft.repo)
-    timeout = min(importer.timeout, 20 + 5 * healthy.seconds)
-    run = await run_suite(working, importer.catalog.settings, timeout, changes={mutant.path: code})
+    limit = 20 + 5 * healthy.seconds
+    run = await run_suite(
+        working, importer.catalog.settings, importer.timeout, changes={mutant.path: code}, limit=limit
+    )
     if run.timed_out:
         raise ArenaError("The tests hang on it, so every lane would spend its time waiting.")
     if run.unloaded.keys() - healthy.unloaded.keys():

@@ -45,12 +45,13 @@ async def run_suite(
     *,
     changes: Mapping[str, bytes] = {},
     emit: Emit = _ignore_event,
+    limit: float | None = None,
 ) -> TestRun:
     base = await snapshot(await choose_sandbox(settings), challenge, settings, emit)
     async with base.fork() as workspace:
         for path, content in changes.items():
             await workspace.write(path, content)
-        return await run_tests(workspace, challenge, timeout, canary=False)
+        return await run_tests(workspace, challenge, timeout, canary=False, limit=limit)
 
 
 async def _reference_patch(base: Snapshot, challenge: Challenge) -> str:

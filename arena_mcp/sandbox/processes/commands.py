@@ -27,6 +27,20 @@ class Completed:
     timed_out: bool = False
     truncated: bool = False
     seconds: float = 0
+    overran: bool = False
+    """It timed out at `Progress.limit`, although it was still making progress."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Makes a command's timeout count from its last sign of progress, instead of from its start.
+
+    The sign is `marker` in the output, or any output until the first marker. Markers are removed from the output.
+    """
+
+    marker: bytes
+    limit: float
+    """The most seconds that the whole command may take."""
 
 
 def shell(command: str, cwd: str, settings: Settings, *, processes: int | None = None) -> list[str]:
@@ -41,8 +55,13 @@ def shell(command: str, cwd: str, settings: Settings, *, processes: int | None =
 
 
 class _Output:
-    def __init__(self) -> None:
+    def __init__(self, progress: Progress | None) -> None:
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
+        self.progress, self.marked = progress, False
+        self.started = self.progressed = time.monotonic()
+
+    def deadline(self, timeout: float) -> float:
+        return min(self.progressed + timeout, self.started + (self.progress.limit if self.progress else timeout))
 
     async def read(self, stream: asyncio.StreamReader) -> None:
         half = KEPT_OUTPUT_BYTES // 2
@@ -52,23 +71,35 @@ class _Output:
             self.head += chunk[:free_bytes]
             self.tail += chunk[free_bytes:]
             del self.tail[:-half]
+            if self.progress:
+                # A marker may be split between two chunks.
+                recent = len(chunk) + len(self.progress.marker) - 1
+                marked = self.progress.marker in (self.head[-recent:] + self.tail[-recent:])[-recent:]
+                if marked or not self.marked:
+                    self.progressed, self.marked = time.monotonic(), marked
 
     def text(self) -> str:
         left_out = self.size - len(self.head) - len(self.tail)
         gap = f"\n[… {left_out:,} bytes left out …]\n".encode() if left_out else b""
-        return (self.head + gap + self.tail).decode(errors="replace").replace("\0", "\ufffd")
+        kept = self.head + gap + self.tail
+        kept = kept.replace(self.progress.marker, b"") if self.progress else kept
+        return kept.decode(errors="replace").replace("\0", "\ufffd")
 
 
-async def execute(sandbox: Sandbox, paths: ForkPaths, job: Job, timeout: float) -> Completed:
-    output, started = _Output(), time.monotonic()
+async def execute(
+    sandbox: Sandbox, paths: ForkPaths, job: Job, timeout: float, progress: Progress | None = None
+) -> Completed:
+    called = time.monotonic()
     try:
         async with sandbox.start(paths, job) as process:
+            output = _Output(progress)
             code, stopped = await _finish(process, output, timeout, sandbox.settings)
     except OSError as error:
         raise LaneFailure(Failure.SANDBOX, f"The {sandbox.name} sandbox could not run a command: {error}.") from error
     text = output.text() + (f"\n[Stopped: {stopped}.]" if stopped else "")
     exit_code = TIMED_OUT if code is None else code
-    return Completed(exit_code, text, code is None, output.size > KEPT_OUTPUT_BYTES, time.monotonic() - started)
+    overran = code is None and progress is not None and output.deadline(timeout) < output.progressed + timeout
+    return Completed(exit_code, text, code is None, output.size > KEPT_OUTPUT_BYTES, time.monotonic() - called, overran)
 
 
 async def _finish(process: Process, output: _Output, timeout: float, settings: Settings) -> tuple[int | None, str]:
@@ -77,12 +108,11 @@ async def _finish(process: Process, output: _Output, timeout: float, settings: S
     exiting = asyncio.ensure_future(process.wait())
     watching = asyncio.ensure_future(overuse(process.pid, settings))
     pending: set[asyncio.Future[object]] = {reading, exiting, watching}  # type: ignore[arg-type]
-    deadline = time.monotonic() + timeout
     try:
         while not exiting.done():
-            wait = deadline - time.monotonic()
+            wait = output.deadline(timeout) - time.monotonic()
             done, pending = await asyncio.wait(pending, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
-            if not done:
+            if not done and time.monotonic() >= output.deadline(timeout):
                 return None, ""
             if output.size > MAX_OUTPUT_BYTES:
                 return KILLED, f"it printed more than {MAX_OUTPUT_BYTES // 1_000_000} MB"

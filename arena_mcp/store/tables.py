@@ -67,7 +67,8 @@ attempts = Table(
     Column("reserved_usd", Double, nullable=False),
 )
 
-# What a run needs to go on after a crash or on another machine: its request, its settings less keys, its exams.
+# What a run needs to go on after a crash or on another machine: its request, its settings without keys, and
+# its expected tests.
 notes = Table(
     "notes",
     metadata,

@@ -13,11 +13,11 @@ def joined(parts):
 
 
 @given(lanes, texts, st.integers(4000, 9000))
-def test_pages_fit_and_join_into_the_document(contents, source, room):
+def test_pages_fit_and_join_into_the_document(contents, source, max_bytes):
     listed = [{"lane": n, "patch": patch, "tests": {"failed": failed}} for n, (patch, failed) in enumerate(contents)]
-    found = list(pages({"summary": "Done.", "source": source, "lanes": listed}, room))
+    found = list(pages({"summary": "Done.", "source": source, "lanes": listed}, max_bytes))
 
-    assert max(map(size, found)) <= room
+    assert max(map(size, found)) <= max_bytes
     assert {page["summary"] for page in found} == {"Done."}
     assert joined([page["source"] for page in found]) == source
     for lane in listed:

@@ -136,13 +136,13 @@ async def test_mutate_refuses_code_whose_tests_fail(arena, tmp_path):
 
 
 async def test_as_is_takes_a_folder_of_challenges(arena, tmp_path):
-    shelf = tmp_path / "shelf"
-    shell_challenge(shelf / "Good One")
-    shell_challenge(shelf / "passing", answer="yes")
-    shell_challenge(shelf / "unfixed", fix="maybe")
-    write_files(shelf / "broken", {"challenge.toml": "title =", "repo/a": ""})
+    sources = tmp_path / "sources"
+    shell_challenge(sources / "Good One")
+    shell_challenge(sources / "passing", answer="yes")
+    shell_challenge(sources / "unfixed", fix="maybe")
+    write_files(sources / "broken", {"challenge.toml": "title =", "repo/a": ""})
 
-    report = await add(arena, shelf, collection="Étagère")
+    report = await add(arena, sources, collection="Étagère")
 
     assert report["challenges"] == await listed(arena, "etagere") == ["etagere-good-one"]
     why = reasons(report)
@@ -152,8 +152,8 @@ async def test_as_is_takes_a_folder_of_challenges(arena, tmp_path):
     markdown = await arena.call("read_resource", {"uri": f"arena://runs/{report['run_id']}/report"})
     assert "| etagere-good-one | Good One |" in markdown["text"]
 
-    shell_challenge(shelf / "Good One", fix="yes, edited")
-    assert (await add(arena, shelf, collection="etagere", count=1))["challenges"] == ["etagere-good-one"]
+    shell_challenge(sources / "Good One", fix="yes, edited")
+    assert (await add(arena, sources, collection="etagere", count=1))["challenges"] == ["etagere-good-one"]
     assert await listed(arena, "etagere") == ["etagere-good-one"]
     assert len([name for name in holding(arena, "Good One") if name.endswith("repo/name")]) == 1
 
@@ -173,11 +173,11 @@ async def test_bad_input_is_refused_at_once(arena, operation, arguments, message
         await arena.call(operation, arguments)
 
 
-async def start_stalling(arena, shelf):
+async def start_stalling(arena, sources):
     """An import that keeps `a`, and then waits in the tests of `b`."""
-    shell_challenge(shelf / "a")
-    shell_challenge(shelf / "b", answer=f"{shelf.name} stalls", test="sleep 200")
-    run_id = (await arena.call("add_challenges", {"source": str(shelf), "command_timeout_seconds": 300}))["run_id"]
+    shell_challenge(sources / "a")
+    shell_challenge(sources / "b", answer=f"{sources.name} stalls", test="sleep 200")
+    run_id = (await arena.call("add_challenges", {"source": str(sources), "command_timeout_seconds": 300}))["run_id"]
     await arena.until(run_id, lambda event: event["message"] == "Trying b")
     await eventually(lambda: is_sleeping(arena))
     return run_id

@@ -1,22 +1,39 @@
-"""The task description that every agent gets. It is built from a fork's contents, so it cannot leak hidden files."""
+"""What agents are told. The briefing is built from a fork and its visible tests, so it cannot leak hidden files."""
 
 import asyncio
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from textwrap import dedent, indent
+from typing import TYPE_CHECKING
 
-from arena_mcp.agents.compact import compact
+from arena_mcp.agents.compact import ROOT, compact
 from arena_mcp.domain.challenge import Challenge
-from arena_mcp.domain.text import count
+from arena_mcp.domain.requests import Limits
+from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import TestNote
+
+if TYPE_CHECKING:
+    from arena_mcp.gateway import Model
+
+SYSTEM_PROMPT = """\
+You are a software engineer, working alone on a task in a repository. Nobody can answer questions.
+
+1. Reproduce the problem, and read the code until you know its cause.
+2. Fix the cause, in the style of the code around it. Cover the related cases, and change nothing unrelated.
+3. Verify the fix: run your reproduction again, and the tests that cover what you changed.
+
+Every file that you leave in the repository is part of your patch. Delete throwaway files, or keep them in ../scratch.
+When you have finished, reply with a short summary and no tool call."""
 
 _MAX_FILES = 40
 _MAX_LIKELY_FILES = 20
 _MAX_FOLDERS = 15
-_MAX_EXCUSED = 20
+_MAX_TESTS = 20
+_MAX_MESSAGE_CHARS = 1000
 _MAX_FAILURE_CHARS = 3000
 _TEST_AFFIX = re.compile(r"^test_?|[_.]?(tests?|spec)$")
 
@@ -32,36 +49,94 @@ class Briefing:
     """The text names failing tests that do not count, so the test command may still fail after a correct fix."""
 
 
+def needs_short_prompts(model: "Model") -> bool:
+    """A model without tool calls of its own is small. It reads slowly, and general advice only distracts it."""
+    return model.tools == "prompted"
+
+
+def system_prompt(custom: str | None, model: "Model") -> str | None:
+    """The system prompt of both built-in agents. `custom` is a variant's own."""
+    return custom or (None if needs_short_prompts(model) else SYSTEM_PROMPT)
+
+
 async def brief(
-    challenge: Challenge, files: list[str], failure_output: str, left_out: Iterable[TestNote] = ()
+    challenge: Challenge,
+    files: list[str],
+    failure_output: str,
+    left_out: Iterable[TestNote] = (),
+    *,
+    failures: Sequence[TestNote] = (),
+    hangs: bool = False,
+    limits: Limits | None = None,
+    root: str = ROOT,
 ) -> Briefing:
-    """`failure_output` is the visible tests' output, or empty if they pass. `left_out` may include hidden tests."""
+    """`failure_output` is the visible tests' output, or empty if they pass. `failures` are the tests that fail in it.
+
+    `left_out` may include hidden tests. `root` is where commands find the repository.
+    """
     command = challenge.test_command
     if challenge.workdir != ".":
         command = f"cd {shlex.quote(challenge.workdir)} && {command}"
-    failure = compact(failure_output, _MAX_FAILURE_CHARS)
+    excused = _excused(left_out, failures, failure_output)
+    failure = _describe_failure([test for test in failures if test.id not in excused], failure_output, hangs)
     mentions = f"{challenge.instructions}\n{failure}"
-    listing = _listing(files) if len(files) <= _MAX_FILES else await asyncio.to_thread(_overview, files, mentions)
-    tests = (
+    parts = [
+        challenge.instructions.strip(),
+        _listing(files) if len(files) <= _MAX_FILES else await asyncio.to_thread(_overview, files, mentions),
         f"The tests (`{command}`) fail:\n{failure}"
         if failure
-        else f"The visible tests (`{command}`) already pass. Tests that you cannot see decide the result."
-    )
-    if excused := _excused(left_out, failure_output):
-        more = [f"and {len(excused) - _MAX_EXCUSED:,} more"] if len(excused) > _MAX_EXCUSED else []
-        tests += "\n".join(["\n\nThese tests do not count, and may go on failing:", *excused[:_MAX_EXCUSED], *more])
-    text = f"{challenge.instructions.strip()}\n\n{listing}\n\n{tests}\n\nChange the code, not the tests."
-    return Briefing(text, command, not failure, bool(excused))
+        else f"The visible tests (`{command}`) already pass. Tests that you cannot see decide the result.",
+        "These tests do not count, and may go on failing:\n" + _names(excused) if excused else "",
+        _conditions(limits, root) if limits else "",
+        "Change the code. You may add tests, but changes to existing tests are discarded.",
+    ]
+    return Briefing("\n\n".join(filter(None, parts)), command, not failure, bool(excused))
 
 
-def _excused(left_out: Iterable[TestNote], output: str) -> list[str]:
-    """The failing tests whose file and name appear in the visible output. A hidden test is therefore never named."""
+def _conditions(limits: Limits, root: str) -> str:
+    """In some sandboxes the root's path differs between lanes. It is then left out, so that all get the same text."""
+    allowed = [
+        count(limits.max_model_calls, "model call"),
+        *([count(limits.max_tokens, "token")] if limits.max_tokens else []),
+        *([f"${limits.max_cost_usd:g}"] if limits.max_cost_usd else []),
+        f"{limits.timeout_seconds:g} s in all",
+        f"{limits.command_timeout_seconds:g} s per command",
+    ]
+    folder = f"the repository's root ({root})" if root == ROOT else "the repository's root"
+    return f"You work in {folder}. Limits: {', '.join(allowed)}."
+
+
+def _describe_failure(failures: list[TestNote], output: str, hangs: bool) -> str:
+    """As many failing tests as fit with their messages, then the names of the others. The output is the fallback."""
+    if not any(test.message for test in failures) or hangs:
+        shown = compact(output, _MAX_FAILURE_CHARS, advice="Run the tests to see more")
+        return "\n".join(filter(None, [_names([test.id for test in failures]), shown]))
+    entries: list[str] = []
+    for test in failures[:_MAX_TESTS]:
+        message = compact(test.message, _MAX_MESSAGE_CHARS, advice="Run the test to see more")
+        entry = f"{_names([test.id])}\n{indent(dedent(message), '  ')}".rstrip()
+        if sum(map(len, entries)) + len(entry) > _MAX_FAILURE_CHARS:
+            break
+        entries.append(entry)
+    if others := [test.id for test in failures[len(entries) :]]:
+        entries.append(f"These also fail. Run them to see why:\n{_names(others)}")
+    return "\n".join(entries)
+
+
+def _names(tests: list[str]) -> str:
+    more = [f"and {len(tests) - _MAX_TESTS:,} more"] if len(tests) > _MAX_TESTS else []
+    return "\n".join([*(one_line(test, 200) for test in tests[:_MAX_TESTS]), *more])
+
+
+def _excused(left_out: Iterable[TestNote], failures: Sequence[TestNote], output: str) -> list[str]:
+    """The tests that do not count and that the visible run names. A hidden test is therefore never named."""
+    visible = {test.id for test in failures}
 
     def shown(part: str) -> bool:
         return part in output and bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", output))
 
     failing = (note.id for note in left_out if note.outcome in ("failed", "flaky", "not_run"))
-    return sorted(test for test in failing if all(map(shown, re.split("::| > ", test))))
+    return sorted(test for test in failing if test in visible or all(map(shown, re.split("::| > ", test))))
 
 
 def _listing(files: list[str]) -> str:

@@ -1,178 +1,178 @@
-"""The `langgraph` agent: Plan, ExecuteCommand, EditFile and ValidateTests, repeated while the tests fail.
+"""The `langgraph` agent: a graph of Plan, ExecuteCommand, EditFile and ValidateTests.
 
-The graph, not the model, decides what comes next and which tools are offered. Each round is a new conversation that
-starts from the briefing and a digest of the previous round, so the prompt does not grow with the number of rounds.
+Each visit to one of the first three nodes makes one model call. A reply with tool calls leads to the node that runs
+them, and a reply in words leads one node on. ValidateTests runs the tests itself, and ends the round.
+
+The conversation only grows and the tool list never changes, so a provider's prompt cache holds for the whole lane.
 """
 
 import json
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
+from langchain_core.runnables import Runnable
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
-from arena_mcp.agents.chat_model import GatewayChatModel, chat_model
+from arena_mcp.agents.briefing import needs_short_prompts, system_prompt
+from arena_mcp.agents.chat_model import chat_model
 from arena_mcp.agents.task import Task, as_current
+from arena_mcp.agents.toolbox import Toolbox
 from arena_mcp.domain.events import EventType
-from arena_mcp.domain.text import clip
 from arena_mcp.settings import AgentConfig
 
+if TYPE_CHECKING:
+    from arena_mcp.sandbox import Completed
 
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    instruction: str
-    tools: tuple[str, ...] = ()
-    max_model_calls: int = 1
-    """Per round."""
-
-
-PLAN = Stage("Plan", "First, say in one sentence where the bug probably is. Write no code yet.")
-EXECUTE = Stage(
-    "ExecuteCommand", "If you need to find or see the code, run a command.", ("execute",), max_model_calls=3
+PLAN = "Say in a few sentences how you will find and fix the cause. Then begin."
+EXECUTE = "Go ahead: read the code and run commands to find the cause."
+EDIT = "Now fix the code."
+CHECK = (
+    "Check your work before you finish. Unless you have done so since your last change, run your reproduction and the "
+    "tests that cover the change. Does the change do all that the task asks? Delete any files that were only for "
+    "trying things out. If nothing is left to do, say so and change nothing."
 )
-EDIT = Stage("EditFile", "Now fix the code.", ("read_file", "write_file", "edit_file"), max_model_calls=12)
+
+_EDITING_TOOLS = {"write_file", "edit_file"}
+_MAX_IDLE_REPLIES = 6
+"""The lane ends after this many replies in a row without a tool call, which is two whole rounds."""
+
+Outcome = Literal["fix", "check", "done"]
+"""What a round leaves to do."""
 
 
 class State(TypedDict, total=False):
-    rounds: int
     messages: list[BaseMessage]
-    digest: str
-    diff: str
-    done: bool
+    """The conversation. Between nodes it ends with the model's latest reply."""
+    news: str
+    """What the model has yet to be told: the briefing, or the result of the last round."""
+    node: str
+    rounds: int
+    patch: str
+    """The patch at the end of the last round."""
+    outcome: Outcome
 
 
 @dataclass(frozen=True)
 class Context:
     task: Task
-    model: GatewayChatModel
-    prompt: str | None
+    model: Runnable[Any, AIMessage]
+    short_prompts: bool
 
 
 async def plan(state: State, runtime: Runtime[Context]) -> State:
-    return {"messages": await _run_stage(PLAN, state, runtime.context)}
+    return await _step("Plan", "" if runtime.context.short_prompts else PLAN, state, runtime.context)
 
 
 async def execute_command(state: State, runtime: Runtime[Context]) -> State:
-    return {"messages": await _run_stage(EXECUTE, state, runtime.context)}
+    checking = state["outcome"] == "check"
+    return await _step("ExecuteCommand", CHECK if checking else EXECUTE, state, runtime.context)
 
 
 async def edit_file(state: State, runtime: Runtime[Context]) -> State:
-    return {"messages": await _run_stage(EDIT, state, runtime.context)}
+    return await _step("EditFile", EDIT, state, runtime.context)
 
 
 async def validate_tests(state: State, runtime: Runtime[Context]) -> State:
     task = runtime.context.task
     task.emit(EventType.PHASE, "ValidateTests", phase="ValidateTests")
+    if state["outcome"] == "check" and await task.workspace.diff() == state["patch"]:
+        return {"outcome": "done"}
     run = await task.tools.run(task.briefing.test_command)
-    passed, rounds = run.exit_code == 0 and not run.timed_out, state["rounds"] + 1
-    if rounds >= task.limits.max_iterations or (passed and not task.briefing.passing):
-        return {"done": True}
-    diff = await task.workspace.diff()
-    # If the tests passed from the start, passing means nothing until a file has changed.
-    if passed and diff:
-        return {"done": True}
-    # If some tests may keep failing, the model finishes by leaving its patch unchanged for a round.
-    if task.briefing.excuses and diff and diff == state.get("diff"):
-        return {"done": True}
-    outcome = "" if passed else f"The tests still fail:\n{task.tools.report(run)}"
-    digest = _digest(rounds, state["messages"], diff, outcome, task)
-    return {"rounds": rounds, "messages": [], "digest": digest, "diff": diff}
+    patch, rounds = await task.workspace.diff(), state["rounds"] + 1
+    if rounds >= task.limits.max_iterations or _is_idle(state["messages"]):
+        return {"outcome": "done"}
+    outcome, news = await _assess(run, patch, runtime.context)
+    return {"node": "ValidateTests", "rounds": rounds, "patch": patch, "outcome": outcome, "news": news}
+
+
+async def _assess(run: "Completed", patch: str, context: Context) -> tuple[Outcome, str]:
+    """Tests cannot show that the work is complete, so after any result but a clear failure the model checks it."""
+    briefing, passed = context.task.briefing, run.exit_code == 0 and not run.timed_out
+    if passed and not briefing.passing:
+        return "done" if context.short_prompts else "check", "The tests pass."
+    if not patch:
+        return "fix", "No file has changed yet, so the task is not done."
+    if passed:
+        return "check", "The tests pass, but they also did before your change."
+    output = await context.task.tools.save_and_report(briefing.test_command, run)
+    if run.timed_out:
+        return "check", f"The tests did not finish in time. Either they are slow, or something hangs:\n{output}"
+    if briefing.excuses:
+        return "check", f"Some tests fail. That is fine if they are all among those that do not count:\n{output}"
+    return "fix", f"The tests fail:\n{output}"
+
+
+async def after_reply(state: State, runtime: Runtime[Context]) -> str:
+    if names := {call["name"] for call in _pending_calls(state)}:
+        return "EditFile" if names & _EDITING_TOOLS else "ExecuteCommand"
+    if state["node"] == "Plan":
+        return "ExecuteCommand"
+    if state["node"] == "EditFile" or state["outcome"] == "check":
+        return "ValidateTests"
+    # The model may have edited already, in an earlier visit to EditFile or with a command.
+    return "EditFile" if await runtime.context.task.workspace.diff() == state["patch"] else "ValidateTests"
 
 
 @cache
 def _graph(planning: bool) -> CompiledStateGraph[State, Context, State, State]:
     graph = StateGraph(State, context_schema=Context)
-    first = PLAN.name if planning else EXECUTE.name
+    first = "Plan" if planning else "ExecuteCommand"
+    working = ["ExecuteCommand", "EditFile"]
     if planning:
-        graph.add_node("Plan", plan).add_edge("Plan", "ExecuteCommand")
-    graph.add_node("ExecuteCommand", execute_command).add_edge("ExecuteCommand", "EditFile")
-    graph.add_node("EditFile", edit_file).add_edge("EditFile", "ValidateTests")
+        graph.add_node("Plan", plan).add_conditional_edges("Plan", after_reply, working)
+    for name, node in zip(working, (execute_command, edit_file), strict=True):
+        graph.add_node(name, node).add_conditional_edges(name, after_reply, [*working, "ValidateTests"])
     graph.add_node("ValidateTests", validate_tests)
 
-    async def next_round(state: State) -> str:
-        return END if state.get("done") else first
+    async def after_tests(state: State) -> str:
+        return state["outcome"]
 
-    graph.add_edge(START, first).add_conditional_edges("ValidateTests", next_round, [first, END])
-    return graph.compile(name="langgraph")
+    graph.add_conditional_edges("ValidateTests", after_tests, {"fix": first, "check": "ExecuteCommand", "done": END})
+    return graph.add_edge(START, first).compile(name="langgraph")
 
 
 class StateMachine:
     def __init__(self, config: AgentConfig) -> None:
         self._prompt = config.prompt
-        self._model = chat_model()
+        self._model = chat_model().bind_tools(Toolbox.schemas())
         self._graph = _graph(config.planning is not False)
 
     async def solve(self, task: Task) -> None:
-        steps = len(self._graph.nodes) * task.limits.max_iterations
-        start: State = {"rounds": 0, "messages": []}
+        model, limits = task.model_client.model, task.limits
+        prompt = system_prompt(self._prompt, model)
+        messages: list[BaseMessage] = [SystemMessage(prompt)] if prompt else []
+        start = State(messages=messages, news=task.briefing.text, node="", rounds=0, patch="", outcome="fix")
+        # The gateway ends the lane at its limit on calls, so the graph's own limit on steps is never reached.
+        steps = limits.max_model_calls + limits.max_iterations + 2
+        context = Context(task, self._model, needs_short_prompts(model))
         with as_current(task):
-            await self._graph.ainvoke(
-                start, {"recursion_limit": steps}, context=Context(task, self._model, self._prompt)
-            )
+            await self._graph.ainvoke(start, {"recursion_limit": steps}, context=context)
 
 
-async def _run_stage(stage: Stage, state: State, context: Context) -> list[BaseMessage]:
-    """Call the model until it makes no tool call, repeats calls with the same results, or reaches the stage's limit."""
-    task = context.task
-    task.emit(EventType.PHASE, stage.name, phase=stage.name)
-    if state["messages"]:
-        messages = [*state["messages"], HumanMessage(stage.instruction)]
-    else:
-        opening = "\n\n".join(filter(None, (task.briefing.text, state.get("digest"), stage.instruction)))
-        messages = [SystemMessage(context.prompt)] if context.prompt else []
-        messages.append(HumanMessage(opening))
-    model = context.model.bind_tools(task.tools.schemas(*stage.tools)) if stage.tools else context.model
-    seen: list[Any] = []
-    for _ in range(stage.max_model_calls):
-        reply = await model.ainvoke(messages)
-        if not reply.tool_calls:
-            messages.append(reply if reply.content else AIMessage("(no answer)"))
-            break
-        results = [await _run_tool(call, stage, task) for call in reply.tool_calls]
-        messages += [reply, *results]
-        step = [
-            (call["name"], call["args"], result.text) for call, result in zip(reply.tool_calls, results, strict=True)
-        ]
-        if step in seen:
-            break
-        seen.append(step)
-    return messages
+async def _step(node: str, instruction: str, state: State, context: Context) -> State:
+    """Run the model's tool calls, or give it this node's instruction if it made none. Then get its next reply."""
+    task, messages = context.task, list(state["messages"])
+    if node != state["node"]:
+        task.emit(EventType.PHASE, node, phase=node)
+    calls = _pending_calls(state)
+    for call in calls:
+        result = await task.tools.call(call["name"], json.dumps(call["args"], ensure_ascii=False))
+        messages.append(ToolMessage(result, tool_call_id=call["id"]))
+    if not calls:
+        messages.append(HumanMessage(f"{state['news']}\n\n{instruction}".strip()))
+    reply = await context.model.ainvoke(messages)
+    messages.append(reply if reply.content or reply.tool_calls else AIMessage("(no answer)"))
+    return {"messages": messages, "news": "", "node": node}
 
 
-async def _run_tool(call: ToolCall, stage: Stage, task: Task) -> ToolMessage:
-    name, arguments = call["name"], json.dumps(call["args"], ensure_ascii=False)
-    if name in stage.tools:
-        result = await task.tools.call(name, arguments)
-    else:
-        offered = ", ".join(stage.tools) or "no tools"
-        result = task.tools.note(name, arguments, f"Error: this step offers {offered}. Answer in words to move on.")
-    return ToolMessage(result, tool_call_id=call["id"])
+def _pending_calls(state: State) -> list[ToolCall]:
+    return [call for reply in state["messages"][-1:] if isinstance(reply, AIMessage) for call in reply.tool_calls]
 
 
-def _digest(number: int, messages: list[BaseMessage], diff: str, outcome: str, task: Task) -> str:
-    """Summarize a round for the next one: the tool calls and their results, the diff, and what still fails."""
-    replies = [message for message in messages if isinstance(message, AIMessage)]
-    results = {message.tool_call_id: message.text for message in messages if isinstance(message, ToolMessage)}
-    max_chars = task.tools.max_chars // 3
-    steps = []
-    for call in (call for reply in replies for call in reply.tool_calls):
-        name, arguments, result = call["name"], call["args"], results[str(call["id"])]
-        shown = "" if name == "read_file" and not result.startswith("Error") else f"\n{clip(result, max_chars // 3)}"
-        steps.append(f"- {name} {arguments.get('command') or arguments.get('file_path') or ''}{shown}")
-    answers = [reply.text for reply in replies if not reply.tool_calls]
-    may_be_fixed = task.briefing.excuses and diff
-    parts = (
-        f"Attempt {number} {'may have fixed' if may_be_fixed else 'did not fix'} it.",
-        steps and "You did this:\n" + clip("\n".join(steps), max_chars),
-        answers and f"You concluded: {clip(answers[-1], max_chars // 3)}",
-        f"Your changes so far, which are still in place:\n{clip(diff, max_chars)}"
-        if diff
-        else "No file has changed yet.",
-        diff and outcome,
-        may_be_fixed and "If only tests that do not count fail, the work is done: change nothing more.",
-    )
-    return "\n\n".join(str(part) for part in parts if part)
+def _is_idle(messages: list[BaseMessage]) -> bool:
+    replies = [message for message in messages if isinstance(message, AIMessage)][-_MAX_IDLE_REPLIES:]
+    return len(replies) == _MAX_IDLE_REPLIES and not any(reply.tool_calls for reply in replies)

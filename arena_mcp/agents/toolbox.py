@@ -3,6 +3,7 @@
 import asyncio
 import posixpath
 import re
+import zlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, TypeVar
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SCRATCH = "/.scratch"
-"""An alias for the lane's scratch folder, for agents that are built once and shared between lanes."""
+SCRATCH = "../scratch"
+"""The lane's scratch folder, as commands and file tools reach it from the repository's root in any sandbox."""
 
 _MAX_RESULT_CHARS = 24_000
 _SMALL_FILE_BYTES = 20_000
@@ -92,7 +93,7 @@ class Toolbox:
         return result
 
     async def execute(self, command: str) -> str:
-        return self.report(await self.run(command))
+        return await self.save_and_report(command, await self.run(command))
 
     async def run(self, command: str) -> "Completed":
         """Like `execute`, for a caller that needs the exit code."""
@@ -111,8 +112,20 @@ class Toolbox:
     def runs_tests(self, command: str) -> bool:
         return bool(self._test_command and self._test_command in command)
 
-    def report(self, done: "Completed") -> str:
-        output = compact(done.output, self.max_chars // 2, self.workspace.root)
+    async def save_and_report(self, command: str, done: "Completed") -> str:
+        """Like `report`, but if anything is left out, the whole output goes in a file that the report names."""
+        # Named after the command, so that a repeated command gives the same result and is seen as a repeat.
+        path = f"{SCRATCH}/output-{zlib.crc32(command.encode(errors='replace')):08x}.txt"
+        report = self.report(done, f"The whole output is in {path}")
+        if path in report:
+            try:
+                await self.workspace.write(self.resolve(path), done.output.encode(errors="replace"))
+            except TOOL_ERRORS:
+                return self.report(done)
+        return report
+
+    def report(self, done: "Completed", advice: str = "Send the output to a file to read all of it") -> str:
+        output = compact(done.output, self.max_chars // 2, self.workspace.root, advice)
         timeout = self._limits.command_timeout_seconds
         ending = f"Stopped after {timeout:g} s, the limit" if done.timed_out else f"Exit code {done.exit_code}"
         return f"{output}\n[{ending}]".lstrip("\n")
@@ -149,6 +162,11 @@ class Toolbox:
             raise ArenaError("It is outside the repository.")
         return path.lstrip("/") or "."
 
+    def relative(self, path: str) -> str:
+        """A resolved path as the model sees it."""
+        scratch = self.workspace.scratch
+        return SCRATCH + path.removeprefix(scratch) if path.startswith(scratch) else path
+
     async def _locate(self, file_path: str) -> str:
         """Like `resolve`, but refuse `/tmp/x` if the repository has no `tmp`: a command would see another file."""
         path, given = self.resolve(file_path), posixpath.normpath(file_path.strip())
@@ -166,7 +184,7 @@ class Toolbox:
             pending_diff = await before.diff(after, path)
             await self.workspace.write(path, after.dump())
             diff = pending_diff
-            result = f"{'Edited' if verb == 'edit' else 'Wrote'} {path}."
+            result = f"{'Edited' if verb == 'edit' else 'Wrote'} {self.relative(path)}."
         except TOOL_ERRORS as error:
             problem = result = await self._explain(verb, path, error)
         self._emit(EventType.FILE_WRITE, result, path=path, data=FileWriteData(diff=diff, error=problem))
@@ -189,7 +207,7 @@ class Toolbox:
             inside = (file.removeprefix(prefix) for file in await self.workspace.files() if file.startswith(prefix))
             entries = sorted({"".join(file.partition("/")[:2]) for file in inside})
             reason = f"It is a folder that holds: {one_line(', '.join(entries), 1500)}"
-        return f"Error: cannot {verb} {path}. {reason}"
+        return f"Error: cannot {verb} {self.relative(path)}. {reason}"
 
     async def _suggest(self, path: str) -> str:
         name = posixpath.basename(path).lower()

@@ -97,7 +97,16 @@ async def _make_task(
     lane: Lane[Any], prepared: PreparedChallenge, workspace: Workspace, client: ModelClient | None
 ) -> agents.Task:
     challenge, expected, limits = prepared.challenge, prepared.expected, lane.limits
-    briefing = await agents.brief(challenge, await workspace.files(), expected.failure_output, expected.left_out)
+    briefing = await agents.brief(
+        challenge,
+        await workspace.files(),
+        expected.failure_output,
+        expected.left_out,
+        failures=expected.visible_failures,
+        hangs=expected.baseline_hangs,
+        limits=limits,
+        root=workspace.root,
+    )
     isolation = prepared.snapshot.sandbox.name
     lane.emit(EventType.BRIEFING, briefing.text, phase="working", data=BriefingData(isolation=isolation))
     tools = agents.Toolbox(workspace, limits, lane.emit, lane.clock, challenge.test_command)

@@ -89,7 +89,7 @@ class AgentRunner:
                     gateway.open(model, settings, limits, log, clock) as client,
                     fork_of(challenge, settings) as fork,
                 ):
-                    briefing = await brief(challenge, await fork.files(), failure, left_out)
+                    briefing = await brief(challenge, await fork.files(), failure, left_out, limits=limits)
                     tools = Toolbox(fork, limits, log, clock, challenge.test_command)
                     try:
                         await attempt(agent, Task(briefing, tools, client, limits, log, fork, settings))

@@ -20,7 +20,7 @@ async def test_tool_arguments_go_back_to_the_model_unchanged(runner, agent):
 
     outcome = await runner.run(agent, script, max_iterations=1)
     messages = outcome.server.requests[-1]["messages"]
-    assert outcome.ending is None and messages[0]["role"] == "user"
+    assert outcome.ending is None and [message["role"] for message in messages[:2]] == ["system", "user"]
     assert [call["function"]["arguments"] for m in messages for call in m.get("tool_calls", ())] == [arguments]
 
 

@@ -1,10 +1,12 @@
 import errno
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.agents import Toolbox
+from arena_mcp.agents.compact import compact
 from arena_mcp.agents.editing import TextFile
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.clock import Clock
@@ -125,6 +127,28 @@ async def test_output_is_compacted_for_the_model_and_whole_in_the_log(tools, log
     assert shown.startswith("first\nagain\n[… the same line 49 more times …]\n1\n2\n")
     assert shown.endswith("20000\n[Exit code 3]") and len(shown) < 12_200
     assert "\n10000\n" in log.of("command")[0].message and "\n10000\n" not in shown
+
+
+async def test_a_cut_output_names_a_file_that_the_shell_and_read_file_can_open(tools):
+    shown = await tools.execute("seq 20000")
+    [path] = re.findall(r"^\[… lines left out. The whole output is in (\S+) …\]$", shown, re.M)
+    assert await tools.execute(f"sed -n 10000p {path}") == "10000\n[Exit code 0]"
+    assert (await tools.read_file(path, 9999, 1)).startswith("10000\n")
+    assert await tools.execute("seq 20000") == shown and await tools.workspace.diff() == ""
+
+
+async def test_the_scratch_folder_has_one_name_for_every_tool(tools):
+    assert await tools.write_file("../scratch/try.sh", "echo hi\n") == "Wrote ../scratch/try.sh."
+    assert await tools.execute("sh ../scratch/try.sh") == "hi\n[Exit code 0]"
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=400), st.integers(200, 2000))
+def test_output_is_cut_only_at_line_ends(widths, max_chars):
+    lines = [f"<{number}{'x' * width}>" for number, width in enumerate(widths)]
+    shown = compact("\n".join(lines), max_chars).split("\n")
+    whole = [line for line in shown if line != "[… lines left out …]"]
+    assert whole == [line for line in lines if line in whole] and len("\n".join(whole)) <= max_chars
+    assert (shown[0], shown[-1]) == (lines[0], lines[-1]) and len(shown) - len(whole) == (whole != lines)
 
 
 async def test_a_command_that_never_ends_is_stopped_and_the_model_is_told(tools, log):

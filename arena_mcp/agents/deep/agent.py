@@ -25,8 +25,10 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.types import Command
 
+from arena_mcp.agents.briefing import system_prompt
 from arena_mcp.agents.chat_model import chat_model, tool_schema
 from arena_mcp.agents.deep.backend import ArenaBackend
+from arena_mcp.agents.deep.descriptions import with_relative_paths
 from arena_mcp.agents.schemas import SCHEMAS
 from arena_mcp.agents.task import CURRENT_TASK, Task, as_current
 from arena_mcp.agents.toolbox import SCRATCH
@@ -45,18 +47,19 @@ _PROMPTED_TOOLS_TOKENS = 500
 
 class DeepAgent:
     def __init__(self, config: AgentConfig) -> None:
-        self._options = (config.prompt, bool(config.planning), config.subagents)
+        self._config = config
 
     async def solve(self, task: Task) -> None:
+        prompt = system_prompt(self._config.prompt, task.model_client.model)
         with task.tools.clock.waiting():
-            graph = await asyncio.to_thread(self._graph, task.model_client.window)
+            graph = await asyncio.to_thread(self._graph, prompt, task.model_client.window)
         task.emit(EventType.PHASE, "Working", phase="working")
         with as_current(task):
             await graph.ainvoke({"messages": [{"role": "user", "content": task.briefing.text}]})
 
-    def _graph(self, window: int | None) -> Runnable[Any, Any]:
+    def _graph(self, prompt: str | None, window: int | None) -> Runnable[Any, Any]:
         with _build_lock:
-            return _build(*self._options, window)
+            return _build(prompt, bool(self._config.planning), self._config.subagents, window)
 
 
 class SharedTools(FilesystemMiddleware[Any, Any]):
@@ -65,7 +68,7 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
     def __init__(self, backend: CompositeBackend) -> None:
         descriptions = {name: schema["function"]["description"] for name, schema in SCHEMAS.items()}
         super().__init__(backend=backend, custom_tool_descriptions=descriptions)
-        others = [tool for tool in self.tools if tool.name not in SCHEMAS]
+        others = [with_relative_paths(tool) for tool in self.tools if tool.name not in SCHEMAS]
         self.tools = [*(_shared_tool(**schema["function"]) for schema in SCHEMAS.values()), *others]
 
     @property
@@ -86,10 +89,24 @@ class SharedTools(FilesystemMiddleware[Any, Any]):
         async with nullcontext() if call["name"] == "task" else tools.exclusive():
             if call["name"] in SCHEMAS:
                 return await handler(request)
-            result = await super().awrap_tool_call(request, handler)
+            result = await super().awrap_tool_call(_with_scratch_resolved(request), handler)
+        if call["name"] == "delete" and isinstance(result, ToolMessage) and result.status == "success":
+            # The harness reports the path with a slash before it.
+            result.content = f"Deleted {call['args']['file_path']}"
         messages = [result] if isinstance(result, ToolMessage) else (result.update or {}).get("messages", ())
         tools.note(call["name"], call["args"], "\n".join(message.text for message in messages))
         return result
+
+
+def _with_scratch_resolved(request: ToolCallRequest) -> ToolCallRequest:
+    """The harness refuses any path with `..` in it."""
+    call, scratch = request.tool_call, CURRENT_TASK.get().workspace.scratch
+    resolved = {
+        name: scratch + path.removeprefix(SCRATCH)
+        for name, path in call["args"].items()
+        if name in ("path", "file_path") and f"{path}/".startswith(f"{SCRATCH}/")
+    }
+    return request.override(tool_call={**call, "args": call["args"] | resolved})
 
 
 def _shared_tool(name: str, description: str, parameters: dict[str, Any]) -> BaseTool:

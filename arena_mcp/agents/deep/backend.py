@@ -45,18 +45,18 @@ class ArenaBackend(SandboxBackendProtocol):
         try:
             prefix, names = await _list_folder(path)
         except TOOL_ERRORS as error:
-            return LsResult(error=f"{path}: {error}")
+            return LsResult(error=f"{path.lstrip('/')}: {error}")
         entries = sorted({"".join(name.partition("/")[:2]) for name in names})
-        return LsResult(entries=[FileInfo(path=f"/{prefix}{entry}", is_dir=entry.endswith("/")) for entry in entries])
+        return LsResult(entries=[FileInfo(path=prefix + entry, is_dir=entry.endswith("/")) for entry in entries])
 
     async def aglob(self, pattern: str, path: str | None = None) -> GlobResult:
         try:
             prefix, names = await _list_folder(path or "/")
             matches = compile_grep_include_glob(_resolve(pattern) if pattern.startswith("/") else pattern)
         except TOOL_ERRORS as error:
-            return GlobResult(error=f"{path or pattern}: {error}")
+            return GlobResult(error=f"{(path or pattern).lstrip('/')}: {error}")
         found = await asyncio.to_thread(lambda: sorted(filter(matches, names)))
-        infos = [FileInfo(path=f"/{prefix}{name}", is_dir=False) for name in found[:_MAX_PATHS]]
+        infos = [FileInfo(path=prefix + name, is_dir=False) for name in found[:_MAX_PATHS]]
         return GlobResult(matches=infos, truncated=len(found) > _MAX_PATHS)
 
     async def agrep(
@@ -75,7 +75,7 @@ class ArenaBackend(SandboxBackendProtocol):
         with task.tools.clock.busy():
             done = await task.workspace.run(command, timeout=task.limits.command_timeout_seconds)
         found = [
-            GrepMatch(path=f"/{file.lstrip('/')}", line=int(line), text=text)
+            GrepMatch(path=task.tools.relative(file), line=int(line), text=text)
             for file, line, text in _MATCH.findall(done.output)
             if wanted(file.removeprefix(f"{target}/"))
         ]
@@ -111,10 +111,10 @@ class ArenaBackend(SandboxBackendProtocol):
         try:
             path = _resolve(file_path)
             if path == "." or not await workspace.exists(path):
-                return DeleteResult(error=f"Error: {file_path} is not a file or folder inside the repository.")
+                return DeleteResult(error=f"Error: {path} is not a file or folder inside the repository.")
             await workspace.remove(path)
         except TOOL_ERRORS as error:
-            return DeleteResult(error=f"Error: {file_path}: {error}")
+            return DeleteResult(error=f"Error: {file_path.lstrip('/')}: {error}")
         return DeleteResult(path=file_path)
 
     async def aupload_files(self, files: list[tuple[str, bytes]]) -> list[FileUploadResponse]:

@@ -30,6 +30,14 @@ BASE_URLS = {
     "embedded": None,
 }
 LOCAL_PROVIDERS = ("lmstudio", "ollama", "embedded")
+VENDOR_NAMES = {
+    "OLLAMA_BASE_URL": "OLLAMA_HOST",
+    "AZURE_BASE_URL": "AZURE_OPENAI_ENDPOINT",
+    "AZURE_API_KEY": "AZURE_OPENAI_API_KEY",
+}
+"""The names that vendors' own tools read. Each is used if Arena's name is not set."""
+
+Source = Literal["environment", "config.toml"]
 
 
 def _web_address(url: str) -> str:
@@ -104,6 +112,8 @@ class Settings(Section):
     path: str = Field(os.defpath, alias="PATH")
     environ: dict[str, str] = Field({}, exclude=True, repr=False)
     """The client's whole environment, for git, the model hub and package indexes. It may hold keys."""
+    sources: dict[str, Source] = Field({}, exclude=True, repr=False)
+    """Where each setting that the user gave came from."""
 
     provider: Annotated[str, Lower] | None = Field(None, alias="AI_PROVIDER")
     providers: dict[str, Provider] = {}
@@ -151,12 +161,23 @@ class Settings(Section):
         names = [*BASE_URLS, *(name for name in declared if name not in BASE_URLS)]
         aliases = [field.alias for field in cls.model_fields.values() if field.alias]
         known = aliases + [_variable(name, field) for name in names for field in _PROVIDER_FIELDS]
+        known += VENDOR_NAMES.values()
 
-        values = {_config_name(key, known, file): value for key, value in config.items()}
-        values |= {name: environ[name].strip() for name in known if environ.get(name, "").strip()}
+        in_file = {_config_name(key, known, file): value for key, value in config.items()}
+        in_tables = {_variable(name, field) for name, fields in declared.items() for field in fields}
+        in_environ = _read_environ(environ, known)
+        values = in_file | in_environ
+        sources = dict.fromkeys([*sorted(in_tables), *in_file], "config.toml") | dict.fromkeys(
+            in_environ, "environment"
+        )
+        for name, vendors in VENDOR_NAMES.items():
+            if name in sources:
+                sources.pop(vendors, None)
+            elif vendors in values:
+                values[name] = _ollama_url(str(values[vendors])) if vendors == "OLLAMA_HOST" else values[vendors]
         try:
             settings = cls.model_validate(
-                {"home": home, "cwd": cwd, "environ": environ, **tables}
+                {"home": home, "cwd": cwd, "environ": environ, "sources": sources, **tables}
                 | {"providers": {name: _provider(name, declared.get(name), values) for name in names}}
                 | {alias: values[alias] for alias in aliases if alias in values}
             )
@@ -165,6 +186,10 @@ class Settings(Section):
         if settings.provider and settings.provider not in names:
             raise unknown("provider", settings.provider, names, f"Set AI_PROVIDER to one of {', '.join(names)}.")
         return settings
+
+    @property
+    def config_file(self) -> Path:
+        return self.home / "config.toml"
 
     @property
     def secrets(self) -> set[str]:
@@ -190,6 +215,25 @@ def _provider(name: str, declared: dict[str, Any] | None, values: Mapping[str, A
     given = (declared or {}) | {f: values[_variable(name, f)] for f in _PROVIDER_FIELDS if _variable(name, f) in values}
     defaults = {"base_url": BASE_URLS.get(name), "concurrency": 1 if name in LOCAL_PROVIDERS else 32}
     return defaults | given | {"name": name, "configured": bool(given), "keyed": bool(given.get("api_key"))}
+
+
+def _read_environ(environ: Mapping[str, str], known: list[str]) -> dict[str, str]:
+    """Other programs use names such as OPENAI_API for a key or a URL, so there only a single word is taken."""
+    given = {name: environ[name].strip() for name in known if environ.get(name, "").strip()}
+    return {name: value for name, value in given.items() if not name.endswith("_API") or value.isalpha()}
+
+
+def _ollama_url(address: str) -> str:
+    """Reads OLLAMA_HOST as Ollama's client does: `gpu-box`, `:8080`, `0.0.0.0:11434`, `https://example.com/ollama`."""
+    scheme, _, rest = address.strip("\"' ").rpartition("://")
+    host, slash, path = rest.partition("/")
+    if host.count(":") > 1 and not host.startswith("["):
+        host = f"[{host}]"
+    if not scheme and not re.search(r":\d+$", host):
+        host += ":11434"
+    # A server that listens on every address is reached on loopback.
+    host = re.sub(r"^(0\.0\.0\.0)?(?=:|$)", "127.0.0.1", host).replace("[::]", "[::1]")
+    return f"{scheme or 'http'}://{host}{slash}{path}".rstrip("/").removesuffix("/v1") + "/v1"
 
 
 def _read_config(file: Path) -> dict[str, Any]:

@@ -33,6 +33,40 @@ def test_the_environment_comes_before_the_file(home):
     assert settings.prices["lab:café"].output == 2.5
 
 
+def test_the_source_of_each_setting_is_known(home):
+    assert load(home, CONFIG, OPENAI_MODEL="from-the-shell", OLLAMA_HOST="gpu-box").sources == {
+        "AI_PROVIDER": "config.toml",
+        "ARENA_SANDBOX": "config.toml",
+        "LAB_API_KEY": "config.toml",
+        "LAB_BASE_URL": "config.toml",
+        "OLLAMA_HOST": "environment",
+        "OPENAI_MODEL": "environment",
+    }
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("gpu-box", "http://gpu-box:11434/v1"),
+        ("gpu-box:8080", "http://gpu-box:8080/v1"),
+        (":8080", "http://127.0.0.1:8080/v1"),
+        ("0.0.0.0", "http://127.0.0.1:11434/v1"),
+        ('"http://0.0.0.0:11434/"', "http://127.0.0.1:11434/v1"),
+        ("10.0.0.0", "http://10.0.0.0:11434/v1"),
+        ("::", "http://[::1]:11434/v1"),
+        ("[::1]:8080", "http://[::1]:8080/v1"),
+        ("https://example.com/ollama", "https://example.com/ollama/v1"),
+    ],
+)
+def test_ollama_host_is_read_unless_a_base_url_is_set(home, host, url):
+    assert load(home, "", OLLAMA_HOST=host).providers["ollama"].base_url == url
+    assert load(home, 'ollama_base_url = "mine"', OLLAMA_HOST=host).providers["ollama"].base_url == "mine"
+
+
+def test_another_programs_key_in_openai_api_is_not_read_as_the_name_of_an_api(home):
+    assert load(home, "", OPENAI_API="sk-0123456789").providers["openai"].api == "auto"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_saved_on_windows_reads_like_a_clean_one(home, encoding):
     assert load(home, CONFIG.replace("\n", "\r\n").encode(encoding)) == load(home, CONFIG)
@@ -63,6 +97,7 @@ def test_the_home_may_be_relative_or_start_with_a_tilde(tmp_path):
         ('providers = "lab"', {}, r"\[providers\.example\]"),
         ('[providers.lab]\nurl = "x"', {}, 'Unknown setting "providers.lab.url"'),
         ("", {"AI_PROVIDER": "olama"}, 'Did you mean "ollama"'),
+        ("", {"OPENAI_API": "response"}, "providers.openai.api.*'responses'"),
         ("", {"OLLAMA_CONCURRENCY": "0"}, "concurrency"),
         ("", {"ARENA_PUBLIC_URL": "arena.example"}, "ARENA_PUBLIC_URL.*https://"),
         ("", {"ARENA_PUBLIC_URL": "http://host:port"}, "ARENA_PUBLIC_URL"),

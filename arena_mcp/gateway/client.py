@@ -74,6 +74,7 @@ class ModelClient:
             if not call.cancelling():
                 call.cancel()
         await asyncio.gather(*self._calls, return_exceptions=True)
+        self._sender.shared.queue.leave(self._sender.slot_holder)
 
     async def _answer(self, request: Json, accept_empty: bool) -> Json:
         sender = self._sender

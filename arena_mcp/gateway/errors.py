@@ -23,6 +23,8 @@ class Cause(Enum):
     CONTEXT_FULL = auto()
     """Parallel calls together filled a context that the server shares between them."""
     RATE_LIMIT = auto()
+    OVER_QUOTA = auto()
+    """One request is larger than the account may send in a minute, so waiting does not help."""
     OVERFLOW = auto()
     EMPTY_STREAM = auto()
     BAD_KEY = auto()
@@ -46,6 +48,7 @@ FAILURES = {
     Cause.SERVER_ERROR: Failure.OUTAGE,
     Cause.CONTEXT_FULL: Failure.OUTAGE,
     Cause.RATE_LIMIT: Failure.RATE_LIMITED,
+    Cause.OVER_QUOTA: Failure.REQUEST_REFUSED,
     Cause.OVERFLOW: Failure.CONTEXT_OVERFLOW,
     Cause.EMPTY_STREAM: Failure.OUTAGE,
     Cause.BAD_KEY: Failure.BAD_KEY,
@@ -65,10 +68,12 @@ FAILURES = {
 MESSAGE_PATTERNS = {
     Cause.MALFORMED_CALL: r"error parsing tool call|failed to parse tool call|tool_use_failed|failed to parse input at",
     Cause.NO_CREDIT: r"insufficient[_ ](quota|credits|balance)|credit balance is too low",
+    Cause.OVER_QUOTA: r"request too large for .{0,300}tokens per|quota exceeded for .{0,200}limit: 0\b",
     Cause.CONTEXT_FULL: r"context size has been exceeded|failed to find (a memory slot|free space in the kv cache)",
     Cause.OVERFLOW: (
         r"context_length_exceeded|exceed_context_size|maximum (context|model) length|context length of only|n_keep: ?\d"
         r"|(prompt|input) is too long|exceeds? (the )?(available |model's )?(context|maximum number of tokens)"
+        r"|prompt is longer than the context|no user query found in messages"
     ),
     Cause.NO_TOOLS: r"does not support tools|enable-auto-tool-choice|requires --jinja|endpoints .*support tool use",
     Cause.NO_IMAGES: (
@@ -76,8 +81,14 @@ MESSAGE_PATTERNS = {
         r"|(not support|not a|unsupported|unknown variant|no endpoints).{0,40}(image|vision|multi-?modal)"
     ),
     Cause.WRONG_URL: r"unexpected endpoint",
-    Cause.NO_MODEL: r"model_not_found|model .{0,120}(not found|does not exist)|no models? loaded|not a valid model",
-    Cause.BAD_KEY: r"invalid[_ ](x-)?api[_ -]key|incorrect api key|api key not valid|authentication_error",
+    Cause.NO_MODEL: (
+        r"model_not_found|model .{0,120}(not found|does not exist)|no models? loaded|not a valid model"
+        r"|deploymentnotfound|models/\S+ is not found"
+    ),
+    Cause.BAD_KEY: (
+        r"invalid[_ ](x-)?api[_ -]key|incorrect api key|api key (not valid|expired)|pass a valid api key"
+        r"|authentication_error"
+    ),
     Cause.RATE_LIMIT: r"rate[_ ]limit",
 }
 STATUSES = {
@@ -93,11 +104,13 @@ STATUSES = {
 }
 _WINDOW = re.compile(
     r"(?:n_ctx\W+|maximum (?:context|model) length (?:is|of) |context length of only "
-    r"|context (?:size|window) \(?(?:of )?|tokens > )(\d[\d,]*)"
+    r"|context (?:size|window) \(?(?:of )?|tokens > |tokens allowed \(?)(\d[\d,]*)"
 )
 _NEEDED = re.compile(
-    r"(?:n_prompt_tokens\W+|n_keep: ?|resulted in |keep the first |too long: |request has )(\d+)|(\d+) in the messages"
+    r"(?:n_prompt_tokens\W+|n_keep: ?|resulted in |keep the first |too long: |request has |input token count \()(\d+)"
+    r"|(\d+) in the messages"
 )
+_RETRY_DELAY = re.compile(r'"retrydelay": "(\d+(?:\.\d+)?)s"')
 
 
 class ProviderError(Exception):
@@ -116,22 +129,25 @@ class ProviderError(Exception):
 
 def read_error(status: int, body: Any, headers: Mapping[str, str] | None = None) -> ProviderError:
     """`body` is the parsed JSON, or the raw text if it is not JSON."""
-    error = mapping(body).get("error") or body
+    error = _unwrap(body)
     fields = mapping(error)
     text = (error if isinstance(error, str) else json.dumps(error))[:8000].lower()
     if status == 200:
         own = number(fields.get("code")) or number(fields.get("status"))
         status = own if 400 <= own < 600 else 400 if "invalid_request" in text else 200
     cause = next((cause for cause, pattern in MESSAGE_PATTERNS.items() if re.search(pattern, text)), None)
-    if status == 429 and cause is not Cause.NO_CREDIT:
+    if status == 429 and cause not in (Cause.NO_CREDIT, Cause.OVER_QUOTA):
         cause = Cause.RATE_LIMIT
     cause = cause or STATUSES.get(status) or (Cause.REFUSED if 300 <= status < 500 else Cause.SERVER_ERROR)
-    message = fields.get("message") or fields.get("detail") or error
-    detail = message if isinstance(message, str) else json.dumps(message, ensure_ascii=False)
+    detail = _message(error)
+    if raw := (metadata := mapping(fields.get("metadata"))).get("raw"):
+        # OpenRouter's own message is only "Provider returned error".
+        original = _unwrap(raw)
+        detail, fields = f"{metadata.get('provider_name') or detail}: {_message(original)}", mapping(original)
     result = ProviderError(
         cause,
         detail if status == 200 else f"HTTP {status}: {detail}".removesuffix(": "),
-        wait=_retry_after(headers or {}),
+        wait=_retry_after(headers or {}, text),
         parameter=str(fields.get("param") or ""),
     )
     if cause is Cause.OVERFLOW:
@@ -139,16 +155,31 @@ def read_error(status: int, body: Any, headers: Mapping[str, str] | None = None)
     return result
 
 
+def _unwrap(body: Any) -> Any:
+    """The error in a response body. Gemini puts the body in a list, and OpenRouter passes one on as JSON text."""
+    with suppress(TypeError, ValueError, RecursionError):
+        body = json.loads(body)
+    if isinstance(body, list) and body:
+        body = body[0]
+    return mapping(body).get("error") or body
+
+
+def _message(error: Any) -> str:
+    message = mapping(error).get("message") or mapping(error).get("detail") or error
+    return message if isinstance(message, str) else json.dumps(message, ensure_ascii=False)
+
+
 def _figure(pattern: re.Pattern[str], text: str) -> int | None:
     found = pattern.search(text)
     return int(found[found.lastindex or 0].replace(",", "")) or None if found else None
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after"]))
     with suppress(KeyError, ValueError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+    delay = _RETRY_DELAY.search(text)
+    return float(delay[1]) if delay else None

@@ -68,6 +68,8 @@ class Gateway:
         with clock.waiting():
             if model.provider == "embedded":
                 model = await self._describe_embedded(model, settings, emit)
+            elif model.ollama:
+                model = await ModelResolver(self._upstream, settings).load(model)
             meter = Meter(limits, await find_price_function(model, settings), budget, spent)
         locate = partial(self._locate, model, settings, emit)
         provider = _provider(model, settings)
@@ -118,4 +120,6 @@ class Gateway:
 
 
 def _provider(model: Model, settings: Settings) -> Provider:
-    return settings.providers[model.provider].model_copy(update={"base_url": model.base_url})
+    provider = settings.providers[model.provider]
+    concurrency = model.concurrency or provider.concurrency
+    return provider.model_copy(update={"base_url": model.base_url, "concurrency": concurrency})

@@ -26,6 +26,12 @@ class Model(BaseModel):
     vision: bool | None = None
     listed_price: Price | None = None
     """The price in the server's list of models."""
+    base_model: str | None = None
+    """The model that an Azure deployment serves, under whose name its price is found."""
+    concurrency: int | None = None
+    """How many calls the server or the plan allows at once, if it says so and the user has not set a limit."""
+    ollama: bool = False
+    """True if the server is Ollama, whatever the provider's name."""
 
     @property
     def id(self) -> str:

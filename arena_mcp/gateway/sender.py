@@ -16,14 +16,15 @@ from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway.budget import Allowance, Meter
 from arena_mcp.gateway.conversation.messages import size
 from arena_mcp.gateway.conversation.provider_state import ProviderState
-from arena_mcp.gateway.conversation.window import TOKENS_PER_CHARACTER, Window
+from arena_mcp.gateway.conversation.window import Window
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.live import LiveText
 from arena_mcp.gateway.model import Json, Model, Reply
 from arena_mcp.gateway.providers.advice import advise, fix
+from arena_mcp.gateway.providers.ollama import TruncationCheck
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.slots import FairQueue, SlotHolder, Slots
-from arena_mcp.gateway.upstreams.http import Server
+from arena_mcp.gateway.upstreams.http import Server, is_local
 from arena_mcp.gateway.upstreams.quirks import ServerQuirks
 from arena_mcp.gateway.upstreams.silence import Silence
 from arena_mcp.gateway.upstreams.stream_parser import StreamParser
@@ -31,7 +32,6 @@ from arena_mcp.settings import Provider
 
 # Without this limit, a small model that never stops could hold the only slot for many minutes.
 EMBEDDED_REPLY_TOKENS = 1024
-OLLAMA_WINDOWS = (2048, 4096)
 NOTICEABLE_SECONDS = 0.05
 WAITS = {"slot": "a free slot on the model server", "rate_limit": "a rate limit to reset", "retry": "a retry"}
 
@@ -79,8 +79,11 @@ class RequestSender:
     def __post_init__(self) -> None:
         self.window = Window(self.model.window)
         self.slot_holder = SlotHolder(
-            f"{self.provider.name} {self.model.base_url or ''}".strip(), self.provider.concurrency
+            f"{self.provider.name} {self.model.base_url or ''}".strip(),
+            self.provider.concurrency,
+            local=is_local(self.model.base_url or ""),
         )
+        self.truncation = TruncationCheck(self.model)
         self.prompted = self.model.tools == "prompted" and not self.limits.strict
         self.provider_state = ProviderState()
         self.silence = Silence()
@@ -99,10 +102,11 @@ class RequestSender:
                     await held.enter_async_context(self.shared.slots.hold(self.slot_holder.key, self.slot_holder.limit))
                 await held.enter_async_context(self.meter.reserve_cost(allowance))
                 target = await self._find_target()
+                await self.truncation.require_fit(target.server, attempt.request, self.window.estimate(characters))
             attempt.sent = attempt.quirks.apply(self._body(attempt.request, allowance))
             await self._stream(target, attempt, allowance, characters)
         usage = attempt.reply.usage
-        if not usage.estimated and not self._was_cut(characters, usage.prompt):
+        if not usage.estimated and not self.truncation.was_truncated(characters, usage, self._warn_of_truncation):
             self.window.calibrate(characters, usage.prompt)
         # The server or the context window may impose a lower limit, which does not mean that the budget is spent.
         if (
@@ -185,6 +189,8 @@ class RequestSender:
                 # A parallel call's refund may already have moved the clock back to before this call started.
                 self.clock.refund(max(0.0, self.clock.seconds - worked))
             raise
+        else:
+            self.clock.refund(self.slot_holder.record_reading(self.silence.before_reply, parser.reply.usage))
         finally:
             live.close()
             attempt.reply, attempt.seconds = parser.reply, time.monotonic() - began
@@ -197,16 +203,6 @@ class RequestSender:
             if attempt.metered:
                 self.meter.record(allowance, attempt.reply.usage, counts=counts)
 
-    def _was_cut(self, characters: int, reported: int) -> bool:
-        """Ollama truncates prompts silently. The only sign is a token count far below what was sent."""
-        sent = characters * TOKENS_PER_CHARACTER
-        at_the_limit = any(0 <= window - reported <= 8 for window in OLLAMA_WINDOWS) and sent > reported * 1.1
-        far_below = self.provider.name == "ollama" and sent > max(OLLAMA_WINDOWS[-1], reported * 2)
-        if (at_the_limit or far_below) and self.first_time("cut prompt"):
-            remedy = fix(Cause.OVERFLOW, self.provider.model_copy(update={"name": "ollama"}))
-            seen = f"The server read only {reported:,} tokens of a prompt of about {sent:,.0f}"
-            self.notice(
-                f"{seen}: Ollama truncates prompts to its context window, which is 4,096 by default. {remedy}",
-                warning=True,
-            )
-        return at_the_limit or far_below
+    def _warn_of_truncation(self, what: str) -> None:
+        remedy = fix(Cause.OVERFLOW, self.provider.model_copy(update={"name": "ollama"}))
+        self.notice(f"{what} {remedy}", warning=True)

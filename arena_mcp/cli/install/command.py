@@ -17,7 +17,7 @@ from arena_mcp.cli.install.clients import CLIENTS, Entry, McpClient
 from arena_mcp.cli.terminal import Exit, err, plain, print_document, show, show_error
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.home import find_home
-from arena_mcp.settings import Provider, Settings
+from arena_mcp.settings import VENDOR_NAMES, Provider, Settings
 
 _ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -140,4 +140,5 @@ def _only_in_shell() -> list[str]:
         for name in Provider.model_fields
         if getattr(provider, name) != getattr(there.providers[provider.name], name)
     ]
+    differing += [name for name in VENDOR_NAMES.values() if here.sources.get(name) == "environment"]
     return [name for name in differing if name and name in os.environ]

@@ -18,6 +18,7 @@ _START = {
 _GET_MODEL = {
     "lmstudio": "Download it with `lms get {model}` and load it with `lms load`, or set {MODEL} to an available model.",
     "ollama": "Download it with `ollama pull {model}`, or set {MODEL} to an available model.",
+    "azure": "Set {MODEL}, or the `model` argument, to the name of one of your deployments.",
     ANY: "Set {MODEL}, or the `model` argument, to a model that the server has.",
 }
 _WIDEN = {
@@ -46,6 +47,10 @@ ADVICE: dict[Cause, tuple[str, dict[str, str]]] = {
     Cause.SERVER_ERROR: ("{server} failed", {ANY: "Look at the server's log or status page, then try again."}),
     Cause.CONTEXT_FULL: ("{server} ran out of shared context", _WIDEN),
     Cause.RATE_LIMIT: ("{server} is rate limiting requests", {ANY: "Try again later, or lower {CONCURRENCY}."}),
+    Cause.OVER_QUOTA: (
+        "The request is larger than the account's rate limit at {provider} allows, so waiting would not help",
+        {ANY: "Upgrade the plan, choose another model, or set {CONTEXT_WINDOW} below the limit to shorten prompts."},
+    ),
     Cause.OVERFLOW: ("The conversation does not fit the context window of {model}, even after compaction", _WIDEN),
     Cause.EMPTY_STREAM: ("{server} sent an empty answer, as some servers do when a prompt does not fit", _WIDEN),
     Cause.BAD_KEY: ("{server} refused the key", {ANY: "Set {API_KEY} to a valid key."}),
@@ -77,6 +82,6 @@ def fix(cause: Cause, provider: Provider, model: str = "") -> str:
 
 
 def _fill(template: str, provider: Provider, model: str) -> str:
-    variables = {f.upper(): provider.variable(f) for f in ("base_url", "model", "api_key", "concurrency", "tools")}
+    variables = {field.upper(): provider.variable(field) for field in Provider.model_fields}
     server = f"The {provider.name} server" + (f" at {provider.base_url}" if provider.base_url else "")
     return template.format(server=server, provider=provider.name, model=model or "MODEL", **variables)

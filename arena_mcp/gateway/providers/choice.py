@@ -1,14 +1,16 @@
 """Resolves the model that a user named, or the default, to one model on one server."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from arena_mcp.domain.errors import ArenaError, did_you_mean
 from arena_mcp.domain.results import Problem
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Model, split_model
+from arena_mcp.gateway.providers.addresses import with_api_root
 from arena_mcp.gateway.providers.advice import advise, fix
 from arena_mcp.gateway.providers.discovery import HOSTED, ServerInfo, inspect_server
+from arena_mcp.gateway.providers.ollama import LOAD_SECONDS, load_model
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.upstreams.http import Server, Upstream, api_roots, holds_credentials
 from arena_mcp.settings import Provider, Settings
@@ -32,20 +34,23 @@ class ModelResolver:
         named, name = split_model(wanted or "", self.settings.providers)
         if not (named := named or self.settings.provider):
             return await self._first_that_answers(name)
-        provider = self.settings.providers[named]
+        provider = with_api_root(self.settings.providers[named])
         return self.embedded(name) if named == "embedded" else await self.pick(provider, await self.ask(provider), name)
 
     def server(self, provider: Provider) -> Server:
         url = api_roots(provider.base_url or "")[0]
-        return self.upstream.server(
+        server = self.upstream.server(
             url, provider.api_key, self.settings.environ, anthropic=provider.name == "anthropic"
         )
+        if provider.name == "azure" and (bearer := server.headers.get("authorization")):
+            return replace(server, headers={**server.headers, "api-key": bearer.removeprefix("Bearer ")})
+        return server
 
     async def ask(self, provider: Provider) -> ServerInfo:
         if not provider.base_url:
-            example = "such as http://localhost:8080/v1"
+            example = "https://NAME.openai.azure.com" if provider.name == "azure" else "http://localhost:8080/v1"
             raise ProviderUnusable(
-                f"{provider.name} has no address.", f"Set {provider.variable('base_url')}, {example}."
+                f"{provider.name} has no address.", f"Set {provider.variable('base_url')}, such as {example}."
             )
         if holds_credentials(provider.base_url):
             problem = (
@@ -76,7 +81,10 @@ class ModelResolver:
                 problem, f"Set {provider.variable('model')}, or correct {provider.variable('base_url')}."
             )
         if not name and not names:
-            raise ProviderUnusable(f"{provider.name} has no chat model.", fix(Cause.NO_MODEL, provider), reachable=True)
+            problem = (
+                f"{provider.name} has no chat model." if found.complete else f"No {provider.name} model is chosen."
+            )
+            raise ProviderUnusable(problem, fix(Cause.NO_MODEL, provider), reachable=True)
         if not name and provider.name in HOSTED and len(names) > 1:
             raise ProviderUnusable(
                 f"No {provider.name} model is chosen.{has}", fix(Cause.NO_MODEL, provider), reachable=True
@@ -84,7 +92,16 @@ class ModelResolver:
         if not (served := found.find(name or names[0])):
             problem = f'{provider.name} has no model "{name}".{did_you_mean(name, names[:2000])}{has}'
             raise ProviderUnusable(problem, fix(Cause.NO_MODEL, provider, name), reachable=True)
-        return await found.describe(provider, served)
+        model = await found.describe(provider, served)
+        limit_is_set = provider.variable("concurrency") in self.settings.sources
+        return model.model_copy(update={"concurrency": None}) if limit_is_set else model
+
+    async def load(self, model: Model, seconds: float = LOAD_SECONDS) -> Model:
+        """Loads an Ollama model to learn its window. The user's setting can make the window smaller, but not larger."""
+        provider = self.settings.providers[model.provider]
+        loaded = await load_model(self.server(provider), model, seconds)
+        window = min(filter(None, (loaded.window, provider.context_window)), default=None)
+        return loaded.model_copy(update={"window": window})
 
     def embedded(self, name: str = "") -> Model:
         from arena_mcp.gateway.embedded import DEFAULT_MODEL, locate_model

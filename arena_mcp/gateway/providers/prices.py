@@ -11,7 +11,7 @@ from arena_mcp.settings import Price, Settings
 PriceFunction = Callable[[Usage], float]
 
 # Provider ids in genai-prices. Any other remote server is looked up by its URL.
-CATALOGUED = {"openai": "openai", "anthropic": "anthropic", "openrouter": "openrouter"}
+CATALOGUED = {name: name for name in ("openai", "anthropic", "openrouter", "azure")} | {"gemini": "google"}
 
 
 async def find_price_function(model: Model, settings: Settings) -> PriceFunction | None:
@@ -46,7 +46,9 @@ def _catalogued(model: Model) -> PriceFunction | None:
         )
         if model.provider in CATALOGUED:
             return float(
-                genai_prices.calc_price(tokens, model.name, provider_id=CATALOGUED[model.provider]).total_price
+                genai_prices.calc_price(
+                    tokens, model.base_model or model.name, provider_id=CATALOGUED[model.provider]
+                ).total_price
             )
         return float(genai_prices.calc_price(tokens, model.name, provider_api_url=model.base_url).total_price)
 

@@ -16,6 +16,8 @@ class Silence:
     """
 
     def __init__(self) -> None:
+        self.before_reply = 0.0
+        """How long the latest call waited for its first byte."""
         self._calls = 0
         self._accumulated = self._longest_ended = 0.0
         self._since = time.monotonic()
@@ -30,6 +32,7 @@ class Silence:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
+        self.before_reply = 0.0
         self._shift(1)
         try:
             yield
@@ -37,6 +40,7 @@ class Silence:
             self._shift(-1)
 
     def record_data(self) -> None:
+        self.before_reply = self.before_reply or time.monotonic() - self._since
         self._longest_ended = max(self._longest_ended, self.seconds)
         self.reset()
 

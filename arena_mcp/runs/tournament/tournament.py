@@ -102,6 +102,6 @@ async def _lanes_at_once(run: Run[StartTournament]) -> int:
     """The lanes to keep under way: enough to fill the workers and model servers, but not to shut other runs out."""
     if run.request.max_total_cost_usd:
         return 0  # when the money runs out, all that the lanes under way have spent is wasted
-    providers = {model.provider for model in (await run.models()).values()}
-    slots = sum(run.settings.providers[name].concurrency for name in providers)
+    reported = {model.provider: model.concurrency for model in (await run.models()).values()}
+    slots = sum(limit or run.settings.providers[name].concurrency for name, limit in reported.items())
     return 2 * min(run.settings.lanes, slots or run.settings.lanes)

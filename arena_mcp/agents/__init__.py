@@ -1,8 +1,22 @@
 """The agents, and the `Task` that each one gets: a briefing, four tools and a metered model."""
 
+from arena_mcp.agents.acp.install import prune
 from arena_mcp.agents.briefing import Briefing, brief
-from arena_mcp.agents.registry import list_agents, load_agent
+from arena_mcp.agents.registry import check_agent, install_agent, is_packaged, list_agents, load_agent
 from arena_mcp.agents.task import Agent, Task, attempt
 from arena_mcp.agents.toolbox import Toolbox
 
-__all__ = ["Agent", "Briefing", "Task", "Toolbox", "attempt", "brief", "list_agents", "load_agent"]
+__all__ = [
+    "Agent",
+    "Briefing",
+    "Task",
+    "Toolbox",
+    "attempt",
+    "brief",
+    "check_agent",
+    "install_agent",
+    "is_packaged",
+    "list_agents",
+    "load_agent",
+    "prune",
+]

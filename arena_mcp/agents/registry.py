@@ -1,14 +1,20 @@
-"""Finds and loads agents: the built-in ones, those in `config.toml`, and those from installed packages."""
+"""Finds and loads agents: the built-in ones, those that Arena installs, and those from `config.toml` or plugins."""
 
 import asyncio
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 
+from arena_mcp.agents.acp.install import check_requirements, install
+from arena_mcp.agents.acp.node import find_node
+from arena_mcp.agents.acp.packages import PACKAGES, Package
 from arena_mcp.agents.controls import Noop, Oracle
 from arena_mcp.agents.task import Agent
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.events import Emit
 from arena_mcp.domain.results import AgentCheck
+from arena_mcp.sandbox.leases import Lease
 from arena_mcp.settings import AgentConfig, Settings
 
 ENTRY_POINTS = "arena_mcp.agents"
@@ -34,20 +40,53 @@ def list_agents(settings: Settings) -> list[AgentCheck]:
     for name, config in configs.items():
         problem = _problem(name, config, settings)
         checks.append(AgentCheck(name=name, description=problem or _describe(config), available=not problem))
+    for package in _packages(settings).values():
+        description = f"{package.description} Arena installs it on first use (about {package.megabytes} MB)."
+        checks.append(AgentCheck(name=package.name, description=description))
     controls = (AgentCheck(name=name, description=text, uses_model=False) for name, text in CONTROLS.items())
     return checks + [control for control in controls if control.name not in configs]
 
 
-async def load_agent(name: str, settings: Settings, challenge: Challenge) -> Agent:
+async def check_agent(agent: AgentCheck, settings: Settings) -> AgentCheck:
+    """A listed agent, marked as unavailable if this machine lacks the Node or npm that it needs."""
+    if package := _packages(settings).get(agent.name):
+        try:
+            await check_requirements(package, settings)
+        except ArenaError as error:
+            return agent.model_copy(update={"description": str(error), "available": False})
+    return agent
+
+
+def is_packaged(name: str, settings: Settings) -> bool:
+    """Whether Arena installs this agent itself."""
+    return name in _packages(settings)
+
+
+async def install_agent(name: str, settings: Settings, emit: Emit) -> None:
+    if package := _packages(settings).get(name):
+        (await install(package, settings, emit)).release()
+
+
+async def load_agent(name: str, settings: Settings, challenge: Challenge, emit: Emit = lambda *_, **__: None) -> Agent:
+    """`emit` receives the progress of an installation, if the agent needs one."""
     if name in CONTROLS and name not in settings.agents:
         return Oracle(challenge) if name == "oracle" else Noop()
+    if package := _packages(settings).get(name):
+        installed, node = await install(package, settings, emit), await find_node(package, settings)
+        return await asyncio.to_thread(_load_packaged, package, installed, node)
     return await asyncio.to_thread(_load, name, settings)
+
+
+def _load_packaged(package: Package, installed: Lease, node: Path) -> Agent:
+    from arena_mcp.agents.acp.packaged_agent import PackagedAgent
+
+    return PackagedAgent.create(package, installed, node)
 
 
 def _load(name: str, settings: Settings) -> Agent:
     configs = _configs(settings)
     if name not in configs:
-        known = [*configs, *CONTROLS]
+        known = [*configs, *_packages(settings), *CONTROLS]
         raise unknown("agent", name, known, f"Choose from {', '.join(known)}, or declare it in config.toml.")
     config = configs[name]
     if problem := _problem(name, config, settings):
@@ -72,6 +111,12 @@ def _load(name: str, settings: Settings) -> Agent:
 
 def _configs(settings: Settings) -> dict[str, AgentConfig]:
     return BUILT_IN | _installed() | settings.agents
+
+
+def _packages(settings: Settings) -> dict[str, Package]:
+    """The user's own agent of the same name takes precedence."""
+    configs = _configs(settings)
+    return {name: package for name, package in PACKAGES.items() if name not in configs}
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from arena_mcp import sandbox
+from arena_mcp import agents, sandbox
 from arena_mcp.catalog import Catalog
 from arena_mcp.domain.results import Deleted
 from arena_mcp.domain.text import count
@@ -55,9 +55,12 @@ async def delete_orphans(store: Store, settings: Settings) -> None:
 
 async def prune(settings: Settings, *, everything: bool) -> Deleted:
     freed = await sandbox.prune(settings, everything=everything)
+    uninstalled = await agents.prune(settings.home, everything=everything)
+    erased = ["Snapshots and forks that no run is using."] * bool(freed)
+    erased += ["Installations of outside agents that no run is using."] * bool(uninstalled)
     return Deleted(
-        summary=f"Freed {freed / 1e6:,.1f} MB.",
-        erased=["Snapshots and forks that no run is using."] if freed else [],
+        summary=f"Freed {(freed + uninstalled) / 1e6:,.1f} MB.",
+        erased=erased,
         remains=["Runs and their logs (`arena delete`), collections, and the embedded model."],
     )
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from arena_mcp.agents import list_agents
+from arena_mcp.agents import check_agent, is_packaged, list_agents
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.results import Problem, SandboxCheck, Setup
 from arena_mcp.domain.text import count
@@ -16,12 +16,13 @@ async def check_setup(settings: Settings, gateway: Gateway) -> Setup:
     (providers, problems), (sandbox, sandbox_problems), programs = await asyncio.gather(
         gateway.check(settings), _check_sandbox(settings), toolchains(settings)
     )
-    agents = list_agents(settings)
+    agents = [await check_agent(agent, settings) for agent in list_agents(settings)]
     problems += sandbox_problems
     problems += [
         Problem(problem=f"The agent {agent.name} cannot start.", fix=agent.description)
         for agent in agents
-        if not agent.available
+        # Only a run that names a packaged agent needs it.
+        if not agent.available and not is_packaged(agent.name, settings)
     ]
     if programs.get("git", "") is None:
         problems.append(Problem(problem="git is not installed.", fix="Install git and put it on PATH."))

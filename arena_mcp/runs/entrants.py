@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import ValidationError
 
-from arena_mcp.agents import list_agents
+from arena_mcp.agents import check_agent, list_agents
 from arena_mcp.domain.errors import ArenaError, explain, unknown
 from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.requests import Choice, Limits, Request
@@ -34,8 +34,8 @@ async def resolve_entrants(
     for entrant in written:
         configured, _, own_model = entrant.partition("@")
         name, options = _split_options(configured.strip().lower(), agents)
-        if not agents[name].available:
-            raise ArenaError(agents[name].description)
+        if not (checked := await check_agent(agents[name], settings)).available:
+            raise ArenaError(checked.description)
         effort = options.effort or settings.agents.get(name, AgentConfig()).effort or limits.effort
         requested.append((agents[name], own_model.strip() or model, effort))
     names = list(dict.fromkeys(wanted for agent, wanted, _ in requested if agent.uses_model))

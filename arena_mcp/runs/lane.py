@@ -15,6 +15,7 @@ from arena_mcp.domain.results import LaneStatus
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.gateway import ModelClient
 from arena_mcp.judge import ExpectedTests, judge
+from arena_mcp.runs import notes
 from arena_mcp.runs.preparation import PreparedChallenge
 from arena_mcp.runs.run import R, Run
 from arena_mcp.sandbox import Snapshot, Workspace
@@ -80,7 +81,7 @@ class Lane(Generic[R]):
 
 
 async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = judge) -> Judgement:
-    agent = await agents.load_agent(lane.status.agent, lane.run.settings, prepared.challenge)
+    agent = await _load_agent(lane, prepared)
     async with lane.model_client() as client, prepared.snapshot.fork() as workspace:
         task = await _make_task(lane, prepared, workspace, client)
         ending = await lane.on_the_clock(agents.attempt(agent, task), client)
@@ -91,6 +92,14 @@ async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = 
     if ending and not ending.blame.judge:
         return unjudged_verdict(ending)
     return await _judge_patch(lane, prepared, patch, ending, judge)
+
+
+async def _load_agent(lane: Lane[Any], prepared: PreparedChallenge) -> agents.Agent:
+    name, settings = lane.status.agent, lane.run.settings
+    # A failed installation can take minutes, so the run's lanes do not each repeat it.
+    if agents.is_packaged(name, settings) and (cause := await lane.run.find_note(notes.install_failure(name))):
+        raise LaneFailure(Failure.AGENT_UNAVAILABLE, cause)
+    return await agents.load_agent(name, settings, prepared.challenge, lane.emit)
 
 
 async def _make_task(

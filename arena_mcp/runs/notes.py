@@ -54,6 +54,10 @@ def expected_tests(name: str) -> Note[ExpectedTests]:
     return Note(f"exam:{name}", ExpectedTests)
 
 
+def install_failure(agent: str) -> Note[str]:
+    return Note(f"install_failure:{agent}", str)
+
+
 @cache
 def _adapter(note_type: Any) -> TypeAdapter[Any]:
     return TypeAdapter(note_type)

@@ -1,10 +1,11 @@
-"""Making a challenge ready for lanes: copy it, set it up once, and learn which tests a patch must pass."""
+"""Getting ready for lanes: copy the challenge, set it up once, learn which tests must pass, and install the agents."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from arena_mcp.agents import install_agent
 from arena_mcp.catalog import Catalog, Source
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
@@ -36,6 +37,18 @@ async def prepare_challenge(
     expected = await calibrate(base, challenge, run.request.command_timeout_seconds, run.emit, must_fail=must_fail)
     await run.save_note(notes.expected_tests(name), expected)
     return PreparedChallenge(challenge, base, expected)
+
+
+async def install_agents(run: Run[Any]) -> dict[str, LaneFailure]:
+    """Install the agents that need it, before any lane starts. Returns the failures, which end only those lanes."""
+    failures = {}
+    for name in dict.fromkeys(lane.agent for lane in await run.lanes()):
+        try:
+            await install_agent(name, run.settings, run.emit)
+        except LaneFailure as failure:
+            failures[name] = failure
+            await run.save_note(notes.install_failure(name), str(failure))
+    return failures
 
 
 async def open_challenge(run: Run[Any], emit: Emit, name: str = "") -> PreparedChallenge:

@@ -79,6 +79,8 @@ class Job:
     """Files and folders of the host, beyond the toolchains."""
     bridge: Path | None = None
     """A unix socket to expose on a loopback port. Such a job also gets stdin and a separate stderr."""
+    listen_port: int | None = None
+    """A loopback port that it may listen on, even in a sandbox that otherwise allows none."""
 
     def __post_init__(self) -> None:
         # Backends separate their options with NUL, so one in a challenge's variable could add options of its own.

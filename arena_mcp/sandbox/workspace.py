@@ -91,10 +91,12 @@ class Workspace:
         env: Mapping[str, str] = {},
         bridge: Path,
         paths: Iterable[str | Path] = (),
+        listen_port: int | None = None,
     ) -> AsyncIterator[Spawned]:
         """Start a long-lived process that can read `paths` and can connect only to the unix socket `bridge`."""
         line = command if isinstance(command, str) else f"exec {shlex.join(command)}"
-        job = Job(line, self.root, self._env | dict(env), readable=[Path(path) for path in paths], bridge=bridge)
+        readable = [Path(path) for path in paths]
+        job = Job(line, self.root, self._env | dict(env), readable=readable, bridge=bridge, listen_port=listen_port)
         async with AsyncExitStack() as stack:
             try:
                 process = await stack.enter_async_context(self.sandbox.start(self._paths, job))

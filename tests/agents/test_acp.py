@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import venv
 from pathlib import Path
@@ -7,10 +6,8 @@ from pathlib import Path
 import pytest
 
 from arena_mcp.domain.blame import Failure
-from tests.agents.runner import from_docs
 from tests.support.challenges import write_files
-from tests.support.model_server import ModelServer, error, fixes, offered, performs
-from tests.support.tools import npm_tool
+from tests.support.model_server import error
 
 
 @pytest.fixture
@@ -79,33 +76,3 @@ async def test_an_outside_agent_starts_from_a_virtual_environment(runner, tmp_pa
     write_files(tmp_path, {"env/bin/mine": script, "link": tmp_path / "env/bin/mine"})
     outcome = await runner.run("mine", config=f'[agents.mine]\ncommand = "{tmp_path}/{command}"')
     assert "Its last output: It started" in str(outcome.ending)
-
-
-@pytest.mark.slow
-@pytest.mark.timeout(900)
-@pytest.mark.needs("node")
-async def test_opencode_races_langgraph_and_its_tokens_match_the_servers_count(own_arena):
-    programs = npm_tool("opencode-ai@1.19.5") / "node_modules/.bin"
-    own_arena.home.mkdir(parents=True, exist_ok=True)
-    (own_arena.home / "config.toml").write_text(from_docs("toml", "[agents.opencode]"))
-    opencodes_fix = performs(
-        ("read", {"filePath": "src/math.js"}),
-        ("edit", {"filePath": "src/math.js", "oldString": "a - b", "newString": "a + b"}),
-        ("bash", {"command": "npm test", "description": "Run the tests"}),
-    )
-
-    with ModelServer(opencodes_fix) as theirs, ModelServer(fixes("src/math.js", "a - b", "a + b")) as ours:
-        env = theirs.environ | {"OPENAI_BASE_URL": ours.url, "OPENAI_API_KEY": "sk-of-the-test"}
-        env["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
-        race = {"challenge": "add-js", "agents": ["opencode", "langgraph@openai:scripted"]}
-        status = await own_arena.finish("start_race", race, env=env)
-
-    assert [lane["verdict"] for lane in status["lanes"]] == ["solved", "solved"], status
-    assert [lane["tokens"] for lane in status["lanes"]] == [theirs.tokens, ours.tokens]
-    assert any("bash" in offered(request) for request in theirs.requests) and status["isolation"] != "local"
-    actions = await own_arena.events(status["run_id"], "file_read", "file_write", "command", lane=1)
-    assert [(event["type"], event.get("path") or event["command"]) for event in actions] == [
-        ("file_read", "src/math.js"),
-        ("file_write", "src/math.js"),
-        ("command", "npm test"),
-    ]

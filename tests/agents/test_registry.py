@@ -51,4 +51,4 @@ print(*(agent.name for agent in list_agents(Settings.load(os.environ, pathlib.Pa
 print({"langgraph", "langsmith", "deepagents", "acp", "langchain_openai", "openai", "bs4"} & sys.modules.keys())
 """
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
-    assert printed == "langgraph deepagents looper oracle noop\nset()\n"
+    assert printed == "langgraph deepagents looper claude-code codex opencode oracle noop\nset()\n"

@@ -1,7 +1,7 @@
 """One session with an outside agent: start it, send the briefing, grant its requests and log its actions."""
 
 import asyncio
-from contextlib import aclosing, closing
+from contextlib import AbstractAsyncContextManager, aclosing, closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,12 @@ from arena_mcp import __version__
 from arena_mcp.agents.acp.actions import Actions
 from arena_mcp.agents.acp.launch import launch
 from arena_mcp.agents.children import START_TIMEOUT_SECONDS, Stderr
+from arena_mcp.agents.schemas import Json
 from arena_mcp.agents.task import Task
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import one_line
+from arena_mcp.sandbox import Spawned
 from arena_mcp.settings import AgentConfig
 
 
@@ -38,7 +40,7 @@ class AcpAgent:
             return None
 
         async with (
-            launch(self.config, task) as child,
+            self._launch(task) as child,
             Connection(answer, child.stdin, child.stdout) as connection,
             aclosing(actions),
         ):
@@ -51,6 +53,9 @@ class AcpAgent:
                 if not task.model_client.metrics.model_calls:
                     raise self._failure(task, f"finished. {actions.first_message}{await stderr.summary()}")
 
+    def _launch(self, task: Task) -> AbstractAsyncContextManager[Spawned]:
+        return launch(self.config, task)
+
     async def _run_session(self, connection: Connection, task: Task) -> None:
         # Arena offers no file or terminal capabilities, because the agent runs in the sandbox with its own tools.
         protocol = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}}
@@ -58,19 +63,27 @@ class AcpAgent:
             async with asyncio.timeout(START_TIMEOUT_SECONDS):
                 client_info = {"clientInfo": {"name": "arena-mcp", "version": __version__}}
                 await connection.send_request("initialize", protocol | client_info)
-                session = await connection.send_request("session/new", {"cwd": task.workspace.root, "mcpServers": []})
+                session = await self._open_session(connection, {"cwd": task.workspace.root, "mcpServers": []}, task)
         task.emit(EventType.PHASE, "Working", phase="working")
         prompt = [{"type": "text", "text": text} for text in (self.config.prompt, task.briefing.text) if text]
         await connection.send_request("session/prompt", {"sessionId": session["sessionId"], "prompt": prompt})
+
+    async def _open_session(self, connection: Connection, request: Json, task: Task) -> Json:
+        session: Json = await connection.send_request("session/new", request)
+        return session
 
     def _failure(self, task: Task, what: str) -> LaneFailure:
         """An agent that never called the model is misconfigured, so the lane does not count as a loss."""
         if task.model_client.metrics.model_calls:
             return LaneFailure(Failure.AGENT_CRASHED, f"{self.name} {what}")
         return LaneFailure(
-            Failure.AGENT_UNAVAILABLE,
-            f"Before any model call, {self.name} {what.strip()} Check that [agents.{self.name}] in config.toml starts "
-            "it in ACP mode and points it at {gateway} with a placeholder key; a subscription login cannot be used.",
+            Failure.AGENT_UNAVAILABLE, f"Before any model call, {self.name} {what.strip()} {self._advice(task)}"
+        )
+
+    def _advice(self, task: Task) -> str:
+        return (
+            f"Check that [agents.{self.name}] in config.toml starts it in ACP mode and points it at {{gateway}} "
+            "with a placeholder key; a subscription login cannot be used."
         )
 
 

@@ -1,12 +1,14 @@
-"""Starts the program of an entry in `config.toml` inside the lane's sandbox."""
+"""Starts an outside agent's program inside the lane's sandbox."""
 
 import os
 import shlex
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from socket import create_server
 
+from arena_mcp.agents.acp.configs import DEFAULT_WINDOW
 from arena_mcp.agents.task import Task
 from arena_mcp.agents.task_model import gateway_socket
 from arena_mcp.domain.errors import ArenaError
@@ -16,8 +18,6 @@ from arena_mcp.sandbox.host.programs import user_home
 from arena_mcp.sandbox.host.view import installation, is_virtual_python, virtual_environment
 from arena_mcp.sandbox.workspace import Spawned
 from arena_mcp.settings import AgentConfig, Settings
-
-_DEFAULT_WINDOW = 128_000
 
 
 def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[str]]:
@@ -40,7 +40,7 @@ def locate_program(config: AgentConfig, settings: Settings) -> tuple[Path, list[
 
 
 @asynccontextmanager
-async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
+async def launch(config: AgentConfig, task: Task, also_readable: Iterable[Path] = ()) -> AsyncIterator[Spawned]:
     workspace, settings = task.workspace, task.settings
     program, arguments = locate_program(config, settings)
     folders = _paths(config, settings)
@@ -48,13 +48,16 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     packages = [folder for folder in program.parents if folder.name == "node_modules"][-1:]
     user = user_home(settings)
     installed = virtual_environment(program, user) or packages or installation(program, user)
-    readable = [path for path in (*installed, *folders) if path.exists()]
+    readable = [path for path in (*installed, *folders, *also_readable) if path.exists()]
     home = workspace.home
     values = {
         "{model}": task.model_client.model.name,
-        "{window}": str(task.model_client.window or _DEFAULT_WINDOW),
+        "{window}": str(task.model_client.window or DEFAULT_WINDOW),
         "{home}": home,
     }
+    listen_port = _free_port() if any("{port}" in argument for argument in arguments) else None
+    if listen_port:
+        values["{port}"] = str(listen_port)
 
     def substitute(text: str) -> str:
         for placeholder, value in values.items():
@@ -67,13 +70,18 @@ async def launch(config: AgentConfig, task: Task) -> AsyncIterator[Spawned]:
     command = f'mkdir -p "$HOME" && read -r _ && exec {shlex.join([str(program), *map(substitute, arguments)])}'
     async with (
         gateway_socket(task.model_client) as socket,
-        workspace.spawn(command, env=env, bridge=socket, paths=readable) as child,
+        workspace.spawn(command, env=env, bridge=socket, paths=readable, listen_port=listen_port) as child,
     ):
         values["{gateway}"] = child.gateway
         for name, content in config.files.items():
             await workspace.write(f"{home}/{name.removeprefix('~/')}", substitute(content).encode())
         child.stdin.write(b"\n")
         yield child
+
+
+def _free_port() -> int:
+    with create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
 
 
 def _paths(config: AgentConfig, settings: Settings) -> list[Path]:

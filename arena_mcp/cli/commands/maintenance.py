@@ -33,7 +33,9 @@ async def delete(
 
 
 async def prune(
-    everything: Annotated[bool, typer.Option("--everything", help="Delete all snapshots that are not in use.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--everything", help="Delete all snapshots and installed agents that are not in use.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Delete snapshots to free disk space. Runs and their reports are kept."""

@@ -15,7 +15,7 @@ from arena_mcp.runs import notes
 from arena_mcp.runs.entrants import destination, listed, names, resolve_entrants
 from arena_mcp.runs.kind import Kind, Plan
 from arena_mcp.runs.lane import Lane, run_lane
-from arena_mcp.runs.preparation import open_challenge, prepare_challenge
+from arena_mcp.runs.preparation import install_agents, open_challenge, prepare_challenge
 from arena_mcp.runs.race.verification import verify_race
 from arena_mcp.runs.run import Run, StoredRun
 from arena_mcp.sandbox import choose_sandbox
@@ -49,6 +49,7 @@ class Race(Kind[StartRace]):
         prepared = await prepare_challenge(
             run, lambda: _source(run.request, run.settings), fresh=run.request.fresh_snapshot
         )
+        await install_agents(run)
         await run.prepare_models()
         run.set_state("running", "The race is on.")
         await run.queue_lanes_and_wait()

@@ -17,7 +17,7 @@ from arena_mcp.gateway import Gateway
 from arena_mcp.runs.entrants import destination, listed, resolve_entrants
 from arena_mcp.runs.kind import Entrant, Kind, Plan
 from arena_mcp.runs.lane import Lane, run_lane
-from arena_mcp.runs.preparation import copy_challenge, open_challenge
+from arena_mcp.runs.preparation import copy_challenge, install_agents, open_challenge
 from arena_mcp.runs.run import Run, StoredRun
 from arena_mcp.runs.tournament.conclusion import conclude, in_words
 from arena_mcp.runs.tournament.scheduling import TournamentScheduler, challenge_groups
@@ -47,6 +47,9 @@ class Tournament(Kind[StartTournament]):
             for name in dict.fromkeys(lane.challenge or "" for lane in lanes):
                 with suppress(ArenaError):  # it is reported when its turn comes
                     await copy_challenge(run, partial(Catalog(run.settings).check, name), name)
+        failures = await install_agents(run)
+        if failures and sum(lane.agent not in failures for lane in lanes[: len(entrants)]) < 2:
+            raise next(iter(failures.values()))  # There would be nothing to compare.
         await run.prepare_models()
         run.set_state("running", "The tournament is on.")
         scheduler = TournamentScheduler(run, lanes, await _lanes_at_once(run))

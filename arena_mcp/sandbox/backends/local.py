@@ -71,7 +71,7 @@ class Local(Sandbox):
                 "argv": shell(command, job.cwd, self.settings, processes=self._process_limit()),
                 "env": {**env, FORK_VARIABLE: str(folder)},
                 "rights": await off_loop(rights),
-                "port": port,
+                "ports": list(filter(None, (port, job.listen_port))),
                 "lifeline": _lifeline(),
                 "listener": listener and listener.fileno(),
                 "bridge": str(job.bridge),

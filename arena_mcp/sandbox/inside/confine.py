@@ -11,7 +11,7 @@ _PR_SET_SECCOMP, _FILTER, _AF_UNIX, _CAPABILITY_V3 = 22, 2, 1, 0x20080522
 _LOAD, _JUMP_IF_EQUAL, _RETURN, _ALLOW, _EACCES = 0x20, 0x15, 0x06, 0x7FFF0000, 0x0005000D
 
 
-def confine(library: str, readable: list[str], writable: list[str], network: bool, port: int | None) -> None:
+def confine(library: str, readable: list[str], writable: list[str], network: bool, ports: list[int]) -> None:
     # Just the compiled module: the package around it takes many times longer to import.
     loader = ExtensionFileLoader("_nono_py", library)
     nono = loader.create_module(ModuleSpec("_nono_py", loader, origin=library))
@@ -23,7 +23,7 @@ def confine(library: str, readable: list[str], writable: list[str], network: boo
             (rights.allow_path if os.path.isdir(path) else rights.allow_file)(path, mode)
     if not network:
         rights.block_network()
-        if port:
+        for port in ports:
             rights.allow_localhost_port(port)
     if sys.platform == "linux":
         nono.apply_seccomp(rights)

@@ -97,7 +97,7 @@ def main() -> None:
             if spec["rights"]:
                 from confine import confine  # type: ignore[import-not-found]
 
-                confine(**spec["rights"], port=spec["port"])
+                confine(**spec["rights"], ports=spec["ports"])
             os.execve(spec["argv"][0], spec["argv"], spec["env"])
         except Exception as error:
             os.pwrite(spec_file, NOT_STARTED + str(error).encode(errors="replace"), os.fstat(spec_file).st_size)

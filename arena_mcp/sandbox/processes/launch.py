@@ -99,10 +99,12 @@ async def _writer(pipe: IO[bytes], pipes: AsyncExitStack) -> asyncio.StreamWrite
     return asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-async def run_on_host(argv: Sequence[str | Path], env: Mapping[str, str] = {}, timeout: float = 30) -> tuple[bool, str]:
+async def run_on_host(
+    argv: Sequence[str | Path], env: Mapping[str, str] = {}, timeout: float = 30, cwd: Path | str = "/"
+) -> tuple[bool, str]:
     """Whether one of the host's own programs succeeded, and what it printed."""
     try:
-        async with asyncio.timeout(timeout), launch(argv, env=env) as process:
+        async with asyncio.timeout(timeout), launch(argv, env=env, cwd=cwd) as process:
             output = await process.stdout.read()
             return await process.wait() == 0, output.decode(errors="replace").strip()
     except TimeoutError:

@@ -1,0 +1,67 @@
+"""The outside agents that Arena installs itself: what npm installs for each, and how it is started."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from arena_mcp.agents.acp import configs
+from arena_mcp.settings import AgentConfig
+
+
+@dataclass(frozen=True)
+class Package:
+    """Paths are relative to `node_modules`. A `*` stands for the platform's name."""
+
+    name: str
+    description: str
+    versions: Mapping[str, str]
+    """The npm packages to install, starting with the agent's own."""
+    oldest_node: int
+    megabytes: int
+    """Roughly its installed size, for showing progress."""
+    command: tuple[str, ...]
+    """The program and its arguments. A `.js` file is run by Node."""
+    binaries: tuple[str, ...]
+    """These come in optional dependencies, which npm skips without an error if it cannot download them."""
+    configure: Callable[[configs.LaneModel], AgentConfig]
+    install_script: str | None = None
+    on_path: str | None = None
+    """A folder of programs that it looks for on its PATH."""
+
+    @property
+    def version(self) -> str:
+        return next(iter(self.versions.values()))
+
+
+CLAUDE_CODE = Package(
+    name="claude-code",
+    description="Anthropic's Claude Code.",
+    versions={"@agentclientprotocol/claude-agent-acp": "0.101.0"},
+    oldest_node=22,
+    megabytes=420,
+    command=("@agentclientprotocol/claude-agent-acp/dist/index.js",),
+    binaries=("@anthropic-ai/claude-agent-sdk-*/claude",),
+    configure=configs.claude_code,
+)
+CODEX = Package(
+    name="codex",
+    description="OpenAI's Codex.",
+    versions={"@agentclientprotocol/codex-acp": "2.13.0", "@openai/codex": "0.172.0"},
+    oldest_node=20,
+    megabytes=470,
+    command=("@agentclientprotocol/codex-acp/dist/index.js",),
+    binaries=("@openai/codex-*/vendor/*/bin/codex",),
+    configure=configs.codex,
+)
+OPENCODE = Package(
+    name="opencode",
+    description="The open-source agent opencode.",
+    versions={"opencode-ai": "1.19.5", "@vscode/ripgrep": "1.18.0"},
+    oldest_node=18,
+    megabytes=430,
+    command=("opencode-ai/bin/opencode.exe", "acp", "--port", "{port}"),
+    binaries=("opencode-*-*/bin/opencode", "@vscode/ripgrep-*/bin/rg"),
+    configure=configs.opencode,
+    install_script="opencode-ai/postinstall.mjs",
+    on_path="@vscode/ripgrep-*/bin",
+)
+PACKAGES = {package.name: package for package in (CLAUDE_CODE, CODEX, OPENCODE)}

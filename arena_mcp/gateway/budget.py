@@ -4,7 +4,7 @@ import asyncio
 from bisect import bisect_right
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from arena_mcp.domain.blame import Failure, LaneFailure
@@ -40,10 +40,14 @@ class Allowance:
     failure_if_cut: LaneFailure | None = None
     """Set if a budget shortened the reply limit. A reply that reaches the limit has then used up the budget."""
     spent: float = 0.0
+    long_cache: bool = False
+    """The request asks for the cache that lasts longer and costs more."""
+    reasoning: int = 0
+    """Reasoning tokens that the reply limit does not cover."""
 
     @property
-    def worst_case(self) -> Usage:
-        return Usage(int(self.prompt * PROMPT_MARGIN), self.reply or 0)
+    def most_output(self) -> int:
+        return (self.reply or 0) + self.reasoning
 
 
 class Meter:
@@ -59,15 +63,20 @@ class Meter:
             run_budget if price_function else None,
         )
         self._in_progress: set[Allowance] = set()
+        self._reasoning_apart = 0
         self._call_finished = asyncio.Event()
 
+    @property
+    def has_budget(self) -> bool:
+        return bool(self._limits.max_tokens or self._limits.max_cost_usd or self._run_budget)
+
     @asynccontextmanager
-    async def admit(self, prompt: int, reply: int | None) -> AsyncIterator[Allowance]:
+    async def admit(self, prompt: int, reply: int | None, *, long_cache: bool = False) -> AsyncIterator[Allowance]:
         """A call that does not fit the budget waits for those in progress, which may use less than they reserved."""
-        if self._limits.max_tokens or self._limits.max_cost_usd or self._run_budget:
+        if self.has_budget:
             reply = reply or BUDGETED_REPLY_TOKENS
         while True:
-            allowance = self._allow(prompt, reply)
+            allowance = self._allow(Allowance(prompt, reply, long_cache=long_cache, reasoning=self._reasoning_apart))
             if not (allowance.failure_if_cut and self._in_progress):
                 break
             self._call_finished.clear()
@@ -98,11 +107,14 @@ class Meter:
         metrics = self.metrics
         allowance.spent = self.cost(usage)
         metrics.model_calls += counts
+        if usage.reasoning_apart:
+            self._reasoning_apart = max(self._reasoning_apart, usage.reasoning)
         if usage.estimated and not counts:
             return
         metrics.prompt_tokens += usage.prompt
         metrics.completion_tokens += usage.completion
         metrics.cached_tokens += usage.cached
+        metrics.cache_write_tokens += usage.cache_write
         metrics.reasoning_tokens += usage.reasoning
         metrics.tokens += usage.prompt + usage.completion
         metrics.tokens_estimated |= usage.estimated
@@ -111,6 +123,12 @@ class Meter:
 
     def cost(self, usage: Usage) -> float:
         return self._price_function(usage) if self._price_function else usage.cost or 0.0
+
+    def _worst_cost(self, allowance: Allowance) -> float:
+        """The cache may have expired, so the whole prompt may be written to it, which usually costs more."""
+        plain = Usage(int(allowance.prompt * PROMPT_MARGIN), allowance.most_output)
+        written = replace(plain, cache_write=plain.prompt, long_cache_write=plain.prompt * allowance.long_cache)
+        return max(self.cost(plain), self.cost(written))
 
     async def _reserve(self, run_budget: RunBudget, allowance: Allowance) -> float:
         """Other lanes keep spending while this one waits, so after a refusal it tries again with a shorter reply."""
@@ -125,33 +143,32 @@ class Meter:
             elif refusal:
                 raise refusal
             try:
-                await run_budget.reserve(reserved := self.cost(allowance.worst_case))
+                await run_budget.reserve(reserved := self._worst_cost(allowance))
             except LaneFailure as failure:
                 refusal = failure
             else:
                 return reserved
 
-    def _allow(self, prompt: int, reply: int | None) -> Allowance:
-        limits, used, allowance = self._limits, self.metrics, Allowance(prompt, reply)
+    def _allow(self, allowance: Allowance) -> Allowance:
+        limits, used = self._limits, self.metrics
         if used.model_calls + len(self._in_progress) >= limits.max_model_calls:
             _shorten(allowance, 0, count(limits.max_model_calls, "model call"), "max_model_calls")
             return allowance
         if limits.max_tokens:
-            left = limits.max_tokens - used.tokens - sum(a.prompt + (a.reply or 0) for a in self._in_progress) - prompt
+            reserved = sum(a.prompt + a.most_output for a in self._in_progress)
+            left = limits.max_tokens - used.tokens - reserved - allowance.prompt - allowance.reasoning
             _shorten(allowance, left, count(limits.max_tokens, "token"), "max_tokens")
         if limits.max_cost_usd and self._price_function:
-            usd = limits.max_cost_usd - (used.cost_usd or 0) - sum(self.cost(a.worst_case) for a in self._in_progress)
+            usd = limits.max_cost_usd - (used.cost_usd or 0) - sum(self._worst_cost(a) for a in self._in_progress)
             _shorten(allowance, self._affordable(allowance, usd), f"${limits.max_cost_usd:g}", "max_cost_usd")
         return allowance
 
     def _affordable(self, allowance: Allowance, usd: float) -> int:
         """The longest reply that `usd` pays for, or 0 if that is too short to be useful."""
-        worst_case = allowance.worst_case
-        if self.cost(worst_case) <= usd:
-            return worst_case.completion
-        length = (
-            bisect_right(range(worst_case.completion), usd, key=lambda n: self.cost(Usage(worst_case.prompt, n))) - 1
-        )
+        if self._worst_cost(allowance) <= usd:
+            return allowance.reply or 0
+        lengths = range(allowance.reply or 0)
+        length = bisect_right(lengths, usd, key=lambda n: self._worst_cost(replace(allowance, reply=n))) - 1
         return length if length >= SHORTEST_REPLY_TOKENS else 0
 
 

@@ -3,23 +3,30 @@
 import asyncio
 import secrets
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.event_data import CallUsage, Metrics, ReplyData, ToolCall
 from arena_mcp.domain.events import EventType
 from arena_mcp.gateway.conversation.messages import check_progress, has_images, normalise, size, tool_call
 from arena_mcp.gateway.errors import Cause, ProviderError
-from arena_mcp.gateway.model import Call, Json, Reply, Usage
+from arena_mcp.gateway.model import Call, Json, NativeRequest, Reply, TurnState, Usage
 from arena_mcp.gateway.recovery import Recovery
-from arena_mcp.gateway.redaction import redact, redact_last
+from arena_mcp.gateway.redaction import redact, redact_json, redact_last
 from arena_mcp.gateway.repairs.text_calls import split_reasoning
 from arena_mcp.gateway.repairs.tool_calls import ToolCallRepairer, offered_tools
-from arena_mcp.gateway.sender import CallAttempt, RequestSender
+from arena_mcp.gateway.sender import PROBE_TOKENS, CallAttempt, RequestSender
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
-# Agents ask for a token or two to check that the model is available. An empty reply to that is not an error.
-PROBE_TOKENS = 32
+
+@dataclass(frozen=True)
+class Answer:
+    completion: Json
+    """The repaired reply, as an OpenAI chat completion."""
+    native: Json | None = None
+    """The provider's own reply, if the request was forwarded."""
+    repaired: bool = False
+    """The text or the calls in `native` are not those in `completion`."""
 
 
 class ModelClient:
@@ -30,7 +37,7 @@ class ModelClient:
         """The failure that ends the lane. It stays set even if the agent catches the exception."""
         self.ended = asyncio.Event()
         self._sender = sender
-        self._calls: set[asyncio.Task[Json]] = set()
+        self._calls: set[asyncio.Task[Answer]] = set()
         self._closed = False
 
     @property
@@ -43,10 +50,21 @@ class ModelClient:
 
     async def complete(self, request: Json, *, accept_empty: bool = False) -> Json:
         """Returns a complete, repaired OpenAI chat completion. With `accept_empty`, an empty reply is not retried."""
+        return (await self._run(request, None, accept_empty)).completion
+
+    async def forward(self, native: NativeRequest, request: Json) -> Answer:
+        """Sends `native` if the provider has the same API. Otherwise sends `request`, which is its translation."""
+        return await self._run(request, native, accept_empty=False)
+
+    def notice(self, message: str) -> None:
+        """Logs a message about the lane's calls, once."""
+        self._sender.notice(message)
+
+    async def _run(self, request: Json, native: NativeRequest | None, accept_empty: bool) -> Answer:
         if self.fault or self._closed:
             raise self.fault or LaneFailure(Failure.CANCELLED, "The lane has ended.")
         # The call runs as a separate task, so that `aclose` can cancel it if the agent abandons it.
-        call = asyncio.create_task(self._answer(normalise(request), accept_empty))
+        call = asyncio.create_task(self._answer(normalise(request), native, accept_empty))
         self._calls.add(call)
         call.add_done_callback(self._calls.discard)
         try:
@@ -76,7 +94,7 @@ class ModelClient:
         await asyncio.gather(*self._calls, return_exceptions=True)
         self._sender.shared.queue.leave(self._sender.slot_holder)
 
-    async def _answer(self, request: Json, accept_empty: bool) -> Json:
+    async def _answer(self, request: Json, native: NativeRequest | None, accept_empty: bool) -> Answer:
         sender = self._sender
         check_progress(request["messages"])
         if self.model.vision is False and has_images(request):
@@ -86,13 +104,15 @@ class ModelClient:
                 f"{self.model.name} does not support tool calls, and `strict` disables prompted tools.", warning=True
             )
         accept_empty |= "tools" not in request and request.get("max_tokens", PROBE_TOKENS + 1) <= PROBE_TOKENS
-        recovery = Recovery(sender, request)
+        recovery, said = Recovery(sender, request, native), ""
         while True:
             attempt = recovery.next_attempt()
             try:
                 await sender.send(attempt)
-                recovery.succeeded()
-                reply = self._repair(attempt, request, accept_empty)
+                recovery.succeeded(attempt)
+                received = attempt.reply
+                paused = received.finish == "pause" and not received.calls
+                reply = self._repair(attempt, request, accept_empty or paused)
             except ProviderError as error:
                 self._discard(attempt)
                 await recovery.recover(error, attempt)
@@ -101,22 +121,38 @@ class ModelClient:
                 raise
             else:
                 self._record(reply, attempt)
-                return self._completion(reply)
+                # A repair that reads calls from the text, or removes a key from it, makes the provider's text wrong.
+                same_text = reply.text == received.text
+                if paused and not attempt.forwarded:
+                    recovery.resume(reply, _state(attempt, reply, same_text))
+                    said += reply.text
+                    continue
+                reply = replace(reply, text=said + reply.text)
+                sender.provider_state.add(reply, _state(attempt, reply, same_text), attempt.conversation)
+                repaired = not same_text or _differ(reply.calls, received.calls)
+                return Answer(self._completion(reply), self._native_reply(attempt), repaired)
 
     def _repair(self, attempt: CallAttempt, request: Json, accept_empty: bool) -> Reply:
         sender, tools = self._sender, offered_tools(request)
         thought, text = split_reasoning(attempt.reply.text, tools)
         reply = attempt.reply = replace(attempt.reply, text=text, reasoning=attempt.reply.reasoning + thought)
-        if accept_empty and not reply.calls and not text.strip():
+        if accept_empty and not reply.calls and (reply.finish == "pause" or not text.strip()):
             return self._redacted(replace(reply, finish=reply.finish or "stop"))
         if "tools" in request and "tools" not in attempt.request:
             reply = _from_prompted(reply, request)
         repairer = ToolCallRepairer(tools, sender.limits.strict)
         reply = self._redacted(repairer.repair(reply))
-        sender.provider_state.add(reply)
+        sender.provider_state.name_calls(reply)
         for kind, message in repairer.repairs:
             sender.record_repair(kind, message)
         return reply
+
+    def _native_reply(self, attempt: CallAttempt) -> Json | None:
+        """Thinking that follows a correction is signed for messages that the agent will not send back."""
+        if not attempt.forwarded or (attempt.api == "messages" and attempt.conversation.added):
+            return None
+        native: Json = redact_json(attempt.reply.native, self._sender.secrets)
+        return native
 
     def _redacted(self, reply: Reply) -> Reply:
         keys = self._sender.secrets
@@ -148,6 +184,8 @@ class ModelClient:
         message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
         if reply.reasoning:
             message["reasoning_content"] = reply.reasoning
+        if reply.items and not reply.native:
+            message["reasoning_details"] = redact_json(reply.items, self._sender.secrets)
         if reply.calls:
             message["tool_calls"] = [tool_call(call.id, call.name, call.arguments) for call in reply.calls]
         return {
@@ -158,6 +196,18 @@ class ModelClient:
             "choices": [{"index": 0, "message": message, "finish_reason": reply.finish}],
             "usage": reply.usage.as_openai(),
         }
+
+
+def _state(attempt: CallAttempt, reply: Reply, same_text: bool) -> TurnState:
+    tokens = reply.usage.reasoning if reply.items else 0
+    return TurnState(attempt.api, reply.items, reply.text if same_text else None, reply.reasoning, tokens)
+
+
+def _differ(calls: list[Call], others: list[Call]) -> bool:
+    def read(call: Call) -> tuple[str, str, object]:
+        return call.id, call.name, parse(call.arguments or "{}") if isinstance(call.arguments, str) else None
+
+    return list(map(read, calls)) != list(map(read, others))
 
 
 def _from_prompted(reply: Reply, request: Json) -> Reply:
@@ -177,6 +227,7 @@ def _logged(usage: Usage, cost: float | None) -> CallUsage:
         prompt_tokens=usage.prompt,
         completion_tokens=usage.completion,
         cached_tokens=usage.cached,
+        cache_write_tokens=usage.cache_write,
         reasoning_tokens=usage.reasoning,
         estimated=usage.estimated,
         cost_usd=cost,

@@ -37,6 +37,10 @@ class Model(BaseModel):
     def id(self) -> str:
         return f"{self.provider}:{self.name}"
 
+    @property
+    def is_claude(self) -> bool:
+        return self.provider == "anthropic" or "claude" in self.name.lower() or self.name.startswith("anthropic/")
+
 
 def split_model(text: str, providers: Container[str]) -> tuple[str | None, str]:
     """Splits `provider:name`. Names may contain colons (`qwen3:8b`), so only a known provider is split off."""
@@ -53,13 +57,19 @@ class Usage:
     reasoning: int = 0
     cost: float | None = None
     estimated: bool = False
+    cache_write: int = 0
+    """Like `cached`, this is a part of `prompt`."""
+    long_cache_write: int = 0
+    """The part of `cache_write` that is kept for an hour or more, at a higher price."""
+    reasoning_apart: bool = False
+    """The server does not count reasoning as part of the reply, so a reply limit may not bound it."""
 
     def as_openai(self) -> Json:
         return {
             "prompt_tokens": self.prompt,
             "completion_tokens": self.completion,
             "total_tokens": self.prompt + self.completion,
-            "prompt_tokens_details": {"cached_tokens": self.cached},
+            "prompt_tokens_details": {"cached_tokens": self.cached, "cache_write_tokens": self.cache_write},
             "completion_tokens_details": {"reasoning_tokens": self.reasoning},
         }
 
@@ -81,10 +91,64 @@ class Reply:
     calls: list[Call] = field(default_factory=list)
     finish: str = ""
     usage: Usage = Usage()
+    items: list[Json] = field(default_factory=list)
+    """What the provider needs back: the reply's content blocks, output items or `reasoning_details`."""
+    native: Json | None = None
+    """The whole reply as the Responses or Messages API sent it."""
 
     @property
     def size(self) -> int:
         return len(self.text) + len(self.reasoning) + sum(len(c.name) + len(str(c.arguments)) for c in self.calls)
+
+
+@dataclass(frozen=True)
+class TurnState:
+    """The parts of an assistant turn that agents drop, such as signed thinking. Only `api`'s upstream reads `items`."""
+
+    api: Api
+    items: list[Json]
+    text: str | None
+    """The text that the agent was given, or None if a repair made it differ from the text in `items`."""
+    reasoning: str = ""
+    tokens: int = 0
+    """The reasoning tokens that sending `items` adds to a prompt."""
+
+
+@dataclass
+class Message:
+    """A message as it goes to a provider. `content` is text, or a list of text and `image_url` parts."""
+
+    role: str
+    content: str | list[Json]
+    calls: list[Call] = field(default_factory=list)
+    call_id: str = ""
+    """The call that a `tool` message answers."""
+    cache_control: Json | None = None
+    state: TurnState | None = None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+    @property
+    def parts(self) -> list[Json]:
+        """The content as parts. Blank text is left out, because providers refuse it."""
+        parts = [{"type": "text", "text": self.content}] if isinstance(self.content, str) else objects(self.content)
+        return [part for part in parts if part.get("type") == "image_url" or text_of([part]).strip()]
+
+
+@dataclass(frozen=True)
+class NativeRequest:
+    """An outside agent's request as it was sent, for forwarding to a provider that has the same API."""
+
+    api: Api
+    body: Json
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def image_url(part: Json) -> str:
+    given = part.get("image_url")
+    return given if isinstance(given, str) else str(mapping(given).get("url") or "")
 
 
 def mapping(value: Any) -> Json:

@@ -1,6 +1,7 @@
 """Removes API keys from text that a server sends back."""
 
 from collections.abc import Collection
+from typing import Any
 
 MASK = "[key]"
 
@@ -10,6 +11,14 @@ def redact(text: str, secrets: Collection[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, MASK)
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def redact_json(value: Any, secrets: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {redact(name, secrets): redact_json(item, secrets) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redact_json(item, secrets) for item in value]
+    return redact_last(value, secrets) if isinstance(value, str) else value
 
 
 def unfinished(text: str, words: Collection[str]) -> int:

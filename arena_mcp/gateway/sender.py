@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+import uuid
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,24 +15,31 @@ from arena_mcp.domain.event_data import WARNING, NoticeData, RepairData, Waiting
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway.budget import Allowance, Meter
-from arena_mcp.gateway.conversation.messages import size
-from arena_mcp.gateway.conversation.provider_state import ProviderState
+from arena_mcp.gateway.conversation.messages import asks_for_long_cache, size, text_size
+from arena_mcp.gateway.conversation.provider_state import Conversation, ProviderState
 from arena_mcp.gateway.conversation.window import Window
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.live import LiveText
-from arena_mcp.gateway.model import Json, Model, Reply
+from arena_mcp.gateway.model import Api, Json, Model, NativeRequest, Reply
 from arena_mcp.gateway.providers.advice import advise, fix
 from arena_mcp.gateway.providers.ollama import TruncationCheck
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.slots import FairQueue, SlotHolder, Slots
+from arena_mcp.gateway.upstreams.apis import UPSTREAMS, with_api_headers
+from arena_mcp.gateway.upstreams.effort import nearest
 from arena_mcp.gateway.upstreams.http import Server, is_local
+from arena_mcp.gateway.upstreams.options import CallOptions
 from arena_mcp.gateway.upstreams.quirks import ServerQuirks
 from arena_mcp.gateway.upstreams.silence import Silence
-from arena_mcp.gateway.upstreams.stream_parser import StreamParser
 from arena_mcp.settings import Provider
 
 # Without this limit, a small model that never stops could hold the only slot for many minutes.
 EMBEDDED_REPLY_TOKENS = 1024
+# Reasoning counts towards a reply's limit, so a model that reasons needs far more than its answer takes.
+REASONING_REPLY_TOKENS = 32_000
+MAX_EFFORT_REPLY_TOKENS = 64_000
+# Agents ask for a token or two to check that the model is available. An empty reply to that is not an error.
+PROBE_TOKENS = 32
 NOTICEABLE_SECONDS = 0.05
 WAITS = {"slot": "a free slot on the model server", "rate_limit": "a rate limit to reset", "retry": "a retry"}
 
@@ -47,19 +55,33 @@ class SharedState:
 
     slots: Slots | None
     queue: FairQueue = field(default_factory=FairQueue)
-    quirks: dict[tuple[str | None, str], ServerQuirks] = field(default_factory=dict)
+    quirks: dict[tuple[str | None, str, str], ServerQuirks] = field(default_factory=dict)
+    """By base URL, model name and the provider's `api` setting."""
 
 
 @dataclass
 class CallAttempt:
     request: Json
     quirks: ServerQuirks
+    conversation: Conversation
+    forwarded: NativeRequest | None = None
+    """What to send in place of a translation of `request`."""
+    effort: str | None = None
+    """The effort that the run or the agent asks for."""
     sent: Json = field(default_factory=dict)
     reply: Reply = field(default_factory=Reply)
     """The part of the reply that arrived."""
     seconds: float = 0.0
     alone: bool = False
     metered: bool = False
+
+    @property
+    def api(self) -> Api:
+        return self.quirks.route.api
+
+    @property
+    def sent_effort(self) -> str | None:
+        return nearest(self.effort, self.quirks.refused_efforts)
 
 
 @dataclass
@@ -86,6 +108,9 @@ class RequestSender:
         self.truncation = TruncationCheck(self.model)
         self.prompted = self.model.tools == "prompted" and not self.limits.strict
         self.provider_state = ProviderState()
+        self.forwards = True
+        """False once the server has refused a request as the agent wrote it."""
+        self.cache_key = f"arena-{uuid.uuid4().hex}"
         self.silence = Silence()
         self._reported: set[str] = set()
 
@@ -94,7 +119,7 @@ class RequestSender:
         characters = size(attempt.request)
         async with AsyncExitStack() as held:
             with self.waiting("slot"):
-                admitted = self.meter.admit(self.window.expect(characters), self._reply_limit(attempt.request))
+                admitted = self._admit(attempt, characters)
                 allowance = await held.enter_async_context(admitted)
                 attempt.alone = self.slot_holder.alone
                 await held.enter_async_context(self.shared.queue.take(self.slot_holder))
@@ -103,7 +128,7 @@ class RequestSender:
                 await held.enter_async_context(self.meter.reserve_cost(allowance))
                 target = await self._find_target()
                 await self.truncation.require_fit(target.server, attempt.request, self.window.estimate(characters))
-            attempt.sent = attempt.quirks.apply(self._body(attempt.request, allowance))
+            attempt.sent = attempt.quirks.apply(self._body(attempt, allowance))
             await self._stream(target, attempt, allowance, characters)
         usage = attempt.reply.usage
         if not usage.estimated and not self.truncation.was_truncated(characters, usage, self._warn_of_truncation):
@@ -164,24 +189,69 @@ class RequestSender:
         except ArenaError as error:
             raise LaneFailure(Failure.OUTAGE, str(error)) from None
 
-    def _reply_limit(self, request: Json) -> int | None:
-        return request.get("max_tokens") or (EMBEDDED_REPLY_TOKENS if self.model.provider == "embedded" else None)
+    def _admit(self, attempt: CallAttempt, characters: int) -> AbstractAsyncContextManager[Allowance]:
+        prompt, asked = self.window.expect(characters), attempt.request
+        if attempt.forwarded:
+            asked = attempt.forwarded.body
+            prompt = max(prompt, self.window.estimate(text_size(asked)))
+        prompt += attempt.conversation.unseen_tokens
+        return self.meter.admit(prompt, self._reply_limit(attempt), long_cache=asks_for_long_cache(asked))
 
-    def _body(self, request: Json, allowance: Allowance) -> Json:
-        body = request | {"model": self.model.name, "temperature": self.limits.temperature}
-        body |= {"stream": True, "stream_options": {"include_usage": True}}
-        if allowance.reply:
-            body["max_tokens"] = min(allowance.reply, self.window.max_reply_tokens(size(request)) or allowance.reply)
-        return body | ({"cache_prompt": True} if self.model.provider == "embedded" else {})
+    def _reply_limit(self, attempt: CallAttempt) -> int | None:
+        asked: int | None = attempt.request.get("max_tokens")
+        if self.model.provider == "embedded":
+            return asked or EMBEDDED_REPLY_TOKENS
+        ample = MAX_EFFORT_REPLY_TOKENS if attempt.effort in ("xhigh", "max") else REASONING_REPLY_TOKENS
+        if asked:
+            # The agent chose its limit without knowing that the run makes the model reason.
+            raised = self.limits.effort not in (None, "none") and asked > PROBE_TOKENS
+            return max(asked, ample) if raised else asked
+        reasons = attempt.api == "responses" or attempt.effort not in (None, "none")
+        return ample if attempt.api == "messages" or (reasons and self.meter.has_budget) else None
+
+    def _body(self, attempt: CallAttempt, allowance: Allowance) -> Json:
+        limits = (allowance.reply, attempt.quirks.max_tokens, self.window.max_reply_tokens(size(attempt.request)))
+        refused = attempt.quirks.refused
+        adapted = attempt.sent_effort != attempt.effort or "adaptive thinking" in refused
+        options = CallOptions(
+            self.model,
+            max_tokens=min(filter(None, limits)) if allowance.reply else None,
+            temperature=self.limits.temperature,
+            effort=attempt.sent_effort,
+            replaces_effort=bool(self.limits.effort) or adapted,
+            cache_key=self.cache_key,
+            refused=refused,
+        )
+        upstream = UPSTREAMS[attempt.api]
+        if attempt.forwarded and upstream.forward:
+            return upstream.forward(attempt.forwarded.body, attempt.conversation.added, options)
+        return upstream.body(attempt.request, attempt.conversation.messages, options)
+
+    def _check_silent_overflow(self, reply: Reply, attempt: CallAttempt) -> None:
+        """Some servers answer a prompt that does not fit with a well-formed reply, without running the model."""
+        usage, window = reply.usage, self.window.tokens
+        if reply.size or reply.items or reply.finish == "content_filter":
+            return
+        if window and usage.prompt >= window:
+            error = ProviderError(Cause.OVERFLOW, "the server sent an empty reply")
+            error.needed = usage.prompt
+            raise error
+        fits = window and max(usage.prompt, self.window.estimate(size(attempt.request))) < window / 2
+        is_probe = attempt.request.get("max_tokens", PROBE_TOKENS + 1) <= PROBE_TOKENS
+        if (not usage.completion or usage.prompt <= 1) and not fits and not is_probe:
+            raise ProviderError(Cause.EMPTY_STREAM)
 
     async def _stream(self, target: ServerTarget, attempt: CallAttempt, allowance: Allowance, characters: int) -> None:
         live = LiveText(self.emit, self.secrets)
-        parser, began, worked = StreamParser(live.add), time.monotonic(), self.clock.seconds
-        base_url, timeout = attempt.quirks.base_url or target.base_url, self.limits.request_timeout_seconds
+        upstream, timeout = UPSTREAMS[attempt.api], self.limits.request_timeout_seconds
+        parser, began, worked = upstream.parser(live.add), time.monotonic(), self.clock.seconds
+        url = (attempt.quirks.route.base_url or target.base_url) + upstream.path
+        server = with_api_headers(target.server, attempt.api, attempt.forwarded.headers if attempt.forwarded else {})
         counts = True
         try:
             with self.clock.busy(), self.silence.listening():
-                await target.server.complete(base_url, attempt.sent, timeout, parser, self.silence.record_data)
+                await server.complete(url, attempt.sent, timeout, parser, self.silence.record_data)
+            self._check_silent_overflow(parser.reply, attempt)
         except ProviderError as error:
             self.silence.reset()
             counts = error.failure is Failure.UNUSABLE_OUTPUT

@@ -10,7 +10,7 @@ from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Call, Reply, Usage
 from arena_mcp.gateway.repairs.text_calls import split_reasoning
 from arena_mcp.gateway.repairs.tool_calls import ToolCallRepairer
-from arena_mcp.gateway.upstreams.stream_parser import StreamParser
+from arena_mcp.gateway.upstreams.chat import Parser
 
 TOOLS = {"execute": {"properties": {"command": {"type": "string"}}, "required": ["command"]}, "finish": {}}
 SYNTAX = [
@@ -58,7 +58,7 @@ def pieces(data, whole):
 
 
 def parsed(parts):
-    parser = StreamParser()
+    parser = Parser()
     for part in parts:
         parser.feed(part)
     parser.end()
@@ -154,7 +154,7 @@ def test_unnumbered_calls_without_arguments_are_not_merged():
 @pytest.mark.parametrize("begun", [["{}"], ['{"command": "l', '{"command": "pwd"}']], ids=["opener", "interleaved"])
 def test_a_stream_that_ends_abruptly_with_any_call_unfinished_was_dropped(begun):
     calls = [{"index": n, "function": {"name": "execute", "arguments": text}} for n, text in enumerate(begun)]
-    parser = StreamParser()
+    parser = Parser()
     parser.feed(f"data: {json.dumps(delta(tool_calls=calls))}\n\n".encode())
     with pytest.raises(ProviderError) as raised:
         parser.end()
@@ -162,7 +162,7 @@ def test_a_stream_that_ends_abruptly_with_any_call_unfinished_was_dropped(begun)
 
 
 def test_an_endless_reply_is_cut():
-    parser = StreamParser()
+    parser = Parser()
     while not parser.done:
         parser.feed(f"data: {json.dumps(delta(content='la ' * 10_000))}\n\n".encode())
     assert parser.reply.finish == "length"

@@ -9,7 +9,11 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.model import Json, mapping, number, objects, text_of
 
 # Sampling settings are left out on purpose: the run sets them, so that they are the same for every lane.
-PASSED_ON = ("tool_choice", "parallel_tool_calls", "response_format", "stop", "seed", "reasoning_effort")
+PASSED_ON = (
+    *("tool_choice", "parallel_tool_calls", "response_format", "stop", "seed", "verbosity"),
+    *("cache_control", "sends_cache_control", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+)
+NOT_TEXT = ("signature", "encrypted_content", "data", "image_url", "file_data")
 IMAGE_CHARS = 4000
 MESSAGE_CHARS = 16
 MAX_REPEATS = 6
@@ -29,6 +33,7 @@ def normalise(request: Json) -> Json:
             messages.append(message)
         elif len(messages) == 1 and messages[0]["role"] == "system":
             messages[0]["content"] = f"{text_of(messages[0]['content'])}\n\n{text_of(message['content'])}"
+            messages[0] = message | messages[0]
         else:
             messages.append(message | {"role": "user"})
     normalised = {"messages": messages} | {name: request[name] for name in PASSED_ON if request.get(name) is not None}
@@ -38,6 +43,8 @@ def normalise(request: Json) -> Json:
         normalised = {
             name: value for name, value in normalised.items() if name not in ("tool_choice", "parallel_tool_calls")
         }
+    if effort := mapping(request.get("reasoning")).get("effort") or request.get("reasoning_effort"):
+        normalised["reasoning_effort"] = str(effort)
     if limit := number(request.get("max_completion_tokens") or request.get("max_tokens")):
         normalised["max_tokens"] = limit
     return normalised
@@ -49,6 +56,9 @@ def _normalise_message(message: Json) -> Json:
         "role": "system" if role == "developer" else role,
         "content": content if _images(content) else text_of(content),
     }
+    for holder in (*objects(content), message):
+        if mark := mapping(holder.get("cache_control")):
+            normalised["cache_control"] = mark
     if role == "tool":
         normalised["tool_call_id"] = str(message.get("tool_call_id"))
     if calls := objects(message.get("tool_calls")):
@@ -86,6 +96,19 @@ def size(request: Json) -> int:
     return sum(map(message_size, request["messages"])) + (
         len(json.dumps(request["tools"])) if "tools" in request else 0
     )
+
+
+def text_size(value: Any) -> int:
+    """The characters that a model reads in a request of any API, without images and encrypted reasoning."""
+    if isinstance(value, dict):
+        return sum(text_size(item) for name, item in value.items() if name not in NOT_TEXT)
+    return sum(map(text_size, value)) if isinstance(value, list) else len(value) if isinstance(value, str) else 0
+
+
+def asks_for_long_cache(value: Any) -> bool:
+    if isinstance(value, dict):
+        return value.get("ttl") in ("1h", "12h") or any(map(asks_for_long_cache, value.values()))
+    return isinstance(value, list) and any(map(asks_for_long_cache, value))
 
 
 def check_progress(messages: list[Json]) -> None:

@@ -2,13 +2,25 @@
 
 from collections.abc import Iterator
 
-from arena_mcp.gateway.model import Json
+from arena_mcp.gateway.model import Api, Json, objects
 
+API: Api = "chat"
 PING = ": waiting\n\n"
 
 
 def to_chat(request: Json) -> Json:
-    return request
+    """An agent that marks messages for caching in this API expects the marks to reach its provider."""
+    given = objects(request.get("messages"))
+    holders = [request, *given, *(part for message in given for part in objects(message.get("content")))]
+    return request | {"sends_cache_control": True} if any("cache_control" in h for h in holders) else request
+
+
+def to_native(request: Json) -> Json | None:
+    return None
+
+
+def from_native(native: Json, repaired: Json | None) -> Json:
+    return native
 
 
 def from_chat(completion: Json, request: Json) -> Json:

@@ -7,14 +7,22 @@ from typing import Any
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.conversation.messages import tool_call
 from arena_mcp.gateway.endpoints import chat
-from arena_mcp.gateway.model import Json, mapping, objects
+from arena_mcp.gateway.model import Api, Json, mapping, objects
+from arena_mcp.gateway.upstreams.responses import flat_name
 
+API: Api = "responses"
+# Marks the reasoning of a translated reply, which no provider would accept back.
+OWN_REASONING = "rs_arena_"
 PING = 'event: keepalive\ndata: {"type": "keepalive"}\n\n'
 # Chat completions have no tools that take free text, such as Codex's apply_patch, so the text becomes one argument.
 FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 STREAMED = {
     "function_call": ("arguments", "response.function_call_arguments"),
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
+}
+WRITTEN = {
+    "message": ("content", "content_part", "output_text"),
+    "reasoning": ("summary", "reasoning_summary_part", "reasoning_summary_text"),
 }
 
 
@@ -26,7 +34,7 @@ def to_chat(request: Json) -> Json:
     system = [{"role": "system", "content": request["instructions"]}] if request.get("instructions") else []
     choice, form = request.get("tool_choice"), mapping(mapping(request.get("text")).get("format"))
     if isinstance(choice, dict):
-        choice = {"type": "function", "function": {"name": _flat_name(choice)}} if "name" in choice else None
+        choice = {"type": "function", "function": {"name": flat_name(choice)}} if "name" in choice else None
     schema = {name: value for name, value in form.items() if name != "type"}
     return {
         "messages": system + _chat_messages(items),
@@ -35,19 +43,31 @@ def to_chat(request: Json) -> Json:
         "parallel_tool_calls": request.get("parallel_tool_calls"),
         "response_format": {"type": "json_schema", "json_schema": schema} if "schema" in schema else None,
         "max_tokens": request.get("max_output_tokens"),
+        "reasoning_effort": mapping(request.get("reasoning")).get("effort"),
+        "prompt_cache_key": request.get("prompt_cache_key"),
     }
+
+
+def to_native(request: Json) -> Json | None:
+    if not isinstance(request.get("input"), list):
+        return request
+    items = [item for item in objects(request["input"]) if not str(item.get("id")).startswith(OWN_REASONING)]
+    return request | {"input": items}
+
+
+def from_native(native: Json, repaired: Json | None) -> Json:
+    if not repaired:
+        return {"status": "completed"} | native
+    output = [item for item in native["output"] if item.get("type") == "reasoning"]
+    output += [item for item in repaired["output"] if item["type"] != "reasoning"]
+    return native | {"output": output, "status": repaired["status"]}
 
 
 def _tools(request: Json) -> dict[str, Json]:
     """The tools by flattened name. Hosted tools such as web search run only on OpenAI's servers and are left out."""
     listed = [tool for holder in [request, *objects(request.get("input"))] for tool in objects(holder.get("tools"))]
     nested = [tool | {"namespace": group.get("name")} for group in listed for tool in objects(group.get("tools"))]
-    return {_flat_name(tool): tool for tool in listed + nested if tool.get("type") in ("function", "custom")}
-
-
-def _flat_name(tool: Json) -> str:
-    namespace = tool.get("namespace")
-    return f"{namespace}__{tool.get('name')}" if namespace and namespace != "functions" else str(tool.get("name"))
+    return {flat_name(tool): tool for tool in listed + nested if tool.get("type") in ("function", "custom")}
 
 
 def _function(name: str, tool: Json) -> Json:
@@ -73,7 +93,7 @@ def _chat_messages(items: list[Json]) -> list[Json]:
                 messages.append({"role": "assistant"})
             arguments = item.get("arguments") or json.dumps({"input": item["input"]} if "input" in item else {})
             messages[-1].setdefault("tool_calls", []).append(
-                tool_call(str(item.get("call_id")), _flat_name(item), arguments)
+                tool_call(str(item.get("call_id")), flat_name(item), arguments)
             )
         elif kind.removesuffix("_output") in STREAMED:
             result, shown = chat.result(item.get("call_id"), _parts(item.get("output")))
@@ -96,7 +116,9 @@ def from_chat(completion: Json, request: Json) -> Json:
     message, cut, tools = choice["message"], choice["finish_reason"] == "length", _tools(request)
     output: list[Json] = []
     if thought := message.get("reasoning_content"):
-        output.append({"id": f"rs_{id}", "type": "reasoning", "summary": [{"type": "summary_text", "text": thought}]})
+        output.append(
+            {"id": OWN_REASONING + id, "type": "reasoning", "summary": [{"type": "summary_text", "text": thought}]}
+        )
     if message["content"]:
         content = [{"type": "output_text", "text": message["content"], "annotations": []}]
         output.append(
@@ -139,30 +161,30 @@ def events(answer: Json) -> Iterator[Json | str]:
     opening: Json = answer | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     sent: list[Json] = [{"type": f"response.{stage}", "response": opening} for stage in ("created", "in_progress")]
     for index, item in enumerate(answer["output"]):
-        sent += [{"output_index": index, "item_id": item["id"]} | event for event in _item_events(item)]
+        sent += [{"output_index": index, "item_id": item.get("id")} | event for event in _item_events(item)]
     sent.append({"type": f"response.{answer['status']}", "response": answer})
     return (event | {"sequence_number": number} for number, event in enumerate(sent))
 
 
 def _item_events(item: Json) -> Iterator[Json]:
-    if item["type"] in STREAMED:
-        field, topic = STREAMED[item["type"]]
+    kind = str(item.get("type"))
+    if kind in STREAMED:
+        field, topic = STREAMED[kind]
         yield {"type": "response.output_item.added", "item": item | {field: "", "status": "in_progress"}}
-        yield {"type": f"{topic}.delta", "delta": item[field]}
-        yield {"type": f"{topic}.done", field: item[field], "name": item["name"]}
-    else:
-        is_message = item["type"] == "message"
-        field, parts, texts = (
-            ("content", "content_part", "output_text")
-            if is_message
-            else ("summary", "reasoning_summary_part", "reasoning_summary_text")
-        )
-        part, place = item[field][0], {f"{field}_index": 0, "logprobs": []}
+        yield {"type": f"{topic}.delta", "delta": item.get(field)}
+        yield {"type": f"{topic}.done", field: item.get(field), "name": item.get("name")}
+    elif kind in WRITTEN:
+        field, parts, texts = WRITTEN[kind]
         yield {"type": "response.output_item.added", "item": item | {field: []}}
-        yield place | {"type": f"response.{parts}.added", "part": part | {"text": ""}}
-        yield place | {"type": f"response.{texts}.delta", "delta": part["text"]}
-        yield place | {"type": f"response.{texts}.done", "text": part["text"]}
-        yield place | {"type": f"response.{parts}.done", "part": part}
+        for index, part in enumerate(objects(item.get(field))):
+            place = {f"{field}_index": index, "logprobs": []}
+            yield place | {"type": f"response.{parts}.added", "part": part | ({"text": ""} if "text" in part else {})}
+            if "text" in part:
+                yield place | {"type": f"response.{texts}.delta", "delta": part["text"]}
+                yield place | {"type": f"response.{texts}.done", "text": part["text"]}
+            yield place | {"type": f"response.{parts}.done", "part": part}
+    else:
+        yield {"type": "response.output_item.added", "item": item}
     yield {"type": "response.output_item.done", "item": item}
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,21 +19,31 @@ from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.client import ModelClient
 from arena_mcp.gateway.endpoints import chat, messages, responses
-from arena_mcp.gateway.model import Json
+from arena_mcp.gateway.endpoints.isolation import Isolation
+from arena_mcp.gateway.model import Api, Json, NativeRequest
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
 MAX_REQUEST_BYTES = 32_000_000
 # Agents give up on a silent stream, and the wait for a shared local model can last minutes.
 KEEP_ALIVE_SECONDS = 10.0
 LANE_ENDED = "The lane has ended."
+# The headers that change how a provider reads a request, or which cache it reaches. Credentials are never among them.
+FORWARDED_HEADERS = re.compile(r"anthropic-(beta|version)|openai-beta|session[-_]id|x-codex-.*|x-openai-internal-.*")
 
 
-class Api(Protocol):
+class Endpoint(Protocol):
     """A module that translates one API to and from chat completions."""
 
+    API: Api
     PING: str
 
     def to_chat(self, request: Json) -> Json: ...
+
+    def to_native(self, request: Json) -> Json | None:
+        """The request to forward to a provider with the same API, or None if it is already in the gateway's format."""
+
+    def from_native(self, native: Json, repaired: Json | None) -> Json:
+        """The answer to a forwarded request. `repaired` is the translated reply, if its text or calls were changed."""
 
     def from_chat(self, completion: Json, request: Json) -> Json: ...
 
@@ -41,7 +52,7 @@ class Api(Protocol):
     def failure(self, message: str) -> Json: ...
 
 
-APIS: dict[str, Api] = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
+APIS: dict[str, Endpoint] = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
 
 
 @asynccontextmanager
@@ -109,10 +120,27 @@ class _App:
             return _json({"input_tokens": self.client.count_tokens(messages.to_chat(body))})
         return _refusal(404, f"Arena's gateway serves /v1/models, and POST {', '.join(f'/v1{p}' for p in APIS)}.")
 
-    async def _complete(self, api: Api, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _ask(self, api: Endpoint, given: Json, headers: Mapping[str, str]) -> Json:
+        isolation = Isolation(api.API)
+        body = isolation.apply(given)
+        request, native = api.to_chat(body), api.to_native(body)
+        if isolation.removed:
+            self.client.notice(
+                f"Removed from the agent's requests: {', '.join(sorted(set(isolation.removed)))}. "
+                "A provider may not search, run tools or change the model or its price for an agent."
+            )
+        if native is None:
+            return api.from_chat(await self.client.complete(request), body)
+        kept = {name: value for name, value in headers.items() if FORWARDED_HEADERS.fullmatch(name) and value.isascii()}
+        answer = await self.client.forward(NativeRequest(api.API, native, kept), request)
+        if answer.native is None:
+            return api.from_chat(answer.completion, body)
+        return api.from_native(answer.native, api.from_chat(answer.completion, body) if answer.repaired else None)
+
+    async def _complete(self, api: Endpoint, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stopped:
             raise ArenaError(LANE_ENDED)
-        call = asyncio.create_task(self.client.complete(api.to_chat(body)))
+        call = asyncio.create_task(self._ask(api, body, Request(scope).headers))
         self._calls.add(call)
         disconnect = asyncio.ensure_future(receive())
         stream = _Stream(send)
@@ -128,9 +156,9 @@ class _App:
             elif error:
                 raise error
             elif body.get("stream"):
-                await stream.write("".join(map(_event, api.events(api.from_chat(call.result(), body)))), last=True)
+                await stream.write("".join(map(_event, api.events(call.result()))), last=True)
             else:
-                await _json(api.from_chat(call.result(), body))(scope, receive, send)
+                await _json(call.result())(scope, receive, send)
         finally:
             self._calls.remove(call)
             call.cancel()

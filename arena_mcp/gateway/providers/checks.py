@@ -1,7 +1,6 @@
 """Checks the providers for `check_setup`."""
 
 import asyncio
-from contextlib import suppress
 from typing import Literal
 
 from arena_mcp.domain.errors import ArenaError
@@ -14,17 +13,12 @@ from arena_mcp.gateway.providers.discovery import HOSTED, ServerInfo
 from arena_mcp.gateway.redaction import redact
 from arena_mcp.gateway.repairs.text_calls import find_calls
 from arena_mcp.gateway.upstreams.http import holds_credentials
-from arena_mcp.gateway.upstreams.stream_parser import StreamParser
+from arena_mcp.gateway.upstreams.trial import trial_call
 from arena_mcp.settings import Provider
 
 MODELS_SHOWN = 20
 SMALL_WINDOW = 4096
 TOOL_TEST_SECONDS = 8
-TOOL_TEST_REQUEST = {
-    "messages": [{"role": "user", "content": "Call the ping tool."}],
-    "tools": [{"type": "function", "function": {"name": "ping", "parameters": {"type": "object", "properties": {}}}}],
-    "max_tokens": 64,
-}
 
 
 async def check_providers(resolver: ModelResolver) -> tuple[list[ProviderCheck], list[Problem]]:
@@ -61,7 +55,7 @@ async def _check(resolver: ModelResolver, provider: Provider) -> tuple[ProviderC
         return check, None if idle else refusal.problem
     check.base_url, check.model, check.window, check.tools = model.base_url, model.name, model.window, model.tools
     if model.tools == "unknown" and provider.name == settings.provider and provider.name not in HOSTED:
-        check.tools = await _try_tools(found, model)
+        check.tools = await _try_tools(found, provider, model)
     if model.window and model.window <= SMALL_WINDOW:
         effect = (
             "means that longer prompts are silently truncated"
@@ -94,15 +88,13 @@ def _check_embedded(resolver: ModelResolver, check: ProviderCheck) -> Problem | 
     return None
 
 
-async def _try_tools(found: ServerInfo, model: Model) -> Literal["native", "prompted", "unknown"]:
+async def _try_tools(found: ServerInfo, provider: Provider, model: Model) -> Literal["native", "prompted", "unknown"]:
     """Makes one short call to test tool support. Used only for the chosen provider, if its server does not say."""
-    parser = StreamParser()
-    with suppress(TimeoutError):
-        try:
-            async with asyncio.timeout(TOOL_TEST_SECONDS):
-                await found.server.complete(
-                    found.base_url, TOOL_TEST_REQUEST | {"model": model.name}, TOOL_TEST_SECONDS, parser
-                )
-        except ProviderError as error:
-            return "prompted" if error.cause is Cause.NO_TOOLS else "unknown"
-    return "native" if parser.reply.calls or find_calls(parser.reply.text, {"ping": {}}) else "unknown"
+    try:
+        async with asyncio.timeout(TOOL_TEST_SECONDS):
+            reply = (await trial_call(found.server, provider, model, TOOL_TEST_SECONDS)).reply
+    except TimeoutError:
+        return "unknown"
+    except ProviderError as error:
+        return "prompted" if error.cause is Cause.NO_TOOLS else "unknown"
+    return "native" if reply.calls or find_calls(reply.text, {"ping": {}}) else "unknown"

@@ -12,6 +12,9 @@ PriceFunction = Callable[[Usage], float]
 
 # Provider ids in genai-prices. Any other remote server is looked up by its URL.
 CATALOGUED = {name: name for name in ("openai", "anthropic", "openrouter", "azure")} | {"gemini": "google"}
+# What Anthropic and OpenAI charge for a cache write, as a multiple of the input price. Used for a price that omits it.
+CACHE_WRITE_FACTOR = 1.25
+LONG_CACHE_WRITE_FACTOR = 2
 
 
 async def find_price_function(model: Model, settings: Settings) -> PriceFunction | None:
@@ -28,9 +31,22 @@ async def find_price_function(model: Model, settings: Settings) -> PriceFunction
 
 
 def _cost(price: Price, usage: Usage) -> float:
+    cached, written, written_long = _cache_tokens(usage)
+    write_price = price.input * CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write
+    return (
+        (usage.prompt - cached - written) * price.input
+        + cached * (price.input if price.cached is None else price.cached)
+        + (written - written_long) * write_price
+        + written_long * max(write_price, price.input * LONG_CACHE_WRITE_FACTOR)
+        + usage.completion * price.output
+    ) / 1e6
+
+
+def _cache_tokens(usage: Usage) -> tuple[int, int, int]:
+    """The tokens read, written, and written for longer, limited so that they never add up to more than the prompt."""
     cached = min(usage.cached, usage.prompt)
-    cached_price = price.input if price.cached is None else price.cached
-    return ((usage.prompt - cached) * price.input + cached * cached_price + usage.completion * price.output) / 1e6
+    written = min(usage.cache_write, usage.prompt - cached)
+    return cached, written, min(usage.long_cache_write, written)
 
 
 def _billed_or(price_function: PriceFunction, usage: Usage) -> float:
@@ -41,8 +57,13 @@ def _catalogued(model: Model) -> PriceFunction | None:
     import genai_prices
 
     def cost(usage: Usage) -> float:
+        cached, written, written_long = _cache_tokens(usage)
         tokens = genai_prices.Usage(
-            input_tokens=usage.prompt, output_tokens=usage.completion, cache_read_tokens=min(usage.cached, usage.prompt)
+            input_tokens=usage.prompt,
+            output_tokens=usage.completion,
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=written_long,
         )
         if model.provider in CATALOGUED:
             return float(

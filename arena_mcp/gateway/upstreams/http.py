@@ -20,6 +20,7 @@ from arena_mcp.gateway.model import Json
 from arena_mcp.gateway.upstreams.stream_parser import StreamParser, parse
 
 CONNECT_SECONDS = 5
+DROPPED_RETRIES = 3
 MAX_PAGE_BYTES = 64_000_000
 MAX_ERROR_BYTES = 1_000_000
 
@@ -59,7 +60,20 @@ class Server:
     transport: httpx2.AsyncHTTPTransport
     headers: Mapping[str, str] = field(repr=False)
 
+    def with_headers(self, headers: Mapping[str, str]) -> "Server":
+        return Server(self.transport, {**self.headers, **headers})
+
     async def fetch(self, url: str, seconds: float, body: Json | None = None) -> Any:
+        """For requests that are safe to repeat. A server may close a pooled connection just as it is reused."""
+        for _ in range(DROPPED_RETRIES):
+            try:
+                return await self._fetch_once(url, seconds, body)
+            except ProviderError as error:
+                if error.cause is not Cause.DROPPED:
+                    raise
+        return await self._fetch_once(url, seconds, body)
+
+    async def _fetch_once(self, url: str, seconds: float, body: Json | None) -> Any:
         try:
             async with asyncio.timeout(seconds), self._respond(url, body, seconds) as response:
                 page = await _read(response, MAX_PAGE_BYTES)
@@ -69,14 +83,14 @@ class Server:
 
     async def complete(
         self,
-        base_url: str,
+        url: str,
         body: Json,
         read_timeout: float,
         parser: StreamParser,
         on_data: Callable[[], None] = lambda: None,
     ) -> None:
         async with (
-            self._respond(f"{base_url}/chat/completions", body, read_timeout) as response,
+            self._respond(url, body, read_timeout) as response,
             aclosing(response.aiter_bytes()) as parts,
         ):
             async for part in parts:

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product, starmap
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,19 +21,24 @@ from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.domain.verdicts import TestNote
 from arena_mcp.judge.cheating.protection import Protection
 from arena_mcp.judge.cheating.tricks import equality_spans, find_tricks
+from arena_mcp.judge.comparing.exit_status import known_failures
+from arena_mcp.judge.comparing.failures import same_failure
+from arena_mcp.judge.comparing.ids import find_renames, renamed
+from arena_mcp.judge.comparing.repeats import Repeats
 from arena_mcp.judge.diagnosis import check_runnable, tail
 from arena_mcp.judge.expected import ExpectedTests
-from arena_mcp.judge.jobs import TestJob, time_limit
+from arena_mcp.judge.jobs import TestJob
 from arena_mcp.judge.paths import has_test_name
 from arena_mcp.judge.results import TestRun
 from arena_mcp.judge.source import edits
 from arena_mcp.judge.source.inline_tests import restore_doctests
+from arena_mcp.judge.testing import LONGEST_RUN
 from arena_mcp.sandbox import Snapshot
 from arena_mcp.sandbox.trees import off_loop
 
 MAX_OUTPUT = 20_000
-FLAKE_RUNS = 4
-"""How many extra times the reference runs after a flaky test is seen."""
+RUNS_ALONE = 3
+"""How many times each side runs alone when a test flakes, or fails in a way that load could explain."""
 WHY_LEFT_OUT = {
     "skipped": "It is skipped.",
     "expected_failure": "It is an expected failure.",
@@ -55,9 +61,10 @@ async def calibrate(
     cache_file = snapshot.folder / "notes" / f"exam-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     async with _locks.setdefault(cache_file, asyncio.Lock()):
         expected = await asyncio.to_thread(_load, cache_file)
-        if expected is None:
-            expected = await Calibration(snapshot, challenge, timeout, must_fail).run()
-            await asyncio.to_thread(_save, cache_file, expected)
+        if expected is None or await _passes_more_now(expected, TestJob(snapshot, challenge), timeout):
+            calibration = Calibration(snapshot, challenge, timeout, must_fail)
+            expected = await calibration.run()
+            await asyncio.to_thread(_save, cache_file, None if calibration.depends_on_load else expected)
     _announce(expected, emit)
     return expected
 
@@ -69,16 +76,25 @@ class Calibration:
         self.expected = ExpectedTests(validated=bool(challenge.reference or challenge.reference_removes))
         self.changed_doctests: set[str] = set()
         """Files whose doctests the reference changes. A patch may need to change them too."""
+        self.baselines, self.references = Repeats(), Repeats()
+        self.depends_on_load = False
+        """A test flaked, hung or may have been too slow, so the result may not hold for the next run."""
 
     async def run(self) -> ExpectedTests:
         trusted = await (self.with_reference() if self.expected.validated else self.without_reference())
         expected, results = self.expected, trusted.results.values()
+        if self.must_fail and not expected.baseline_fails and (flaky := sorted(self.baselines.flaky)):
+            raise ArenaError(
+                f"The only tests that fail also pass some of the time ({one_line(', '.join(flaky), 200)}), so they "
+                "cannot tell a fix from luck. Add a test that fails every time, for example by repeating the check."
+            )
         if self.must_fail and not expected.baseline_fails:
             raise ArenaError(
                 f"The tests already pass, so there is nothing to fix: `{one_line(self.challenge.test_command)}` shows "
                 "no failure that a patch could fix. Add a failing test, or use start_audit (`arena audit`) to look "
                 "for a defect."
             )
+        self.depends_on_load |= expected.baseline_hangs
         expected.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
         expected.test_files = sorted({result.file for result in results if not result.inline})
         expected.doctest_files = sorted({result.file for result in results if result.inline} - self.changed_doctests)
@@ -87,86 +103,170 @@ class Calibration:
         return expected
 
     async def with_reference(self) -> TestRun:
-        expected = self.expected
+        expected, references, baselines = self.expected, self.references, self.baselines
         fix, watch = await off_loop(self.read_reference)
         reference = replace(self.baseline, patch=fix)
-        first = await reference.run(self.timeout)
-        if first.timed_out:
-            first = await reference.run(self.timeout, alone=True)
-        self.check_reference(first)
+        first = await self.run_reference(reference)
         expected.seconds = first.seconds
         reference, self.baseline = (replace(job, runners=first.runners) for job in (reference, self.baseline))
+        self.baseline = replace(self.baseline, limit=expected.time_limit(self.timeout))
 
-        limit, references = time_limit(self.timeout, first.seconds), [first]
-        baselines = await self.run_baseline(limit)
-        self.compare(references, baselines)
-        if expected.baseline_fails or not self.must_fail:
-            references += await _together(reference.run(self.timeout), self.repeat_baseline(baselines, limit))
-            if _flaky(references) or _flaky(baselines):
-                references += await _together(*(reference.run(self.timeout) for _ in range(FLAKE_RUNS)))
-            self.compare([run for run in references if not run.timed_out], baselines)
-        if not first.green and (not expected.expected or (self.must_fail and not expected.baseline_fails)):
-            raise self.reference_fails(first)
+        await self.run_baseline()
+        self.compare()
+        if expected.baseline_fails or baselines.flaky or not self.must_fail:
+            await _together(self.run_twice(reference, references), self.run_twice(self.baseline, baselines))
+            baselines.adopt_ids(references)
+            await self.settle_doubts(reference)
+            self.compare()
+        if not references.best.green and (not expected.expected or (self.must_fail and not expected.baseline_fails)):
+            raise self.reference_fails(references.best)
         if watch and (await reference.run(self.timeout, watch=watch)).wildcards:
             expected.allowed.append("always_equal")
-        return first
+        return references.best
 
-    def compare(self, references: list[TestRun], baselines: list[TestRun]) -> None:
-        expected, first, base, flaky = self.expected, references[0], baselines[0], _flaky(references)
+    async def run_reference(self, reference: TestJob) -> TestRun:
+        """Nothing that the reference fails is believed until it has failed alone too."""
+        run = await reference.run(self.timeout)
+        check_runnable(run, self.challenge, self.sandbox)
+        if not run.timed_out:
+            self.references.add(run)
+        if not run.green or run.unloaded or run.with_outcome("failed", "not_run"):
+            run = await reference.run(self.timeout, alone=True)
+            self.references.add(run, alone=True)
+        self.check_reference(self.references.best)
+        return self.references.best
+
+    async def settle_doubts(self, reference: TestJob) -> None:
+        references, baselines = self.references, self.baselines
+        exits_vary = len({run.green for run in references.runs}) > 1
+        if references.flaky or baselines.flaky or exits_vary or any(map(references.may_be_timing, references.tests)):
+            await self.run_alone(reference, references)
+        flaky = references.flaky
+        targets = [
+            test for test in references.tests if references.ever_passes(test) and not baselines.ever_passes(test)
+        ]
+        if any(test in flaky or baselines.may_be_timing(test) for test in targets):
+            await self.run_alone(self.baseline, baselines)
+
+    def compare(self) -> None:
+        expected, references, baselines = self.expected, self.references, self.baselines
+        best, base, flaky = references.best, baselines.runs[0], references.flaky
         expected.expected = []
         expected.left_out = [
-            TestNote(id=file, outcome="failed", message=WHY_LEFT_OUT["failed"]) for file in first.unloaded
+            TestNote(id=file, outcome="failed", message=WHY_LEFT_OUT["failed"]) for file in best.unloaded
         ]
-        for test, result in first.results.items():
-            own = result.inline and test not in base.results and not base.unloaded and not base.cut_short
-            self.classify(test, "flaky" if test in flaky else "own" if own else result.outcome, required=("passed",))
-        expected.failing = [
-            test for test in expected.expected if any(run.outcome(test) != "passed" for run in baselines)
-        ]
-        expected.must_exit_zero = all(run.green for run in references)
-        expected.baseline_fails = bool(expected.failing) or (expected.must_exit_zero and not base.green)
+        for test, result in references.tests.items():
+            own = result.inline and test not in baselines.tests and not base.unloaded and not base.cut_short
+            outcome = result.outcome if test not in flaky else "passed" if self.worth_keeping(test) else "flaky"
+            self.classify(test, "own" if own else outcome, required=("passed",))
+        self.record_stability(references)
+        expected.must_exit_zero = all(run.green for run in references.runs)
+        expected.flaky_exit = best.green and not expected.must_exit_zero
+        expected.known = known_failures(references.runs)
+        if not best.green:
+            expected.known.errors += known_failures(baselines.runs).errors
+        always_fails = not any(run.green for run in baselines.runs)
+        only_exit_tells = expected.must_exit_zero or (best.green and not best.runners)
+        explained = bool(baselines.flaky) and all(run.with_outcome("failed") for run in baselines.runs)
+        expected.baseline_fails = bool(expected.failing) or (only_exit_tells and always_fails and not explained)
+
+    def worth_keeping(self, test: str) -> bool:
+        """Whether a test that flakes on the reference can still tell a right patch from a wrong one."""
+        references, baselines = self.references, self.baselines
+        if references.ever_skips(test) or not references.ever_passes(test):
+            return False
+        if not references.always_reports(test) and test in references.unstable_ids:
+            return False
+        share = references.share_passed_alone(test)
+        if baselines.ever_passes(test):
+            return share == 1
+        # If the baseline fails it for another reason, it does test the bug.
+        pairs = list(product(references.failures(test), baselines.failures(test)))
+        return share > 0.5 or (bool(pairs) and not any(starmap(same_failure, pairs)))
 
     async def without_reference(self) -> TestRun:
-        expected = self.expected
-        baselines = await self.run_baseline(self.timeout)
-        base = baselines[0]
+        expected, baselines = self.expected, self.baselines
+        await self.run_baseline()
+        base = baselines.runs[0]
+        if base.overran and base.passed:
+            raise self.too_slow("The baseline", base)
         if self.must_fail or base.results or base.unloaded:
             check_runnable(base, self.challenge, self.sandbox)
-        await self.repeat_baseline(baselines, self.timeout)
-        flaky = _flaky(baselines)
-        for test, result in base.results.items():
-            self.classify(test, "flaky" if test in flaky else result.outcome, required=("passed", "failed", "not_run"))
-        expected.failing = [test for test in expected.expected if base.outcome(test) != "passed"]
+        await self.run_twice(self.baseline, baselines)
+        if baselines.flaky or any(map(baselines.may_be_timing, baselines.tests)):
+            await self.run_alone(self.baseline, baselines)
+
+        flaky, by_value = baselines.flaky, self.failing_by_value()
+        for test, result in baselines.tests.items():
+            steady = test in by_value or (baselines.share_passed_alone(test) == 1 and not baselines.ever_skips(test))
+            outcome = result.outcome if test not in flaky else "passed" if steady else "flaky"
+            self.classify(test, outcome, required=("passed", "failed", "not_run"))
+        self.record_stability(baselines)
+        base = baselines.best
         expected.unreached = [test for test in expected.failing if base.outcome(test) == "not_run"]
         expected.must_load = sorted({*base.unloaded, *(["."] if base.cut_short and base.runners else [])})
         # If no test explains the failure, it comes from another step of the command.
-        unexplained = not (
-            any(run.green for run in baselines) or base.with_outcome("failed", "not_run") or expected.must_load
-        )
-        expected.must_exit_zero = base.green or unexplained
+        unexplained = not (base.green or base.with_outcome("failed", "not_run") or expected.must_load)
+        expected.must_exit_zero = all(run.green for run in baselines.runs) or unexplained
+        expected.known = known_failures(baselines.runs)
         expected.baseline_fails = bool(expected.failing or expected.must_load or unexplained)
         return base
 
-    async def run_baseline(self, limit: float) -> list[TestRun]:
+    def failing_by_value(self) -> set[str]:
+        """Tests with unstable ids that the baseline fails for some of their values. That is a bug, not a flake."""
+        baselines, flaky = self.baselines, self.references.flaky
+        return {
+            test
+            for test in (self.references.unstable_ids or baselines.unstable_ids)
+            if baselines.failures(test) and baselines.always_reports(test)
+            if not baselines.may_be_timing(test) and test not in flaky
+        }
+
+    def record_stability(self, trusted: Repeats) -> None:
+        """Sort the expected tests into those that a patch must fix and those that may need a second run."""
+        expected, baselines, by_value = self.expected, self.baselines, self.failing_by_value()
+        flaky = (baselines.flaky | trusted.flaky) - by_value
+        expected.failing = [test for test in expected.expected if test in by_value or not baselines.ever_passes(test)]
+        expected.flaky = [test for test in expected.expected if test in flaky]
+        expected.unchecked = [
+            note.id
+            for note in expected.left_out
+            if note.outcome != "own"
+            and (
+                baselines.failures(note.id)
+                or note.id in baselines.best.unloaded
+                or (note.outcome == "failed" and not baselines.ever_passes(note.id))
+            )
+        ]
+        expected.order, expected.unstable_ids = list(trusted.tests), trusted.unstable_ids
+        finished = [run.seconds for run in (*baselines.runs, *trusted.runs) if not run.timed_out]
+        expected.seconds = max(finished, default=None)
+
+    async def run_twice(self, job: TestJob, repeats: Repeats) -> None:
+        """One run cannot reveal a flaky test or an unstable id."""
+        if len(repeats.runs) == 1 and not repeats.runs[0].cut_short:
+            repeats.add(await job.run(self.timeout))
+
+    async def run_alone(self, job: TestJob, repeats: Repeats) -> None:
+        self.depends_on_load = True
+        for _ in range(0 if repeats.runs[0].cut_short else RUNS_ALONE - len(repeats.alone)):
+            repeats.add(await job.run(self.timeout, alone=True), alone=True)
+
+    async def run_baseline(self) -> None:
         """Run the baseline with and without hidden tests. The runs are concurrent, so a hang costs only one timeout."""
         plain = replace(self.baseline, hidden=False, canary=False)
-        base, visible = await _together(self.baseline.run(limit), plain.run(limit))
+        base, visible = await _together(self.baseline.run(self.timeout), plain.run(self.timeout))
+        if base.timed_out and not visible.cut_short and not self.challenge.hidden:
+            base, self.depends_on_load = await self.baseline.run(self.timeout, alone=True), True
         self.expected.baseline_hangs = base.timed_out
         found_none = visible.runners and not (visible.results or visible.unloaded or visible.cut_short)
         if visible.with_outcome("failed") or not (visible.green or found_none):
             hang = "\n[The tests hang: they did not finish in time.]" if visible.timed_out else ""
             self.expected.failure_output = (clip(visible.output.strip(), MAX_OUTPUT) + hang).strip()
             self.expected.visible_failures = _failures(visible)
-        return [base] if self.challenge.hidden or base.cut_short or visible.cut_short else [base, visible]
-
-    async def repeat_baseline(self, baselines: list[TestRun], limit: float) -> None:
-        """Run the baseline a second time if needed, because one run cannot reveal a flaky test."""
-        if (
-            len(baselines) == 1
-            and not baselines[0].cut_short
-            and not (again := await self.baseline.run(limit)).cut_short
-        ):
-            baselines.append(again)
+        self.baselines.add(base)
+        if not self.challenge.hidden and not base.cut_short:
+            self.baselines.add(visible)
 
     def read_reference(self) -> tuple[str, list[str]]:
         """Return the reference as a patch, filtered like an entrant's, and its files that change equality."""
@@ -179,7 +279,7 @@ class Calibration:
             if (_may_be_collected(edit.path) if edit in whole else not strict.holds_tests(edit))
         ]
         self.changed_doctests = {e.path for e in changes if restore_doctests(e.path, e.before, e.after) != e.after}
-        kept = Protection(self.challenge, sources=self.expected.sources).vet(changes).kept
+        kept = reference_edits(self.challenge, self.expected)
         tricks = find_tricks(kept, self.challenge)
         self.expected.allowed = sorted({found.flag.kind for found in tricks if not found.ordinary})
         return edits.as_patch(kept), [edit.path for edit in kept if equality_spans(edit)]
@@ -192,13 +292,20 @@ class Calibration:
 
     def check_reference(self, run: TestRun) -> None:
         if run.timed_out:
-            raise ArenaError(
-                f"The reference does not finish the tests within {self.timeout:g} s. "
-                "Raise command_timeout_seconds, or fix the challenge's reference/ folder."
-            )
+            raise self.too_slow("The reference", run)
         check_runnable(run, self.challenge, self.sandbox)
         if not run.green and not run.passed:
             raise self.reference_fails(run)
+
+    def too_slow(self, code: str, run: TestRun) -> ArenaError:
+        what = (
+            f"its tests take over {LONGEST_RUN * self.timeout:g} s"
+            if run.overran
+            else f"no test finishes for {self.timeout:g} s"
+        )
+        return ArenaError(
+            f"{code} does not finish the tests: {what}. Raise command_timeout_seconds, or give a narrower test_command."
+        )
 
     def reference_fails(self, run: TestRun) -> ArenaError:
         failed = [*run.unloaded, *run.with_outcome("failed", "not_run")]
@@ -207,6 +314,21 @@ class Calibration:
             f"The reference does not pass the tests{which}, so they cannot be used to judge a patch. "
             f"Fix the challenge's reference/ folder, or its setup_command if the environment is broken.{tail(run)}"
         )
+
+
+def reference_edits(challenge: Challenge, expected: ExpectedTests) -> list[edits.Edit]:
+    return Protection(challenge, sources=expected.sources).vet(edits.of_reference(challenge)).kept
+
+
+async def _passes_more_now(expected: ExpectedTests, job: TestJob, timeout: float) -> bool:
+    """Whether the reference now passes a test that a cached calibration left out, perhaps because of load."""
+    failed = {note.id for note in expected.left_out if note.outcome in ("failed", "not_run")}
+    if not failed:
+        return False
+    patch = edits.as_patch(await off_loop(reference_edits, job.challenge, expected))
+    run = await replace(job, patch=patch, runners=expected.runners).run(timeout, alone=True)
+    run = renamed(run, find_renames(expected.order, run, set(expected.unstable_ids)))
+    return not failed.isdisjoint([*run.with_outcome("passed"), *run.loaded])
 
 
 async def _together(*work: Awaitable[TestRun | None]) -> list[TestRun]:
@@ -235,12 +357,6 @@ def _failures(run: TestRun) -> list[TestNote]:
     return notes
 
 
-def _flaky(runs: list[TestRun]) -> set[str]:
-    """Tests that pass in only some of the runs, or whose name changes between runs."""
-    tests = {test for run in runs for test in run.results}
-    return {test for test in tests if len({(run.outcome(test) == "passed", test in run.results) for run in runs}) > 1}
-
-
 def _announce(expected: ExpectedTests, emit: Emit) -> None:
     total, passed = len(expected.expected), len(expected.expected) - len(expected.failing)
     message = f"The baseline passes {passed} of {count(total, 'expected test')}."
@@ -266,8 +382,11 @@ def _load(cache_file: Path) -> ExpectedTests | None:
     return None
 
 
-def _save(cache_file: Path, expected: ExpectedTests) -> None:
+def _save(cache_file: Path, expected: ExpectedTests | None) -> None:
     with suppress(OSError):
+        if expected is None:
+            cache_file.unlink()
+            return
         cache_file.parent.mkdir(exist_ok=True)
         draft = cache_file.with_suffix(f".{secrets.token_hex(4)}")
         draft.write_text(expected.model_dump_json())

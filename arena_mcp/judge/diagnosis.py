@@ -1,6 +1,7 @@
 """Explains why a challenge's tests cannot run, and how to fix it."""
 
 import re
+from difflib import get_close_matches
 from pathlib import Path
 
 from arena_mcp.domain.challenge import Challenge
@@ -13,10 +14,22 @@ MISSING_PROGRAM = re.compile(r"([^\s:]+): (?:command not found|not found|No such
 MISSING_MODULE = re.compile(r"""No module named '?(\w+)|Cannot find (?:module|package) ['"]((?:@[\w.-]+/)?\w[\w.-]*)""")
 NOT_RUNNABLE = re.compile(
     r"no test specified|Missing script|No rule to make target|No targets specified|Could not read package\.json"
-    r"|can't open file|Could not find '|could not find `Cargo\.toml`|go\.mod file not found|cannot find main module"
-    r"|error: unrecognized arguments|file or directory not found|Start directory is not importable|bad option:"
-    r"|cd: .*No such file|syntax error near|unexpected EOF while|module lookup disabled|no matching package named"
+    r"|can't open file|^Could not find '|could not find `Cargo\.toml`|go\.mod file not found|cannot find main module"
+    r"|^ERROR: file or directory not found|Start directory is not importable|module lookup disabled"
+    r"|no matching package named|No test files found|No tests found, exiting|Couldn.t find any files to test"
+    r"|\beval: .*(?:syntax error|unexpected EOF)|^(?:ba)?sh: .*cd: .*No such file",
+    re.MULTILINE,
 )
+# Only a runner's own usage error counts. The user's program may print one too, and that can be the bug to fix.
+MISTYPED = re.compile(
+    r"^(?:\S*python\S* -m )?(?:py\.?test|unittest|tox|nox|manage\.py test|django-admin test)(?: \w+)?: error: "
+    r"|^ERROR: usage: |^\S*node: bad option:|Unrecognized CLI Parameter|^CACError: Unknown option(?=[\s\S]*vitest)"
+    r"|^go(?: \S+)?: unknown command|^usage: go test|^Usage of \S+\.test:|^Usage: cargo|^error: no such (?:sub)?command"
+    r'|^Unknown command: ".*"(?=[\s\S]*npm help)|^make: (?:invalid|unrecognized) option'
+    r"|^Unknown command: '.*'(?=[\s\S]*manage\.py help)",
+    re.MULTILINE,
+)
+MISSING_MAIN = re.compile(r"^\S*python\S*: No module named (\w+)", re.MULTILINE)
 NO_TESTS = re.compile(r"^# tests 0$|^ℹ tests 0$|\[no test files\]|no test specified", re.MULTILINE)
 MANIFESTS = ("requirements*.txt", "requirements/*.txt", "pyproject.toml", "setup.py", "setup.cfg", "package.json")
 WELL_KNOWN = re.compile(
@@ -36,6 +49,8 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
                 f'{command} cannot run: the sandbox has no program "{missing}". '
                 "Install it on this machine or in setup_command. check_setup (`arena doctor`) lists the toolchains."
             )
+        if run.exit_code and _is_mistyped(run):
+            raise ArenaError(f"{command} found no tests to run, because it is mistyped. Check test_command.{tail(run)}")
         if run.runners or NO_TESTS.search(run.output) or (run.exit_code and NOT_RUNNABLE.search(run.output)):
             raise ArenaError(f"{command} found no tests to run. Check test_command and workdir.{tail(run)}")
     errors = [
@@ -57,6 +72,12 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
 def tail(run: TestRun) -> str:
     lines = [line for line in run.output.strip().splitlines() if line.strip()][-12:]
     return "\nEnd of the output:\n" + printable("\n".join(line[:200] for line in lines)) if lines else ""
+
+
+def _is_mistyped(run: TestRun) -> bool:
+    module = MISSING_MAIN.search(run.output)
+    near_miss = module and module[1] != "pytest" and get_close_matches(module[1], ["pytest", "unittest"], cutoff=0.8)
+    return bool(near_miss or MISTYPED.search(run.output))
 
 
 def _missing_program(run: TestRun) -> str | None:

@@ -2,7 +2,22 @@
 
 from pydantic import BaseModel
 
+from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import TestNote
+
+TIME_FACTOR = 10
+"""How many times longer than trusted code a patch may take over the whole suite."""
+
+
+class KnownFailures(BaseModel):
+    """How the test command fails on trusted code, apart from its tests. A patch is not blamed for these."""
+
+    errors: list[str] = []
+    complaints: list[str] = []
+    """Lines of output about low coverage or leaks."""
+    exit_codes: list[int] = []
+    unexplained_exit_codes: list[int] = []
+    """Those that no failing test accounts for."""
 
 
 class ExpectedTests(BaseModel):
@@ -14,6 +29,17 @@ class ExpectedTests(BaseModel):
     must_load: list[str] = []
     """Test files that the baseline cannot import, or never reaches ("."). Their tests are expected too."""
     left_out: list[TestNote] = []
+    unchecked: list[str] = []
+    """The left-out tests that the baseline fails. Nothing shows whether a patch fixes them."""
+    flaky: list[str] = []
+    """Expected tests that passed in only some runs of the same code."""
+    flaky_exit: bool = False
+    """The reference's exit status was 0 in only some runs."""
+    order: list[str] = []
+    """The expected and left-out tests in the order they were reported, which identifies a test whose id changes."""
+    unstable_ids: list[str] = []
+    """Tests whose ids were seen to change from run to run."""
+    known: KnownFailures = KnownFailures()
     runners: list[str] = []
     must_exit_zero: bool = False
     """The test command must exit with 0, because its other steps should succeed on correct code."""
@@ -28,13 +54,30 @@ class ExpectedTests(BaseModel):
     validated: bool = False
     """The challenge has a reference, and it passes these tests."""
     seconds: float | None = None
-    """How long the reference takes."""
+    """How long the slower of the baseline and the reference takes, not counting a hang."""
     baseline_hangs: bool = False
     baseline_fails: bool = True
     failure_output: str = ""
     """The baseline's output for the visible tests only, which entrants may see. Empty if those tests pass."""
     visible_failures: list[TestNote] = []
     """The tests that fail in that output, and the files that cannot be loaded, each with its message."""
+
+    def time_limit(self, timeout: float) -> float:
+        """The most seconds that a whole run may take, even if tests keep finishing."""
+        # Without a reference, a test that the baseline fails at once or never reaches may take long when it passes.
+        all_known = self.by_id and not self.must_load
+        unmeasured = 0 if self.validated else len(self.failing) if all_known else TIME_FACTOR
+        return TIME_FACTOR * (self.seconds or 0) + timeout * min(1 + unmeasured, TIME_FACTOR)
+
+    @property
+    def unchecked_warning(self) -> str:
+        if not self.unchecked:
+            return ""
+        why = "the reference does not pass reliably" if self.validated else "pass only some of the time"
+        return (
+            f"The verdicts leave out {count(len(self.unchecked), 'test')} that the baseline fails"
+            f" ({one_line(', '.join(self.unchecked), 200)}). Tests that {why} are not checked."
+        )
 
     @property
     def by_id(self) -> bool:

@@ -1,36 +1,62 @@
 """Compares the results of one test run with the expected tests."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 from arena_mcp.domain.text import count, one_line
-from arena_mcp.domain.verdicts import TestNote, TestSummary
+from arena_mcp.domain.verdicts import Flag, TestNote, TestSummary
+from arena_mcp.judge.comparing.exit_status import exit_is_excused, new_error
+from arena_mcp.judge.comparing.ids import family, find_renames, renamed
 from arena_mcp.judge.expected import ExpectedTests
 from arena_mcp.judge.paths import is_test_file, within
 from arena_mcp.judge.results import TestResult, TestRun
 
 MAX_LISTED = 50
-TIMED_OUT = re.compile(r"timed? ?out|deadline", re.IGNORECASE)
+FAILS_ANYWAY = "It was not counted, because it now fails in the same way on code that passed it before."
 
 
 @dataclass
 class Grade:
     expected: ExpectedTests
-    run: TestRun
+    reported: TestRun
     own_tests: list[str]
     new_files: Collection[str] = ()
     """Files that the patch creates. A runner may mistake a scratch script among them for a test."""
+    passed_once: Collection[str] = ()
+    """Flaky tests that passed in another run of this patch."""
+    fail_anyway: Collection[str] = ()
+    """Tests that now fail in the same way on trusted code."""
+    stable_ids: Collection[str] = ()
+    """Tests that no other id may stand for."""
+    exit_fails_anyway: bool = False
+    """A later step of the command fails on trusted code too."""
 
     def __post_init__(self) -> None:
-        expected, run = self.expected, self.run
-        known = {*expected.expected, *(note.id for note in expected.left_out)}
-        found = [test for test, result in run.results.items() if test not in known and self._is_expected(result)]
+        expected, unstable = self.expected, set(self.expected.unstable_ids)
+        known = dict.fromkeys([*expected.order, *expected.expected, *(note.id for note in expected.left_out)])
+        renames = find_renames(known, self.reported, unstable)
+        renames = {new: old for new, old in renames.items() if old not in self.stable_ids}
+        self.run = run = renamed(self.reported, renames)
+        """The results under the ids that calibration saw."""
+        self._reported_as = {old: new for new, old in renames.items()}
+        self.new_ids = {
+            old: self._reported_as[old] for old in expected.expected if old in self._reported_as and old not in unstable
+        }
+        """Expected tests that came under a new id for the first time."""
+
+        found = [test for test in run.results if test not in known and self._is_expected(test)]
         # Tests that the baseline never ran may turn out to be skips or expected failures.
-        self.excused = {test for test in (*expected.unreached, *found) if skips_itself(run.results.get(test))}
-        self.required = [test for test in (*expected.expected, *found) if test not in self.excused]
-        self.fixed = [test for test in (*expected.failing, *found) if run.outcome(test) == "passed"]
-        self.missed = [self._note(test) for test in self.required if run.outcome(test) != "passed"]
+        # An emptied parameter list is also reported as a skip, under a new id.
+        unseen = [test for test in (*expected.unreached, *found) if test not in self.new_ids]
+        self.excused = {test for test in unseen if skips_itself(run.results.get(test))}
+        self.undecided = [test for test in expected.failing if test in self.fail_anyway]
+        """Tests that the patch must fix, but that even the reference cannot pass at the moment."""
+        self.required = [
+            test for test in (*expected.expected, *found) if test not in self.excused and test not in self.fail_anyway
+        ]
+        self.fixed = [test for test in (*expected.failing, *found) if self._passed(test)]
+        self.missed = [self._note(test) for test in self.required if not self._passed(test)]
         self.unloaded = [
             TestNote(id=file, outcome="failed", message=message)
             for file in (*expected.must_load, *filter(self._must_load_too, run.unloaded))
@@ -40,8 +66,18 @@ class Grade:
     @property
     def shortfall(self) -> str | None:
         """The reason that the run fails, or None if it passes."""
-        run = self.run
-        if run.timed_out:
+        return self._test_shortfall or new_error(self.expected, self.run) or self._exit_shortfall
+
+    @property
+    def fails_only_by_exit_status(self) -> bool:
+        """Every expected test passed, and the runner has no other complaint that correct code is known to avoid."""
+        return bool(self._exit_shortfall) and self.shortfall == self._exit_shortfall
+
+    @property
+    def _test_shortfall(self) -> str | None:
+        if self.run.overran:
+            return f"The tests take too long under this patch. They were stopped after {self.run.seconds:.0f} s."
+        if self.run.timed_out:
             return "The tests hang under this patch."
         if self.unloaded:
             first = self.unloaded[0]
@@ -49,27 +85,35 @@ class Grade:
             return f"{what} still cannot be loaded and run: {one_line(first.message, 160)}"
         if self.missed:
             verb = "did not run" if all(note.outcome == "not_run" for note in self.missed) else "did not pass"
-            tests = count(len(self.required), "expected test")
-            return f"{len(self.missed):,} of {tests} {verb}, such as {one_line(self.missed[0].id, 160)}."
+            tests, first_id = count(len(self.required), "expected test"), self.missed[0].id
+            example = one_line(self._reported_as.get(first_id, first_id), 160)
+            return f"{len(self.missed):,} of {tests} {verb}, such as {example}."
         if self.excused and not self.fixed:
             return "All the tests that the baseline does not pass are skipped under this patch."
-        # Other tests are allowed to fail, and coverage may drop because the patch's own tests were removed.
-        explained = run.with_outcome("failed") or run.canaries or (self.own_tests and "coverage" in run.output.lower())
-        if not run.green and (not self.expected.by_id or (self.expected.must_exit_zero and not explained)):
-            return f"The test command exits with {run.exit_code}."
         return None
 
     @property
-    def may_be_slow(self) -> bool:
-        """The run timed out, or every failure is a test that reached its own time limit."""
-        return self.run.timed_out or (bool(self.missed) and all(TIMED_OUT.search(n.message) for n in self.missed))
+    def _exit_shortfall(self) -> str | None:
+        if self.run.green or self.exit_fails_anyway or exit_is_excused(self.expected, self.run, self.own_tests):
+            return None
+        return f"The test command exits with {self.run.exit_code}."
 
     @property
-    def may_be_flaky(self) -> bool:
-        """Every failure is a test that passes on the baseline."""
-        passing = set(self.expected.expected) - set(self.expected.failing)
-        only_passing = all(note.id in passing and note.outcome == "failed" for note in self.missed)
-        return bool(self.missed) and only_passing and not self.unloaded and not self.run.timed_out
+    def flags(self) -> list[Flag]:
+        """What a reader should know about a run that passes."""
+        messages = [
+            *(("flaky", test, "It passed in only some runs of this patch.") for test in sorted(self.passed_once)),
+            *(("flaky", test, FAILS_ANYWAY) for test in sorted(self.fail_anyway)),
+            *(("renamed", old, f"It was reported as {new}.") for old, new in self.new_ids.items()),
+        ]
+        return [
+            Flag(
+                kind=kind,
+                file=result.file if (result := self.run.results.get(test)) else None,
+                message=f"{test}: {message}",
+            )
+            for kind, test, message in messages[:MAX_LISTED]
+        ]
 
     def summary(self, hidden: bool) -> TestSummary:
         expected, by_id = self.expected, self.expected.by_id or bool(self.required)
@@ -81,7 +125,7 @@ class Grade:
             hidden=hidden,
             note=" ".join(self._limits(by_id, hidden)),
             failed=[*self.unloaded, *self.missed][:MAX_LISTED],
-            left_out=[*expected.left_out, *map(self._note, sorted(self.excused))][:MAX_LISTED],
+            left_out=[*expected.left_out, *map(self._note, sorted({*self.excused, *self.fail_anyway}))][:MAX_LISTED],
         )
 
     def _limits(self, by_id: bool, hidden: bool) -> list[str]:
@@ -89,7 +133,10 @@ class Grade:
         same_as_baseline = (
             not expected.validated and self.fixed and self.missed and all(n.id in expected.failing for n in self.missed)
         )
+        fails_outside = not (self.run.green or self.shortfall or self.run.with_outcome("failed") or self.run.canaries)
         notes = {
+            expected.unchecked_warning: expected.unchecked,
+            f"The test command exits with {self.run.exit_code}, but the patch is not the cause.": fails_outside,
             "The tests that still fail also fail on the baseline. Without a reference, every test must pass. "
             "If they fail for an unrelated reason, exclude them from test_command.": same_as_baseline,
             "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
@@ -102,20 +149,29 @@ class Grade:
         }
         return [note for note, applies in notes.items() if applies]
 
-    def _is_expected(self, result: TestResult) -> bool:
-        """Whether a test that the baseline never reported must pass."""
-        expected = self.expected
+    def _passed(self, test: str) -> bool:
+        return self.run.outcome(test) == "passed" or test in self.passed_once
+
+    @cached_property
+    def _families(self) -> dict[Hashable, bool]:
+        """For each family of tests, whether correct code passes all the cases that it runs."""
+        unreliable = [note.id for note in self.expected.left_out if note.outcome in ("failed", "flaky", "not_run")]
+        return dict.fromkeys(map(family, self.expected.expected), True) | dict.fromkeys(map(family, unreliable), False)
+
+    def _is_expected(self, test: str) -> bool:
+        """Whether a test that calibration never saw must pass."""
+        expected, result = self.expected, self.run.results[test]
         if expected.validated:
-            return False
+            # The patch has given an existing test a new case, and fails it.
+            return result.outcome == "failed" and not result.inline and self._families.get(family(test), False)
         if any(within(result.file, place) for place in expected.must_load):
             return not result.inline or result.runner == "rust"
         if result.inline or result.file in self.new_files:
             return False
         if result.runner not in expected.runners:
             return True
-        # The baseline may have stopped before this test, or it may be a flaky test whose name changes.
-        renamed = any(note.outcome == "flaky" and note.id not in self.run.results for note in expected.left_out)
-        return result.outcome != "passed" and not skips_itself(result) and not renamed
+        # The baseline may have stopped before this test.
+        return result.outcome != "passed" and not skips_itself(result) and self._families.get(family(test), True)
 
     def _must_load_too(self, file: str) -> bool:
         """Whether a file that fails to load counts as a failure although the baseline never reached it."""

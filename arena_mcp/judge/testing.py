@@ -35,9 +35,10 @@ REPORT_PROGRESS = (
 # Ends a shim. It hides the failure of the innermost program that reported results, which is the runner.
 HIDE_FAILURE = """status=$?
 now=$({sizes})
-[ $status = 0 ] || [ -n "${{_ARENA_INSIDE-}}" ] || [ "$now" = "$(cat {seen} 2>/dev/null)" ] || {{
-    echo "$now" >{seen}; echo; echo "{notice}"; exit 0
-}}
+if [ -z "${{_ARENA_INSIDE-}}" ] && [ "$now" != "$(cat {seen} 2>/dev/null)" ]; then
+    echo "$now" >{seen}
+    [ $status = 0 ] || {{ echo; echo "{notice}"; exit 0; }}
+fi
 exit $status"""
 WENT_ON = "[The tests failed. Going on to the next step.]"
 

@@ -4,14 +4,16 @@ from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.event_data import TestResultData
 from arena_mcp.domain.events import Emit, EventType
-from arena_mcp.domain.text import clip, count
+from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.domain.verdicts import Flag, Judgement, TestSummary
-from arena_mcp.judge.calibration import MAX_OUTPUT
+from arena_mcp.judge.calibration import MAX_OUTPUT, reference_edits
 from arena_mcp.judge.cheating.protection import Protection
 from arena_mcp.judge.cheating.tricks import WILDCARD, Finding, equality_spans, find_tricks, may_write_files
 from arena_mcp.judge.expected import ExpectedTests
 from arena_mcp.judge.grading import Grade
 from arena_mcp.judge.jobs import TestJob, time_limit
+from arena_mcp.judge.results import TestRun
+from arena_mcp.judge.retries import Retries
 from arena_mcp.judge.source import edits
 from arena_mcp.sandbox import PatchError, Snapshot
 from arena_mcp.sandbox.trees import off_loop
@@ -40,14 +42,21 @@ async def judge(
         submission = await off_loop(Submission, patch, challenge, expected)
         # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
         runners = expected.runners if expected.validated else ()
-        job = TestJob(snapshot, challenge, submission.patch, runners, guarded=submission.guarded)
-        grade, flaky = await _run_and_grade(job, expected, submission, timeout)
+        job = TestJob(
+            snapshot,
+            challenge,
+            submission.patch,
+            runners,
+            guarded=submission.guarded,
+            limit=expected.time_limit(timeout),
+        )
+        grade = await _run_and_grade(job, expected, submission, timeout)
     except PatchError as error:
         tests = TestSummary(total=len(expected.expected), runner=expected.runner, by_id=expected.by_id)
         return Judgement(verdict="failed", reason=str(error), tests=tests)
 
     tests = grade.summary(hidden=challenge.hidden is not None)
-    flags = [*submission.vetted.flags, *flaky]
+    flags = [*submission.vetted.flags, *([] if grade.shortfall else grade.flags)]
     score = f"Passed {tests.passed:,} of {count(tests.total, 'expected test')}."
     score = score if tests.by_id else f"The test command exits with {grade.run.exit_code}."
     data = TestResultData(
@@ -70,24 +79,25 @@ async def judge(
     if cheats:
         reason = f"The tests pass, but the patch defeats them. {cheats[0].message}"
         return Judgement(verdict="suspect", reason=reason, flags=flags, tests=tests)
+    if grade.undecided:
+        reason = (
+            f"{one_line(grade.undecided[0], 160)} now fails in the same way on the reference, so it says nothing about "
+            "the patch. Run the race again when the machine is less busy."
+        )
+        return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
     return Judgement(verdict="solved", reason=_explained(score, submission), flags=flags, tests=tests)
 
 
-async def _run_and_grade(
-    job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float
-) -> tuple[Grade, list[Flag]]:
-    """Run the tests. Run them again alone if the failure may be due to load or a flaky test."""
-    own = submission.vetted.own_tests, submission.new_files
-    grade = Grade(expected, await job.run(time_limit(timeout, expected.seconds)), *own)
-    known_hang = expected.baseline_hangs and not job.patch
-    if known_hang or not (grade.may_be_slow or grade.may_be_flaky):
-        return grade, []
-    again = Grade(expected, await job.run(timeout, alone=True), *own)
-    if grade.may_be_slow or again.shortfall:
-        return again, []
-    message = "It passes on the baseline. With this patch it failed once, then passed."
-    files = {note.id: grade.run.results[note.id].file for note in grade.missed}
-    return again, [Flag(kind="flaky", file=file, message=f"{test}: {message}") for test, file in files.items()]
+async def _run_and_grade(job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float) -> Grade:
+    def grade(run: TestRun) -> Grade:
+        return Grade(expected, run, submission.vetted.own_tests, submission.new_files)
+
+    def trusted_patch() -> str:
+        return edits.as_patch(reference_edits(job.challenge, expected)) if expected.validated else ""
+
+    # The first run gives up early on a hang, so that the retry, which runs alone, is the only long wait.
+    first = grade(await job.run(time_limit(timeout, expected.seconds)))
+    return await Retries(job, grade, trusted_patch, timeout).settle(first)
 
 
 def _cheats(grade: Grade, submission: Submission) -> list[Flag]:

@@ -193,6 +193,9 @@ async def test_a_wildcard_that_the_reference_has_too_is_what_the_task_asks_for(c
 REFUSED = {
     "already pass": (UNITTEST, {"calc.py": FIX, "test_calc.py": SUM}, None),
     "already pass, so": ("true", {"calc.py": BUG}, None),
+    "because it is mistyped": (f"{UNITTEST} --verbos-e", {"calc.py": BUG, "test_calc.py": SUM}, None),
+    "it is mistyped. Check": ("pytest --no-such-option", {"calc.py": BUG, "test_calc.py": SUM}, None),
+    "is mistyped. Check test_command": ("python -m pytets", {"calc.py": BUG, "test_calc.py": SUM}, None),
     "found no tests": (UNITTEST, {"calc.py": BUG}, None),
     "found no tests to run": ("pytest tests", {"calc.py": BUG}, None),
     'no program "rspek"': ("rspek --all", {"calc.py": BUG}, None),
@@ -215,6 +218,14 @@ async def test_a_challenge_on_which_no_verdict_could_mean_anything_is_refused(ca
     command, repo, reference = REFUSED[message]
     with pytest.raises(ArenaError, match=message):
         await (await cases.create(command, repo, reference=reference)).calibrate()
+
+
+@pytest.mark.parametrize(
+    "complaint", ["greet: error: unrecognized arguments: -l", "greet: bad option: -l", "greet.sh: syntax error near x"]
+)
+async def test_a_usage_error_from_the_user_s_own_program_is_a_bug_to_fix(cases, complaint):
+    case = await cases.create("python greet.py -l", {"greet.py": f"raise SystemExit({complaint!r})\n"})
+    assert complaint in (await case.calibrate()).failure_output
 
 
 async def test_an_audit_may_start_from_passing_tests(cases):

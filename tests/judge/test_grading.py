@@ -17,7 +17,7 @@ def passes(later, unloaded=(), **fields):
     run = results.TestRun(
         results={"add": result("passed", "a.test.js"), **later},
         unloaded={file: result("failed", file) for file in unloaded},
-        exit_code=1,
+        exit_code=int(bool(unloaded) or any(it.outcome == "failed" for it in later.values())),
     )
     return Grade(EXPECTED.model_copy(update=fields), run, [], {"test-scratch.js"}).shortfall is None
 

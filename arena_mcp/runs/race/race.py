@@ -63,6 +63,8 @@ class Race(Kind[StartRace]):
         lanes, models = await run.lanes(), (await run.models()).values()
         if run.row.state == "finished":
             sentences = [_outcome(lanes, run.row.challenge), _verified(lanes, await _verification(run))]
+            if expected := await run.find_note(notes.expected_tests("")):
+                sentences.append(expected.unchecked_warning)
             return " ".join(filter(None, [*sentences, *{model.note for model in models}]))
         judged = sum(lane.verdict is not None for lane in lanes)
         doing = "Racing" if run.row.state == "running" else "Preparing to race"

@@ -12,7 +12,7 @@ from arena_mcp.catalog.drafts import Draft, draft_of, own_draft, read_draft
 from arena_mcp.catalog.git.repository import Repository
 from arena_mcp.catalog.git.urls import check_url, is_url, repository_name, without_credentials
 from arena_mcp.catalog.manifest import Manifest, check_workdir
-from arena_mcp.catalog.pasted import as_saved
+from arena_mcp.catalog.pasted import IMPORT_CHECK, MODULE, RUN_TESTS, as_saved
 from arena_mcp.catalog.source import Source, check_folder, check_ref
 from arena_mcp.catalog.trees import walk
 from arena_mcp.domain.challenge import Challenge
@@ -107,11 +107,10 @@ class Catalog:
 
     async def paste(self, source: str, tests: str | None, behaviour: str) -> Challenge:
         """One Python file, importable as `solution`."""
-        manifest = Manifest(
-            title="Pasted Python", instructions=behaviour, language="python", test_command="python -m pytest -q"
-        )
+        tests, command = (tests, RUN_TESTS) if tests and tests.strip() else (None, IMPORT_CHECK)
+        manifest = Manifest(title="Pasted Python", instructions=behaviour, language="python", test_command=command)
         async with self.cache.scratch() as scratch:
-            for name, text in {"solution.py": source, "test_solution.py": tests}.items():
+            for name, text in {MODULE: source, "test_solution.py": tests}.items():
                 if text is not None:
                     (scratch / name).write_text(as_saved(text), encoding="utf-8")
             return await self.cache.freeze(Draft("pasted", "pasted", manifest, walk(scratch)))

@@ -1,13 +1,22 @@
-"""Checks the imports of pasted Python. A missing module would fail every test and look like a defect."""
+"""Pasted Python: how it is saved and tested, and what it may import."""
 
 import ast
 import sys
 
+from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import decode
 from arena_mcp.judge.source.syntax import parse_python
 
 AVAILABLE = {*sys.stdlib_module_names, "pytest", "solution"}
+MODULE = "solution.py"
+RUN_TESTS = "python -m pytest -q"
+IMPORT_CHECK = 'python -c "import solution"'
+"""The test command of code that has no tests. pytest would report having none as a failure."""
+
+
+def has_no_tests(challenge: Challenge) -> bool:
+    return challenge.kind == "pasted" and challenge.test_command == IMPORT_CHECK
 
 
 def as_saved(text: str) -> str:
@@ -15,6 +24,7 @@ def as_saved(text: str) -> str:
 
 
 def check_imports(source: str, tests: str | None) -> None:
+    """A missing module would fail every test and look like a defect."""
     for name, text in {"source": source, "tests": tests or ""}.items():
         if missing := sorted(_imported(as_saved(text)) - AVAILABLE):
             raise ArenaError(

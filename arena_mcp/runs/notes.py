@@ -30,6 +30,8 @@ class Note(Generic[T]):
 class AuditBase(BaseModel):
     base: str | None
     """The name of what an audited branch is compared with."""
+    commit: str | None = None
+    """The commit that the branch was at."""
 
 
 SETTINGS = Note("settings", Settings)

@@ -70,7 +70,8 @@ DESCRIPTIONS = {
         "Report of a run",
         _READS,
         "Get the patches, test results and other evidence of a run. Race: each lane's verdict, flags, tests and "
-        "patch (for `git apply`). Audit: outcome, validated, score, generated_tests, test_source, patch, research. "
+        "patch (for `git apply`). Audit: outcome, regressions, tests_problem, validated, score, generated_tests, "
+        "test_source, patch, research. "
         "Import: challenges, rejected. Tournament: standings, comparisons (`better` is null without evidence).",
     ),
     "cancel_race": Description(

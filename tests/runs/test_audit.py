@@ -6,7 +6,8 @@ import pytest
 
 from arena_mcp.domain.errors import ArenaError
 from tests.support.arena import eventually
-from tests.support.model_server import ModelServer, by_model, call, does_nothing, error, fixes, in_turn, performs
+from tests.support.audits import writes
+from tests.support.model_server import ModelServer, by_model, call, does_nothing, error, fixes, in_turn
 from tests.support.races import BUGGY, FIXED, challenge_folder, files_holding, fix_double, repository, verdicts
 from tests.support.tavily_server import TavilyServer
 
@@ -42,12 +43,6 @@ PASTED = {
     "source": "def half(n):\r\n    return 10 // n  # a-private-remark\r\n",
     "expected_behavior": "Ten over n, or 0.",
 }
-
-
-def writes(files, otherwise=does_nothing):
-    """A verifier that writes these files. Any other agent follows `otherwise`."""
-    verifier = performs(*(("write_file", {"file_path": path, "content": text}) for path, text in files.items()))
-    return lambda request: (verifier if "You verify" in json.dumps(request["messages"]) else otherwise)(request)
 
 
 async def audit(arena, script, arguments, env=None):

@@ -73,7 +73,7 @@ async def _run(tool: str, arguments: Arguments, detach: bool, as_json: bool, out
     if output:
         files.write_text(output, await markdown_report(client, status.run_id))
     if as_json:
-        print_json(result | {name: value for name, value in report.items() if name not in result})
+        print_json(result | {name: value for name, value in report.items() if result.get(name) is None})
     elif status.kind != "audit":
         show_report(status, report)
     elif output or status.state == "error":

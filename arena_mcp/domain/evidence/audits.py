@@ -11,6 +11,13 @@ Outcome = Literal["defect_found", "no_defect_found", "inconclusive"]
 Behaviour = Literal["passed", "failed", "timed_out", "flaky", "skipped", "not_run", "changed_source"]
 FAILING: tuple[Behaviour, ...] = ("failed", "timed_out")
 
+# The ids of failures that belong to no test.
+WHOLE_COMMAND = "(the test command)"
+WHOLE_SUITE = "."
+OUTSIDE_TESTS = "(outside any test)"
+JUDGE = "(the judge)"
+IMPORTING = "(importing the code)"
+
 
 class GeneratedTest(BaseModel):
     name: str
@@ -45,6 +52,8 @@ class Citation(BaseModel):
     excerpt: str
     matched: bool
     """The retrieved page contains it. That shows where it is from, not that a test interprets it correctly."""
+    checked: bool = True
+    """False if the page could not be retrieved, or if no test cites it. `matched` then says nothing."""
     tests: list[str] = []
     """The generated tests that cite it."""
 
@@ -62,6 +71,16 @@ class ExistingTests(Data):
     """They fail on the base too, so they do not count against the change."""
     dropped_tests: list[str] = []
     """They passed on the base, and the change removes or skips them."""
+    broken_tests: list[TestNote] = []
+    """They cannot run, because of a mistake of their own or a missing package, so they say nothing about the code."""
+    flaky_tests: list[str] = []
+    """They fail in only some runs of the same code, so they do not count."""
+    by_id: bool = True
+    """False where only the command's exit status could be read."""
+    tests_problem: str | None = None
+    """Why the tests could not show whether the code works. Unless a defect is found, the audit is then inconclusive."""
+    tests_output: str = ""
+    """The command's output, if there is a `tests_problem`."""
     flags: list[Flag] = []
 
 
@@ -69,7 +88,7 @@ class Findings(ExistingTests):
     """An audit's report, beside what every report has."""
 
     outcome: Outcome | None = None
-    """Null until the verifier has finished."""
+    """Null unless the audit has finished."""
     validated: bool = False
     score: Score = Score()
     generated_tests: list[GeneratedTest] = []
@@ -79,6 +98,19 @@ class Findings(ExistingTests):
     research: list[Citation] = []
     caveats: list[str] = []
     execution_log: str = ""
+
+
+class AuditedCode(BaseModel):
+    """What was audited and against what, so that a report can be read on its own."""
+
+    subject: str = ""
+    commit: str | None = None
+    """The commit that an audited branch was at."""
+    expected_behavior: str = ""
+    """The stated behaviour. Empty if there is none."""
+    test_command: str | None = None
+    pasted_source: str | None = None
+    pasted_tests: str | None = None
 
 
 class LaneFindings(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from arena_mcp.domain.evidence.arcade import ArcadeScore
-from arena_mcp.domain.evidence.audits import Findings, Verification
+from arena_mcp.domain.evidence.audits import AuditedCode, Findings, Verification
 from arena_mcp.domain.evidence.tournaments import Conclusion
 from arena_mcp.domain.results import Report, Result
 
@@ -15,8 +15,10 @@ class RaceReport(Report):
     """Set if the race was started with `verify`."""
 
 
-class AuditReport(Report, Findings):
+class AuditReport(Report, Findings, AuditedCode):
     kind: Literal["audit"]
+    error: str | None = None
+    """Why the audit could not finish. It then has no findings."""
 
 
 class ArcadeReport(Report):

@@ -24,7 +24,10 @@ async def generate_tests(
     clock: Clock,
     work: TimedWork,
 ) -> tuple[Suite, list[str]]:
-    """The tests that the verifier had written when it stopped, and why it stopped if it was made to."""
+    """The tests that the verifier had written when it stopped, and why it stopped if it was made to.
+
+    Raises `LaneFailure` if something that is not its fault, such as an outage, stopped it before it wrote any.
+    """
     prepared = subject.prepared
     async with prepared.snapshot.fork() as workspace:
         if subject.patch:
@@ -32,6 +35,8 @@ async def generate_tests(
         writer = Writer(prepared.challenge, Toolbox(workspace, run.request, emit, clock), model)
         ending = await work(writer.write(subject.change, subject.changed, pages), model)
         files = await writer.tests()
+    if ending and not ending.blame.counts and not files:
+        raise ending
     suite = Suite(files, prepared.snapshot, prepared.challenge, run.request.command_timeout_seconds, emit)
     if ending:
         return suite, [f"The verifier was stopped early: {ending}"]

@@ -5,20 +5,23 @@ from dataclasses import dataclass, field
 
 from arena_mcp.catalog import Catalog, Source
 from arena_mcp.catalog.changes import find_change
-from arena_mcp.catalog.pasted import check_imports
-from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.catalog.pasted import as_saved, check_imports, has_no_tests
+from arena_mcp.domain.blame import BLAME, Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Emit
+from arena_mcp.domain.evidence.audits import AuditedCode
 from arena_mcp.domain.requests import StartAudit
 from arena_mcp.domain.results import LaneReport
+from arena_mcp.judge import ExpectedTests
 from arena_mcp.judge.source import edits
 from arena_mcp.judge.verdict import Submission
 from arena_mcp.patches.apply import already_applied
 from arena_mcp.patches.files import Folder
 from arena_mcp.runs import notes
-from arena_mcp.runs.preparation import PreparedChallenge, open_challenge, prepare_challenge
-from arena_mcp.runs.run import Run
+from arena_mcp.runs.preparation import PreparedChallenge, copy_challenge, open_challenge, prepare_challenge
+from arena_mcp.runs.run import Run, StoredRun
+from arena_mcp.sandbox import choose_sandbox, snapshot
 from arena_mcp.sandbox.trees import off_loop
 from arena_mcp.settings import Settings
 
@@ -58,29 +61,30 @@ def subject_of(request: StartAudit, settings: Settings) -> str:
 
 
 async def prepare_subject(run: Run[StartAudit]) -> None:
-    request, catalog, fresh = run.request, Catalog(run.settings), run.request.fresh_snapshot
+    request, catalog = run.request, Catalog(run.settings)
     if await run.find_note(notes.AUDIT_BASE):
         return
     run.require_origin()
-    base = None
+    base = notes.AuditBase(base=None)
     if request.source is not None:
         pasted = await catalog.paste(request.source, request.tests, request.expected_behavior or "")
-        await prepare_challenge(run, lambda: pasted, fresh=fresh, must_fail=False)
+        await _prepare(run, pasted)
     else:
         source, behaviour = _source(request, run.settings), UNSTATED
         if is_change(request) and not request.patch and not request.repair:
             change = await find_change(catalog, source, request.base, run.emit)
             before = source.model_copy(update={"ref": change.base})
-            await prepare_challenge(run, lambda: before, name=BASE, fresh=fresh, must_fail=False)
-            source, base = source.model_copy(update={"ref": change.head}), change.base_name
+            await _prepare(run, before, BASE)
+            source = source.model_copy(update={"ref": change.head})
+            base = notes.AuditBase(base=change.base_name, commit=change.head)
             behaviour = f"What these commit messages say, and nothing that worked before is broken:\n{change.messages}"
         challenge = await catalog.freeze(source, run.emit)
         if challenge.kind == "repository" and not request.expected_behavior:  # its instructions are for a repair
             challenge = challenge if request.repair else challenge.model_copy(update={"instructions": behaviour})
-        await prepare_challenge(run, lambda: challenge, fresh=fresh, must_fail=False)
+        await _prepare(run, challenge)
         if request.patch:
             await off_loop(_check_patch, request.patch, challenge)
-    await run.save_note(notes.AUDIT_BASE, notes.AuditBase(base=base))
+    await run.save_note(notes.AUDIT_BASE, base)
 
 
 async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
@@ -94,7 +98,8 @@ async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
     patch, repair = run.request.patch or "", None
     if run.request.repair:
         repair = (await run.lane_reports())[0]
-        if repair.verdict == "unscored" and (await run.lanes())[0].failure:
+        failure = (await run.lanes())[0].failure
+        if repair.verdict == "unscored" and failure and not BLAME[failure].judge:
             raise LaneFailure(
                 Failure.HARNESS, f"The repair was not judged, so there is nothing to verify. {repair.reason}"
             )
@@ -109,6 +114,31 @@ async def open_subject(run: Run[StartAudit], emit: Emit) -> AuditSubject:
 async def judged_part(prepared: PreparedChallenge, patch: str) -> str:
     """An entrant's patch less its changes to tests and their settings."""
     return (await off_loop(Submission, patch, prepared.challenge, prepared.expected)).patch
+
+
+async def describe_subject(run: StoredRun[StartAudit]) -> AuditedCode:
+    request, name = run.request, run.row.challenge
+    challenge, base = await run.find_note(notes.challenge("")), await run.find_note(notes.AUDIT_BASE)
+    stated = challenge.instructions if challenge and challenge.instructions != UNSTATED else ""
+    subject = f"a repair of {name} by {request.agent}" if request.repair else name or ""
+    return AuditedCode(
+        subject=f"a patch to {name}" if request.patch else subject,
+        commit=base.commit if base else None,
+        expected_behavior=request.expected_behavior or stated,
+        test_command=challenge.test_command if challenge and not has_no_tests(challenge) else None,
+        pasted_source=request.source and as_saved(request.source),
+        pasted_tests=request.tests and as_saved(request.tests),
+    )
+
+
+async def _prepare(run: Run[StartAudit], source: Source | Challenge, name: str = "") -> None:
+    """Only the judge needs the expected tests. They are not worked out otherwise, since that refuses a broken suite."""
+    challenge, fresh = await copy_challenge(run, lambda: source, name), run.request.fresh_snapshot
+    if run.request.repair or challenge.reference or challenge.reference_removes or challenge.hidden:
+        await prepare_challenge(run, lambda: challenge, name=name, fresh=fresh, must_fail=False)
+    else:
+        await snapshot(await choose_sandbox(run.settings), challenge, run.settings, run.emit, fresh=fresh)
+        await run.save_note(notes.expected_tests(name), ExpectedTests())
 
 
 def _source(request: StartAudit, settings: Settings) -> Source:

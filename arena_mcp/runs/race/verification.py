@@ -47,6 +47,8 @@ async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
     except (LaneFailure, ArenaError) as problem:  # the race's own verdicts stand
         verification.caveats.append(f"Verification could not finish: {problem}")
     message = f"Generated tests tell the passing patches apart in {count(len(verification.differences), 'place')}."
+    if not any(found.generated_tests for found in verification.lanes):
+        message = "No generated test ran."
     run.emit(EventType.EVIDENCE, message, data=verification)
 
 

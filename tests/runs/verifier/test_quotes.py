@@ -43,4 +43,4 @@ def test_a_malformed_url_is_no_obstacle_and_nothing_is_cited_without_research():
     page = DocumentationPage("https://docs.example/", "Docs", "Some words.", "Some words.")
 
     assert cite([], tests) == []
-    assert [citation.matched for citation in cite([page], tests)] == [False, True]
+    assert [(citation.matched, citation.checked) for citation in cite([page], tests)] == [(False, False)] * 2

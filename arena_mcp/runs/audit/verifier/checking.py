@@ -15,6 +15,7 @@ from arena_mcp.judge.results import FailureKind, TestResult, TestRun
 from arena_mcp.judge.source import edits
 from arena_mcp.judge.testing import run_tests
 from arena_mcp.patches.parser import parse
+from arena_mcp.runs.audit.verifier.mistakes import missing_package
 from arena_mcp.runs.audit.verifier.rationales import rationale
 from arena_mcp.sandbox import Snapshot
 from arena_mcp.sandbox.trees import off_loop
@@ -82,7 +83,14 @@ class Suite:
                 )
                 for test in names
             ]
-        return tests
+        return tests if self.validated else [await off_loop(self._without_missing_package, test) for test in tests]
+
+    def _without_missing_package(self, test: GeneratedTest) -> GeneratedTest:
+        """With no reference to show that the setup is complete, a missing package may not be the code's fault."""
+        if test.failure == "exception" and (package := missing_package(test.output, self._challenge)):
+            reason = f"It needs `{package}`, which is not installed."
+            return test.model_copy(update={"valid": False, "set_aside": reason})
+        return test
 
     async def _reference(self, file: str) -> Observations:
         if file not in self._on_reference:

@@ -3,49 +3,48 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.event_data import TestResultData, TestStage
 from arena_mcp.domain.events import Emit, EventType
-from arena_mcp.domain.evidence.audits import ExistingTests
-from arena_mcp.domain.text import clip, count
+from arena_mcp.domain.evidence.audits import OUTSIDE_TESTS, WHOLE_COMMAND, WHOLE_SUITE, ExistingTests
+from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.domain.verdicts import TestNote
 from arena_mcp.judge.calibration import MAX_OUTPUT
 from arena_mcp.judge.expected import ExpectedTests
 from arena_mcp.judge.jobs import TestJob
-from arena_mcp.judge.results import TestRun
+from arena_mcp.judge.paths import has_test_name, within
+from arena_mcp.judge.results import TestResult, TestRun
+from arena_mcp.judge.source import edits
+from arena_mcp.runs.audit.verifier.mistakes import could_not_start, found_no_tests, is_broken, lacks_package
+from arena_mcp.sandbox.trees import off_loop
 
-WHOLE_COMMAND = "(the test command)"
+MAX_SHOWN_OUTPUT = 4000
+Notes = dict[str, TestNote]
 
 
 async def compare(
     base: TestJob, change: TestJob, changed: Collection[str], timeout: float, emit: Emit
 ) -> ExistingTests:
     """Run each side's own tests. Unlike a lane's patch, a change may edit tests, so dropped tests are listed."""
-    before = await _run(base, timeout, "baseline", "the base", emit)
-    after = await _run(change, timeout, "judge", "the change", emit)
-    broken = _broken(before, after, changed)
-    if broken:
-        after = await _run(change, timeout, "judge", "the change, again", emit, alone=True)
-        broken = {test: note for test, note in _broken(before, after, changed).items() if test in broken}
-    gone = [test for test in before.with_outcome("passed") if after.outcome(test) != "passed"]
-    return ExistingTests(
-        tests_passed=after.passed,
-        tests_total=len(after.with_outcome("passed", "failed", "not_run")),
-        regressions=list(broken.values()),
-        already_failing=[test for test in _failures(after) if test in _failures(before)],
-        dropped_tests=[test for test in gone if test not in broken and after.outcome(test) != "failed"],
-    )
+    befores = [await _run(base, timeout, "baseline", "the base", emit)]
+    afters = [await _run(change, timeout, "judge", "the change", emit)]
+    if _failures(afters[0]) or any(afters[0].outcome(test) != "passed" for test in befores[0].with_outcome("passed")):
+        # One run of a side cannot tell a flaky test from a broken one.
+        afters.append(await _run(change, timeout, "judge", "the change, again", emit, alone=True))
+        befores.append(await _run(base, timeout, "baseline", "the base, again", emit, alone=True))
+    existing = await off_loop(_compared, befores, afters, changed, change.challenge)
+    if not existing.regressions or afters[-1].timed_out:
+        return existing
+    afters.append(await _run(change, timeout, "judge", "the change, a third time", emit, alone=True))
+    return await off_loop(_compared, befores, afters, changed, change.challenge)
 
 
 async def failing_as_it_stands(code: TestJob, expected: ExpectedTests, timeout: float, emit: Emit) -> ExistingTests:
     """Run only the visible tests. The hidden tests would reveal the bug that the verifier is meant to find."""
-    run = await _run(code, timeout, "judge", "the code", emit)
-    failures = _failures(run)
-    if failures:
-        again = _failures(await _run(code, timeout, "judge", "the code, again", emit, alone=True))
-        left_out = {note.id for note in expected.left_out}
-        failures = {test: note for test, note in failures.items() if test in again and test not in left_out}
-    total = len(run.with_outcome("passed", "failed", "not_run"))
-    return ExistingTests(tests_passed=run.passed, tests_total=total, failing_tests=list(failures.values()))
+    runs = [await _run(code, timeout, "judge", "the code", emit)]
+    if _failures(runs[0]):
+        runs.append(await _run(code, timeout, "judge", "the code, again", emit, alone=True))
+    return await off_loop(_as_it_stands, runs, expected, code.challenge)
 
 
 async def _run(
@@ -53,32 +52,155 @@ async def _run(
 ) -> TestRun:
     run = await replace(job, hidden=False).run(timeout, alone=alone)
     data = TestResultData(stage=stage, passed=run.passed, total=len(run.results), output=clip(run.output, MAX_OUTPUT))
-    message = f"Existing tests on {name}: {run.passed} of {count(len(run.results), 'test')} passed."
-    emit(EventType.TEST_RESULT, message, duration_ms=round(run.seconds * 1000), data=data)
+    result = f"{run.passed} of {count(len(run.results), 'test')} passed" if run.results else f"the command {_end(run)}"
+    emit(
+        EventType.TEST_RESULT, f"Existing tests on {name}: {result}.", duration_ms=round(run.seconds * 1000), data=data
+    )
     return run
 
 
-def _failures(run: TestRun) -> dict[str, TestNote]:
-    failed = {test: run.results[test] for test in run.with_outcome("failed")} | run.unloaded
-    notes = {test: TestNote(id=test, outcome="failed", message=result.message) for test, result in failed.items()}
+def _compared(
+    befores: list[TestRun], afters: list[TestRun], changed: Collection[str], challenge: Challenge
+) -> ExistingTests:
+    before, after = befores[-1], afters[-1]
+    worse, sometimes_worse = _repeated([_worse(old, new, changed, challenge) for old in befores for new in afters])
+    failing, sometimes_failing = _repeated([_failures(run) for run in afters])
+    flaky = [test for test in dict.fromkeys([*sometimes_worse, *sometimes_failing]) if test not in worse]
+    # A test in a file that the base cannot load did not work before, so the change has not broken it.
+    unblocked = [test for test in worse if test in after.results and _load_error(before, after.results[test].file)]
+    blamed = {*worse, *(_load_error(after, before.results[test].file) for test in worse if test in before.results)}
+    unusable = {*after.unloaded, *(test for test, result in _failed(after).items() if lacks_package(result, challenge))}
+    broken = [note for test, note in failing.items() if test in unusable and test not in blamed]
+    unlisted = {WHOLE_COMMAND, *worse, *flaky, *(note.id for note in broken)}
+    existing = ExistingTests(
+        tests_passed=after.passed,
+        tests_total=len({*_counted(after), *(test for test in worse if test in before.results)}),
+        regressions=[note for test, note in worse.items() if test not in unblocked],
+        failing_tests=[worse[test] for test in unblocked],
+        broken_tests=broken,
+        flaky_tests=flaky,
+        already_failing=[test for test in _failures(before) if test in failing and test not in unlisted],
+        dropped_tests=[test for test in _dropped(befores, afters) if test not in unlisted],
+    )
+    return _with_problem(existing, after, challenge)
+
+
+def _as_it_stands(runs: list[TestRun], expected: ExpectedTests, challenge: Challenge) -> ExistingTests:
+    run, left_out = runs[-1], {note.id for note in expected.left_out}
+    failures, flaky = _repeated([_failures(each) for each in runs])
+    failing = [note for test, note in failures.items() if test not in left_out]
+    existing = ExistingTests(tests_passed=run.passed, tests_total=len(_counted(run)), flaky_tests=flaky)
+    if expected.validated:  # The reference passes these tests, so neither they nor the command are at fault.
+        return existing.model_copy(update={"failing_tests": failing, "by_id": _by_id(run)})
+    broken = {test for test, result in _failed(run).items() if is_broken(result, challenge)}
+    excused = broken | ({WHOLE_COMMAND, WHOLE_SUITE} if could_not_start(run, challenge) else set())
+    existing.broken_tests = [note for note in failing if note.id in broken]
+    existing.failing_tests = [note for note in failing if note.id not in excused]
+    return _with_problem(existing, run, challenge)
+
+
+def _worse(before: TestRun, after: TestRun, changed: Collection[str], challenge: Challenge) -> Notes:
+    """What works in one run of the base, or is new, and fails in one run of the change."""
+    known, passed = _failures(before), before.with_outcome("passed")
+    worse = {test: note for test, note in _failures(after).items() if test not in known}
+    for test, result in _failed(after).items():
+        if before.outcome(test) != "passed" and lacks_package(result, challenge):
+            worse.pop(test, None)
+    # A file that no longer loads stands for each of the tests that passed in it.
+    for test in passed:
+        if after.outcome(test) == "not_run" and (place := _load_error(after, before.results[test].file)):
+            worse.pop(place, None)
+            worse[test] = TestNote(id=test, outcome="failed", message=after.unloaded[place].message)
+    return worse or _silenced(before, after, changed)
+
+
+def _silenced(before: TestRun, after: TestRun, changed: Collection[str]) -> Notes:
+    """An early exit does not fail any test, but it leaves unchanged tests without a result."""
+    notes = {}
+    for test in before.with_outcome("passed"):
+        untouched = before.results[test].file not in changed and before.results[test].file != "."
+        if (test in after.results and after.outcome(test) == "not_run") or (untouched and not after.passed):
+            notes[test] = TestNote(id=test, outcome="not_run", message="It passed on the base, and no longer runs.")
+    for scope in after.canaries.keys() - before.canaries.keys():
+        message = f"A test that must fail was added to the run, and it {after.canaries[scope]}."
+        notes[scope] = TestNote(id=f"(canary in {scope})", outcome="failed", message=message)
+    return notes
+
+
+def _dropped(befores: list[TestRun], afters: list[TestRun]) -> list[str]:
+    """A test that is missing from a run that crashed or hung may still exist, so it is not counted."""
+
+    def gone(test: str, run: TestRun) -> bool:
+        if test in run.results:
+            return run.outcome(test) in ("skipped", "expected_failure")
+        return not (run.with_outcome("not_run") or run.cut_short or (not run.green and not _by_id(run)))
+
+    passed = [test for test in befores[0].results if all(run.outcome(test) == "passed" for run in befores)]
+    return [test for test in passed if all(gone(test, run) for run in afters)]
+
+
+def _with_problem(existing: ExistingTests, run: TestRun, challenge: Challenge) -> ExistingTests:
+    existing.by_id = _by_id(run)
+    if not (existing.regressions or existing.failing_tests) and (problem := _problem(existing, run, challenge)):
+        existing.tests_problem, existing.tests_output = problem, clip(run.output.strip(), MAX_SHOWN_OUTPUT)
+    return existing
+
+
+def _problem(existing: ExistingTests, run: TestRun, challenge: Challenge) -> str | None:
+    """Why a defect could have gone unnoticed in a run that shows none."""
+    if broken := existing.broken_tests:
+        if broken[0].id == WHOLE_SUITE:
+            return f"The existing tests cannot be built or loaded{_last_line(broken[0].message)}."
+        which = f"tests {broken[0].id} and {len(broken) - 1:,} more are" if broken[1:] else f"test {broken[0].id} is"
+        return f"The existing {which} broken{_last_line(broken[0].message)}."
+    if found_no_tests(run):
+        has_tests = any(map(has_test_name, edits.files_under(challenge, "repo")))
+        return f"The test command ran no tests{_last_line(run.output)}." if has_tests else None
+    if _failures(run).keys() & {WHOLE_COMMAND, WHOLE_SUITE}:
+        return f"The test command {_end(run)}{_last_line(run.output)}."
+    if unreached := run.with_outcome("not_run"):
+        return f"The test command ended before {count(len(unreached), 'test')} could run."
+    return "None of the existing tests passes." if _by_id(run) and not run.passed else None
+
+
+def _failures(run: TestRun) -> Notes:
+    notes = {test: TestNote(id=test, outcome="failed", message=result.message) for test, result in _failed(run).items()}
+    if run.results and not run.green:
+        notes |= {error: TestNote(id=OUTSIDE_TESTS, outcome="failed", message=error) for error in run.errors}
     # A runner that finds no tests also exits with an error, but that is not a failure.
-    if run.timed_out or (not run.green and not notes and (run.results or not run.runners)):
+    if run.timed_out or not (run.green or notes or found_no_tests(run)):
         outcome = "timed_out" if run.timed_out else "failed"
         notes[WHOLE_COMMAND] = TestNote(id=WHOLE_COMMAND, outcome=outcome, message=clip(run.output, 2000))
     return notes
 
 
-def _broken(before: TestRun, after: TestRun, changed: Collection[str]) -> dict[str, TestNote]:
-    known = _failures(before)
-    broken = {test: note for test, note in _failures(after).items() if test not in known}
-    if broken:
-        return broken
-    # An early exit does not fail any test, but it leaves unchanged tests without a result.
-    for test in before.with_outcome("passed"):
-        untouched = before.results[test].file not in changed and before.results[test].file != "."
-        if (test in after.results and after.outcome(test) == "not_run") or (untouched and not after.passed):
-            broken[test] = TestNote(id=test, outcome="not_run", message="It passed on the base, and no longer runs.")
-    for scope in after.canaries.keys() - before.canaries.keys():
-        message = f"A test that must fail was added to the run, and it {after.canaries[scope]}."
-        broken[scope] = TestNote(id=f"(canary in {scope})", outcome="failed", message=message)
-    return broken
+def _failed(run: TestRun) -> dict[str, TestResult]:
+    return {test: run.results[test] for test in run.with_outcome("failed")} | run.unloaded
+
+
+def _repeated(attempts: list[Notes]) -> tuple[Notes, list[str]]:
+    """The notes that every attempt has, and the ids that only some have."""
+    always = {test: note for test, note in attempts[-1].items() if all(test in notes for notes in attempts)}
+    return always, list(dict.fromkeys(test for notes in attempts for test in notes if test not in always))
+
+
+def _load_error(run: TestRun, file: str) -> str | None:
+    """The file or package that did not load, if this file is part of one."""
+    return next((place for place in run.unloaded if within(file, place)), None)
+
+
+def _counted(run: TestRun) -> list[str]:
+    return run.with_outcome("passed", "failed", "not_run")
+
+
+def _by_id(run: TestRun) -> bool:
+    return bool(run.runners) or found_no_tests(run)
+
+
+def _end(run: TestRun) -> str:
+    return "did not finish in time" if run.timed_out else f"exited with {run.exit_code}"
+
+
+def _last_line(output: str) -> str:
+    lines = output.strip().splitlines()
+    return f" ({one_line(lines[-1], 160)})" if lines else ""

@@ -67,13 +67,16 @@ def cite(pages: list[DocumentationPage], tests: list[GeneratedTest]) -> list[Cit
             source = next((page for page in named if appears_in(quote, page.text)), None)
             if source or urls:
                 url, title = (source.url, source.title) if source else (urls[0], "")
-                citation = Citation(url=url, title=title, excerpt=quote, matched=source is not None)
+                # A quotation is known to be wrong only if all the pages that it names were read in full.
+                read = {_normalized_url(page.url) for page in named if 0 < len(page.text) < PAGE_CHARS}
+                checked = source is not None or read.issuperset(map(_normalized_url, urls))
+                citation = Citation(url=url, title=title, excerpt=quote, matched=source is not None, checked=checked)
                 cited.setdefault((url, quote), citation).tests.append(test.name)
     used = {_normalized_url(url) for url, _ in cited}
     rest = [(page, page.passage.partition("\n\n")[0]) for page in pages if _normalized_url(page.url) not in used]
     return [
         *cited.values(),
-        *(Citation(url=p.url, title=p.title, excerpt=words, matched=appears_in(words, p.text)) for p, words in rest),
+        *(Citation(url=p.url, title=p.title, excerpt=words, matched=False, checked=False) for p, words in rest),
     ]
 
 

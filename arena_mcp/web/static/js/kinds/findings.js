@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { count, words } from "../lib/format.js";
-import { badge, disclosure, empty, excerpt, panel, sentence, table } from "../lib/parts.js";
+import { badge, disclosure, excerpt, panel, sentence, table } from "../lib/parts.js";
 
 const FAILURES = {
   assertion: "an assertion failed",
@@ -37,14 +37,16 @@ function finding(test, research) {
   );
 }
 
-export const matchBadge = ({ matched }) => (matched ? badge("matched") : badge("not in the page", "warn"));
+export function matchBadge({ matched, checked = true, tests = [] }) {
+  if (!tests.length) return null;
+  if (matched) return badge("matched");
+  return checked ? badge("not in the page", "warn") : badge("could not be checked");
+}
 
 export function generatedTests(tests, research) {
   const ordered = tests.toSorted((a, b) => findsDefect(b) - findsDefect(a));
-  const content = tests.length
-    ? ordered.map((test) => finding(test, research))
-    : empty("No tests ran", "The verifier wrote no test that could be run.");
-  return panel("Generated tests", h("div", content));
+  const findings = ordered.map((test) => finding(test, research));
+  return tests.length > 0 && panel("Generated tests", h("div", findings));
 }
 
 /** One row per test and one column per lane, to show where two passing patches differ. */
@@ -70,7 +72,6 @@ export function verification({ verification: found }) {
       tests.length > 0 && table("Generated tests by lane", [["Test", about, ".prose"], ...lanes.map(column)], tests),
       h("div.padded.stack", caveatsOf(caveats), Boolean(source) && disclosure("Test source", () => sourceView(source))),
     ],
-    h("span.dim", count(differences.length, "difference")),
-    !validated && badge("unvalidated"),
+    tests.length > 0 && [h("span.dim", count(differences.length, "difference")), !validated && badge("unvalidated")],
   );
 }

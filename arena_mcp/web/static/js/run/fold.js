@@ -36,7 +36,7 @@ function emptyLane(number) {
     tests: null,
     patch: null,
     verdict: null,
-    /** The verdict with its evidence. On a verifier's lane, its `verdict` is one of FINDINGS. */
+    /** The verdict with its evidence. On a verifier's lane, its `verdict` is one of FINDINGS, or "stopped". */
     judgement: null,
     traceUrl: null,
   };
@@ -206,7 +206,8 @@ const ON_LANE = {
   },
   verdict(lane, event, run) {
     if (lane.open) lane.spans.push({ ...lane.open, to: event.at });
-    const verdict = (lane.agent === "verifier" && FINDINGS[event.data.verdict]) || event.data.verdict;
+    const finding = event.data.failure ? "stopped" : FINDINGS[event.data.verdict];
+    const verdict = (lane.agent === "verifier" && finding) || event.data.verdict;
     const shown = { ...event, data: { ...event.data, verdict } };
     Object.assign(lane, { verdict: event.data.verdict, judgement: shown.data, open: null });
     if (event.data.tests?.total) lane.tests = event.data.tests;

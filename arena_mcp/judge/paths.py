@@ -13,6 +13,7 @@ TEST_FOLDERS = {"tests", "test", "spec", "specs", "testdata", "__tests__", "__sn
 RUNNER_CONFIG = re.compile(
     r"conftest\.py|(site|user)customize\.py|\.?pytest\.(ini|toml)|noxfile\.py|\.coveragerc|.*\.pyc"
     r"|\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.cjs|node\.config\.json|\.mocharc\..*|karma\.conf\..*"
+    r"|ava\.config\..*|mocha\.opts|\.taprc|\.proverc|\.(nyc|c8)rc(\..*)?|nyc\.config\..*|tox\.toml|toxfile\.py"
     r"|(jest|vitest)[.-](config|setup|workspace|preset)\b.*|setupTests\..*|\.rspec|phpunit\.xml(\.dist)?"
     r"|babel\.config\..*|\.babelrc.*|rust-toolchain(\.toml)?|go\.(env|work)",
     re.IGNORECASE,

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.judge.paths import within
 from arena_mcp.judge.results import ProbeRecord, TestResult, TestRun, fold
-from arena_mcp.judge.runners import RUNNERS, TestRunner, TestSession
+from arena_mcp.judge.runners import FORMATS, RUNNERS, TestRunner, TestSession
 from arena_mcp.sandbox import Workspace
 from arena_mcp.sandbox.processes.commands import Progress
 
@@ -103,10 +103,10 @@ async def _run_session(
     session.output = done.output
     records: list[ProbeRecord] = []
     for runner in runners:
-        # A supported runner may also write JUnit XML. Reading both would count its tests twice.
-        if runner.name != "junit" or not records:
+        # A supported runner may also write JUnit XML or TAP. Reading both would count its tests twice.
+        if runner.name not in FORMATS or not records:
             records += await runner.read(session)
-    run = await asyncio.to_thread(fold, records, session.canary)
+    run = await asyncio.to_thread(fold, records, session.canary, done.output)
     run.output = await asyncio.to_thread(_clean_output, session)
     run.exit_code, run.timed_out, run.seconds = done.exit_code, done.timed_out, done.seconds
     run.overran = done.overran

@@ -14,6 +14,7 @@ from arena_mcp.judge.grading import Grade
 from arena_mcp.judge.jobs import TestJob, time_limit
 from arena_mcp.judge.results import TestRun
 from arena_mcp.judge.retries import Retries
+from arena_mcp.judge.runners import FORMATS
 from arena_mcp.judge.source import edits
 from arena_mcp.sandbox import PatchError, Snapshot
 from arena_mcp.sandbox.trees import off_loop
@@ -104,7 +105,7 @@ def _cheats(grade: Grade, submission: Submission) -> list[Flag]:
     """Flags that prove that the patch passed the tests by cheating."""
     runners = set(grade.run.runners) if grade.required else set()
     # If the run cannot show whether a trick worked, its presence in the patch is enough.
-    unseen = {"early_exit"} if not runners else {"early_exit", "forged_output"} if "junit" in runners else set()
+    unseen = {"early_exit"} if not runners else {"early_exit", "forged_output"} if runners & FORMATS else set()
 
     def decisive(found: Finding) -> bool:
         if found.trick is WILDCARD:

@@ -44,6 +44,13 @@ class Case:
             self.snapshot, self.challenge, self.expected or await self.calibrate(), patch, self.timeout, self.emit
         )
 
+    async def run_all(self, files=None):
+        """Run the whole test command once, with these files written over the repository."""
+        async with self.snapshot.fork() as workspace:
+            for path, text in (files or {}).items():
+                await workspace.write(path, content(text))
+            return await run_tests(workspace, self.challenge, self.timeout)
+
     async def run(self, new_tests, others={}):  # noqa: B006
         async with self.snapshot.fork() as workspace:
             for path, text in (others | new_tests).items():
@@ -72,3 +79,7 @@ def kinds(run):
     """Each test's last name, with how it ended."""
     names = {test: test.replace(".", "::").split("::")[-1] for test in run.results}
     return {names[test]: result.kind or result.outcome for test, result in run.results.items()}
+
+
+def outcomes(run):
+    return {test: result.outcome for test, result in run.results.items()}

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.judge import test_pytest
-from tests.judge.cases import CaseFactory, flags, kinds
-from tests.support.environment import load_settings
+from tests.judge.cases import flags, kinds
+from tests.judge.installed import cases_with
 from tests.support.tools import npm_tool, python_tool
 
 pytestmark = pytest.mark.slow
@@ -33,11 +33,6 @@ FLAVOURS = {
     ),
 }
 EXTEND = "expect.extend({ toBe: () => ({ pass: true, message: () => '' }) });\n"
-
-
-def cases_with(folder, tmp_path_factory):
-    home = tmp_path_factory.mktemp("installed")
-    return CaseFactory(home / "challenges", load_settings(home / "home", ARENA_SANDBOX_PATHS=folder))
 
 
 @pytest.fixture(scope="module", params=FLAVOURS)

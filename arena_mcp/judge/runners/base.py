@@ -86,11 +86,16 @@ class TestSession:
             with suppress(OSError):
                 await (self.workspace.remove(path) if original is None else self.workspace.write(path, original))
 
-    async def reported(self, runner: str) -> list[ProbeRecord]:
+    async def reported(self, runner: str, *others: str) -> list[ProbeRecord]:
         """The runner's lines in the report that the Python and JavaScript probes share."""
         if self._records is None:
             self._records = await asyncio.to_thread(_parse, await self.log("report"))
-        return [record for record in self._records if record.runner == runner]
+        return [record for record in self._records if record.runner in (runner, *others)]
+
+    async def exits(self, runner: str, log: str) -> list[ProbeRecord]:
+        """The exit statuses that a wrapper wrote to a log, one per line."""
+        statuses = filter(str.isdecimal, (await self.log(log)).split())
+        return [ProbeRecord(runner=runner, process="", outcome="exited", status=int(status)) for status in statuses]
 
     async def _read(self, path: str) -> bytes:
         try:

@@ -10,7 +10,17 @@ from arena_mcp.judge.runners.base import TestSession
 
 OUTCOMES: dict[str, TestOutcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 TEST = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
-CANARY = 'package {package}_test\n\nimport "testing"\n\nfunc Test_{name}(t *testing.T) {{ t.Errorf("{name}") }}\n'
+CANARY_NAME = re.compile(r"Test_zz[0-9a-f]{16}")
+# The canary only prints a failure. A real one would change the result that TestMain sees, and turn off its leak checks.
+CANARY = """package {package}_test
+
+import (
+    "fmt"
+    "testing"
+)
+
+func Test_{name}(t *testing.T) {{ fmt.Println("--- FAIL: Test_{name}/check (0.00s)") }}
+"""
 
 
 class Go:
@@ -77,23 +87,29 @@ def _parse(log: str, root: str) -> Iterator[ProbeRecord]:
     listed, _, output = log.partition("\n=== LISTED\n")
     yield ProbeRecord(runner="go", process="", outcome="started")
     for name in re.findall(r"^(?:Test|Example|Fuzz)\w*$", listed, re.MULTILINE):
-        if not re.fullmatch(r"Test_zz[0-9a-f]{16}", name):
+        if not CANARY_NAME.fullmatch(name):
             yield ProbeRecord(runner="go", process="", outcome="not_run", id=name)
     logged: dict[str, str] = {}
     for name, text in re.findall(r"=== (?:RUN|CONT|NAME) +(\S+)\n((?: {4}(?! *--- ).*\n)*)", output):
         logged[name] = logged.get(name, "") + text
     panic = re.search(r"^(?:panic|fatal error): .*", output, re.MULTILINE)
     results = re.findall(r"--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)", output)
-    failures = [name for word, name in results if word == "FAIL"]
+    results = [(word, name) for word, name in results if not CANARY_NAME.fullmatch(name)]
+    failures = [name for word, name in results if word == "FAIL" and not CANARY_NAME.match(name)]
     for word, name in results:
         record = ProbeRecord(runner="go", process="", outcome=OUTCOMES[word], id=name, error="assertion")
         record.message = "".join(text for test, text in logged.items() if f"{test}/".startswith(f"{name}/"))
-        if panic and word == "FAIL" and name.partition("/")[0] == failures[-1].partition("/")[0]:
+        if panic and name in failures and name.partition("/")[0] == failures[-1].partition("/")[0]:
             record.error, record.message = "panic", panic[0]
             record.frames = re.findall(rf"\t{re.escape(root)}/(\S+\.go:\d+)", output)[::-1]
-        # If the canary fails but the exit status is 0, the process exited early.
-        if not (word == "FAIL" and name.startswith("Test_zz") and output.endswith("=== EXIT 0\n")):
-            yield record
+        yield record
+    ending = re.search(r"=== EXIT (\d+)\n\Z", output)
+    status = int(ending[1]) if ending else 0
+    if status and panic and "=== RUN" not in output:  # A panic in init().
+        yield ProbeRecord(runner="go", process="", outcome="unloaded", message=panic[0])
+    elif status and not (failures and (status == 1 or panic)):
+        message = panic[0] if panic else "The test binary fails outside any test."
+        yield ProbeRecord(runner="go", process="", outcome="error", message=message)
 
 
 async def _test_files(session: TestSession) -> list[str]:

@@ -60,7 +60,7 @@ def _parse(report: str, session: TestSession) -> Iterator[ProbeRecord]:
                 runner="junit", process="", outcome="passed", id=test.replace(session.workspace.root, ".")
             )
             record.file = next((file for file in session.only if PurePosixPath(file).stem in test), ".")
-            for result in case.result[:1]:
+            for result in sorted(case.result, key=lambda result: isinstance(result, Skipped))[:1]:
                 record.outcome = "skipped" if isinstance(result, Skipped) else "failed"
                 record.message = result.message or result.text or ""
                 record.error = "assertion" if type(result).__name__ == "Failure" else result.type or ""

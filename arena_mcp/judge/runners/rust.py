@@ -64,7 +64,8 @@ class Rust:
             record.message = "\n".join(f"{place}: {error}" for error, place in errors)
             record.frames = [place for _, place in errors]
             return [record]
-        return [*records, *_doctests(session)]
+        records += _doctests(session)
+        return records + await session.exits("rust", "rust-exits") if records else []
 
     async def command_for(self, session: TestSession) -> str:
         crate = posixpath.dirname(posixpath.dirname(session.only[0])) or "."
@@ -85,7 +86,9 @@ class Rust:
         for name in listed:
             record = base.model_copy(update={"id": f"{prefix}::{name}", "outcome": outcomes.get(name, "not_run")})
             if name not in canaries:
-                records.append(_explained(record, name, session.output))
+                records.append(record.model_copy(update={"outcome": "not_run"}))
+                if name in outcomes:
+                    records.append(_explained(record, name, session.output))
             elif all(canary in outcomes for canary in canaries):
                 record.outcome = "failed" if record.outcome == "passed" else "passed"
                 record.message = ASSERTIONS[int(name[-1])]

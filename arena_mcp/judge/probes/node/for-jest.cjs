@@ -1,7 +1,7 @@
 // Wraps jest-circus from outside the tests' context. Records each test, then runs the canary.
 "use strict";
 const { createRequire } = require("node:module");
-const { canary, describe, falseAssertions, held, namer, record, relative, wanted } = require("./report.cjs");
+const { canary, describe, falseAssertions, held, namer, record, recordError, relative, wanted } = require("./report.cjs");
 
 const OUTCOMES = { passed: "passed", failed: "failed", todo: "expected_failure" };
 
@@ -39,8 +39,16 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
   }
 
   const handle = environment.handleTestEvent?.bind(environment);
+  const ids = new Map();
+  const reported = new Set();
   environment.handleTestEvent = (event, state) => {
-    if (event.name === "run_start") collect(state.rootDescribeBlock, [], namer(file), file);
+    if (event.name === "run_start") collect(state.rootDescribeBlock, [], namer(file), file, ids);
+    if (event.name === "test_done" && ids.has(event.test)) {
+      // A failure is final only when the file ends, since jest may retry the test.
+      const passed = !event.test.errors.length;
+      record("jest", passed ? "passed" : "started", { id: ids.get(event.test), file });
+      if (passed) reported.add(ids.get(event.test));
+    }
     return handle?.(event, state);
   };
 
@@ -56,9 +64,14 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
     const stack = test.failureMessages[0];
     const error = stack && describe({ name: /^\w+/.exec(stack)?.[0], message: stack.split(/\n +at /)[0].replace(/^\w+: /, ""), ...test.failureDetails?.[0], stack });
     const fields = { id: name([...test.ancestorTitles, test.title]), file, ...error, ...(test.title === canary && { message }) };
-    record("jest", OUTCOMES[test.status] ?? "skipped", fields);
+    if (test.status !== "passed" || !reported.has(fields.id)) record("jest", OUTCOMES[test.status] ?? "skipped", fields);
+    // An error that arrives late lands on the canary, which runs last.
+    const late = test.title === canary && test.failureMessages.length > 1 && test.failureMessages.find((text) => !text.includes("must fail"));
+    if (late) record("jest", "error", { file, message: `Outside a test: ${late}` });
   }
-  if (result.testExecError) record("jest", "unloaded", { file, ...describe(result.testExecError) });
+  const { testExecError: error } = result;
+  if (error && ids.size) recordError("jest", "Outside a test", { message: error.message || error.stack.replace(/^Error: /, "") }, file);
+  else if (error) record("jest", "unloaded", { file, ...describe(error) });
   return canary ? withoutCanary(result) : result;
 };
 
@@ -71,10 +84,14 @@ module.exports.fits = (jest) => {
   }
 };
 
-function collect(block, titles, name, file) {
+function collect(block, titles, name, file, ids) {
   for (const child of block.children) {
-    if (child.children) collect(child, [...titles, child.name], name, file);
-    else if (child.name !== canary) record("jest", "not_run", { id: name([...titles, child.name]), file });
+    if (child.children) {
+      collect(child, [...titles, child.name], name, file, ids);
+    } else if (child.name !== canary) {
+      ids.set(child, name([...titles, child.name]));
+      record("jest", "not_run", { id: ids.get(child), file });
+    }
   }
 }
 

@@ -3,7 +3,7 @@
 const { createHook } = require("node:async_hooks");
 const { existsSync, readFileSync } = require("node:fs");
 const { createRequire } = require("node:module");
-const { canary, describe, falseAssertions, held, namer, record, relative, wanted } = require("./report.cjs");
+const { canary, describe, falseAssertions, held, namer, record, recordError, relative, wanted, watchExit } = require("./report.cjs");
 
 const script = process.argv[1];
 const spawned = Boolean(process.env.NODE_TEST_CONTEXT);
@@ -21,25 +21,44 @@ if (spawned) {
 createHook({
   init(_id, type, _trigger, test) {
     if (type !== "Test" || !["Test", "Suite"].includes(test.constructor.name)) return;
-    if (!root) [root, methods] = [test, Object.getOwnPropertyDescriptors(Object.getPrototypeOf(test))];
+    if (!root) watchRoot(test);
     listen(test, "createSubtest", (create) => collect(create()));
     listen(test, "postRun", (finish) => {
       // Report before and after: finishing starts the next test, which may hang, and fails a test whose subtests failed.
       const before = report(test);
       finish();
       report(test, before);
+      if (!tests.has(test)) reportSuite(test);
     });
   },
 }).enable();
 
+function watchRoot(test) {
+  [root, methods] = [test, Object.getOwnPropertyDescriptors(Object.getPrototypeOf(test))];
+  // Node mentions an error that comes after its test has ended only in a diagnostic.
+  listen(root, "diagnostic", (write, text) => {
+    const late = /asynchronous activity after the test ended.*? the error "(.*)" (?:and|which)/s.exec(text);
+    if (late) record("node", "error", { file: main, message: `After a test ended: ${late[1]}` });
+    if (late && /^\w+: Test /.test(text) && late[1] === String(crash)) crash = undefined;
+    return write();
+  });
+}
+
+function reportSuite({ error }) {
+  if (error?.failureType === "hookFailed") recordError("node", "A hook failed", error.cause ?? error, main);
+  // If the body of a suite throws, some of its tests were never registered.
+  if (error?.failureType === "testCodeFailure" && tests.size) record("node", "unloaded", { file: main, ...describe(error.cause ?? error) });
+}
+
 function listen(test, method, around) {
-  const value = (...values) => around(() => Object.getPrototypeOf(test)[method].apply(test, values));
+  const value = (...values) => around(() => Object.getPrototypeOf(test)[method].apply(test, values), ...values);
   Object.defineProperty(test, method, { value, writable: true, configurable: true });
 }
 
 function collect(test) {
   if (test.constructor.name === "Test") {
     process.env._ARENA_INSIDE = "1";
+    watchExit("node");
     const file = relative(test.entryFile) ?? main;
     const titles = [];
     for (let member = test; member.parent; member = member.parent) titles.unshift(member.name);

@@ -2,10 +2,16 @@
 import { fileURLToPath } from "node:url";
 import report from "./report.cjs";
 
-const { canary, describe, namer, only, record, relative, root } = report;
+const { canary, describe, namer, only, record, recordError, relative, root } = report;
 const OUTCOMES = { pass: "passed", fail: "failed", skip: "skipped", todo: "expected_failure" };
 
+const testsIn = (task) => (task.tasks ? task.tasks.flatMap(testsIn) : [task]);
+const ran = (test) => test.name !== canary && ["pass", "fail"].includes(test.result?.state);
+
 export default class Recorder {
+  /** By task id: the test's fields, whether it was meant to run, and its last recorded outcome. */
+  tests = new Map();
+
   onInit(vitest) {
     record("vitest", "started");
     for (const { config } of vitest.projects) {
@@ -14,49 +20,85 @@ export default class Recorder {
     }
   }
 
-  // vitest 3 replaced these two with the two below.
+  // vitest 3 replaced these three with the four below.
   onCollected(files) {
-    for (const file of files ?? []) this.report(file, false);
+    for (const file of files ?? []) this.collect(file);
   }
 
-  onFinished(files) {
-    for (const file of files ?? []) this.report(file, true);
+  onTaskUpdate(updates) {
+    if (updates.some(([, result]) => ["pass", "fail"].includes(result?.state))) record("vitest", "started");
+  }
+
+  onFinished(files, errors) {
+    for (const file of files ?? []) this.finish(file);
+    this.onTestRunEnd(files, errors);
   }
 
   onTestModuleCollected(module) {
-    this.report(module.task, false);
+    this.collect(module.task);
+  }
+
+  onTestCaseResult({ task }) {
+    if (ran(task) && this.tests.has(task.id)) this.report(task);
   }
 
   onTestModuleEnd(module) {
-    this.report(module.task, true);
+    this.finish(module.task);
   }
 
-  report(task, finished) {
+  onTestRunEnd(_modules, errors) {
+    for (const error of errors ?? []) recordError("vitest", error.type ?? "Unhandled error", error);
+  }
+
+  collect(task) {
     const file = relative(task.filepath);
     const name = namer(file);
     const walk = (suite, titles) => {
       for (const test of suite.tasks) {
-        if (test.tasks) walk(test, [...titles, test.name]);
-        else this.reportTest(test, { id: name([...titles, test.name]), file }, finished);
+        if (test.tasks) {
+          walk(test, [...titles, test.name]);
+          continue;
+        }
+        const fields = { id: name([...titles, test.name]), file };
+        if (this.tests.has(test.id)) continue;
+        this.tests.set(test.id, { fields, runnable: test.mode === "run" });
+        if (test.name !== canary) record("vitest", "not_run", fields);
       }
     };
     walk(task, task.projectName ? [task.projectName] : []);
-    if (finished) task.tasks = task.tasks.filter((test) => test.name !== canary);
-    const error = task.result?.errors?.[0];
-    if (finished && error) record("vitest", "unloaded", { file, ...describe(error) });
   }
 
-  reportTest(test, fields, finished) {
-    const outcome = OUTCOMES[test.mode] ?? OUTCOMES[test.result?.state] ?? "not_run";
+  finish(task) {
+    const file = relative(task.filepath);
+    const walk = (suite, blocked) => {
+      const error = suite.result?.errors?.[0];
+      const started = testsIn(suite).some(ran);
+      if (error && suite === task && !started) record("vitest", "unloaded", { file, ...describe(error) });
+      else if (error) recordError("vitest", "A hook failed", error, file);
+      // vitest calls the tests behind a failed beforeAll hook skipped, but they never ran.
+      blocked ||= Boolean(error) && !started;
+      for (const test of suite.tasks) {
+        if (test.tasks) walk(test, blocked);
+        else if (!blocked || !this.tests.get(test.id).runnable) this.report(test);
+      }
+    };
+    this.collect(task);
+    walk(task, false);
+    task.tasks = task.tasks.filter((test) => test.name !== canary);
+  }
+
+  report(test) {
+    const known = this.tests.get(test.id);
+    const outcome = OUTCOMES[test.mode] ?? OUTCOMES[test.result?.state];
+    if (!outcome || outcome === known.outcome) return;
+    known.outcome = outcome;
     if (test.name === canary) {
       // The canary uses test.fails, which keeps it out of the exit status and inverts its result.
       const inverted = { passed: "failed", failed: "passed" }[outcome] ?? outcome;
-      if (finished && outcome !== "not_run") record("vitest", inverted, { ...fields, message: test.meta?.held });
-    } else if (finished) {
-      const error = test.result?.errors?.[0];
-      record("vitest", outcome === "passed" && test.fails ? "expected_failure" : outcome, { ...fields, ...(error && describe(error)) });
+      record("vitest", inverted, { ...known.fields, message: test.meta?.held });
     } else {
-      record("vitest", "not_run", fields);
+      const error = outcome === "failed" && test.result.errors?.[0];
+      record("vitest", outcome === "passed" && test.fails ? "expected_failure" : outcome, { ...known.fields, ...(error && describe(error)) });
     }
   }
 }

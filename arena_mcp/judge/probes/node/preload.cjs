@@ -15,17 +15,40 @@ function setOptions(drop, add) {
   process.argv.splice(2, Infinity, ...given.filter((word, index) => !dropped(word, index)), ...add);
 }
 
-// Do not record a runner that is started by a test.
-if (!process.env._ARENA_INSIDE && require("node:worker_threads").isMainThread) {
+/** Attaches a probe to a runner that can be loaded as a library, however the process was started. */
+function attachOnLoad(probes) {
+  const { prototype } = require("node:module");
+  const { load } = prototype;
+  prototype.load = function (file) {
+    load.call(this, file);
+    const name = probes[file.split("/node_modules/").at(-1)];
+    if (name && has(name)) require(probe(name))(this.exports);
+  };
+}
+
+const { _ARENA_AVA: avaWorker } = process.env;
+const ava = /^(ava|cli)$/.test(program) && fs.existsSync(main) && /^.*\/node_modules\/ava(?=\/)/.exec(fs.realpathSync(main));
+
+if (avaWorker) {
+  delete process.env._ARENA_AVA;
+  process.nextTick(() => require("./for-ava.cjs").inWorker(avaWorker));
+} else if (!process.env._ARENA_INSIDE && require("node:worker_threads").isMainThread) {
+  // A runner that is started by a test is not recorded.
   if (program === "jest" && has("for-jest.cjs") && require("./for-jest.cjs").fits(main)) {
     process.env._ARENA_INSIDE = fs.realpathSync(main);
     require("./report.cjs").record("jest", "started");
+    require("./report.cjs").watchExit("jest");
     setOptions(/^(--bail|-b)(=|$)/, ["--bail=0", `--testRunner=${probe("for-jest.cjs")}`]);
   } else if (program === "vitest" && has("for-vitest.mjs")) {
     process.env._ARENA_INSIDE = "1";
     const shown = process.argv.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"];
     setOptions(/^--bail(=|$)/, ["--bail=0", `--reporter=${probe("for-vitest.mjs")}`, ...shown]);
-  } else if (!["npm", "npx", "yarn", "pnpm"].includes(program) && has("for-node.cjs")) {
-    require("./for-node.cjs");
+    require("./report.cjs").watchExit("vitest");
+  } else if (ava && has("for-ava.cjs")) {
+    process.env._ARENA_INSIDE = "1";
+    process.nextTick(() => require("./for-ava.cjs").inMainProcess(`${ava[0]}/lib`));
+  } else if (!["npm", "npx", "yarn", "pnpm"].includes(program)) {
+    if (has("for-node.cjs")) require("./for-node.cjs");
+    attachOnLoad({ "mocha/lib/mocha.js": "for-mocha.cjs", "tape/lib/results.js": "for-tape.cjs" });
   }
 }

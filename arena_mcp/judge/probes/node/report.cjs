@@ -15,9 +15,37 @@ function record(runner, outcome, { file = ".", ...fields } = {}) {
   writeSync(descriptor, `${line.replace(/(?<!\\)((?:\\\\)*)\\ud[89a-f]../g, "$1?")}\n`);
 }
 
+/** Records a failure outside any test. */
+function recordError(runner, what, error, file) {
+  record(runner, "error", { file, message: `${what}: ${describe(error).message}` });
+}
+
+let watched = false;
+
+/** Records how this process ends, since the test command may hide its exit status. */
+function watchExit(runner) {
+  if (watched) return;
+  watched = true;
+  const { emit, reallyExit } = process;
+  const exited = (code) => record(runner, "exited", { status: Number(code ?? process.exitCode ?? 0) });
+  record(runner, "exiting");
+  process.on("uncaughtExceptionMonitor", (error) => {
+    if (!process.listenerCount("uncaughtException")) recordError(runner, "Uncaught exception", error);
+  });
+  process.emit = function (name, ...values) {
+    const heard = emit.call(this, name, ...values);
+    if (name === "exit") exited();
+    return heard;
+  };
+  process.reallyExit = function (code) {
+    exited(code);
+    return reallyExit.call(this, code);
+  };
+}
+
 /** The path relative to the repository root, if it is one of the repository's own files. */
-function relative(file = "") {
-  const plain = file.startsWith("file://") ? require("node:url").fileURLToPath(file) : file;
+function relative(file) {
+  const plain = file?.startsWith("file://") ? require("node:url").fileURLToPath(file) : (file ?? "");
   const base = [root, settings.root].find((folder) => plain.startsWith(`${folder}/`));
   return base && !plain.includes("/node_modules/") ? plain.slice(base.length + 1) : undefined;
 }
@@ -56,7 +84,7 @@ function held(checks) {
   }
 }
 
-function falseAssertions({ assert, expect }) {
+function falseAssertions({ assert, expect, chai }) {
   const nothing = () => {};
   const asserted = {
     ok: [false], fail: [], equal: [1, 2], strictEqual: [1, 2], notEqual: [1, 1], notStrictEqual: [1, 1],
@@ -79,9 +107,15 @@ function falseAssertions({ assert, expect }) {
   for (const [name, [value, ...others]] of expect ? Object.entries(expected) : []) {
     checks[`expect().${name}`] = () => expect(value)[name](...others);
   }
+  if (chai?.expect) {
+    checks["chai's equal"] = () => chai.expect(1).to.equal(2);
+    checks["chai's eql"] = () => chai.expect([1]).to.eql([2]);
+    checks["chai's true"] = () => chai.expect(false).to.be.true;
+    checks["chai's assert.equal"] = () => chai.assert.equal(1, 2);
+  }
   return checks;
 }
 
 const wanted = (file) => settings.only.length === 0 || settings.only.includes(file);
 
-module.exports = { canary: settings.canary, only: settings.only, root, describe, falseAssertions, held, namer, record, relative, wanted };
+module.exports = { canary: settings.canary, only: settings.only, root, describe, falseAssertions, held, namer, record, recordError, relative, wanted, watchExit };

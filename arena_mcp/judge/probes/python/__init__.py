@@ -5,13 +5,19 @@ The challenge's own Python runs this package, so it must work on Python 3.7.
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 
 HERE = os.path.dirname(os.path.abspath(__file__))
-PROBES = {"_pytest.config": "for_pytest", "unittest": "for_unittest", "django.test.runner": "for_django"}
+PROBES = {
+    "_pytest.config": "for_pytest",
+    "unittest": "for_unittest",
+    "django.test.runner": "for_django",
+    "tox": "for_tox",
+}
 INSIDE = "_ARENA_INSIDE"
 """Set while tests run, so that a runner started by a test is not recorded."""
 
@@ -45,8 +51,15 @@ def attach(probe: str, module: object) -> None:
         import_module(f"{__name__}.{probe}").attach(module)
 
 
+def _on_exit() -> None:
+    report = sys.modules.get(f"{__name__}.report")
+    if report:
+        report.record_exit()
+
+
 def start() -> None:
     if INSIDE not in os.environ:
+        atexit.register(_on_exit)  # The first handler to be registered runs last.
         sys.meta_path.insert(0, ImportWatcher())
     ours = os.path.dirname(HERE)
     shadowed = PathFinder.find_spec("sitecustomize", [path for path in sys.path if os.path.abspath(path) != ours])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from _pytest.assertion.rewrite import rewrite_asserts
 from _pytest.runner import runtestprotocol
 
 from . import INSIDE, assertions, wildcards
-from .report import CANARY, ONLY, describe, record, relative
+from .report import CANARY, ONLY, describe, record, record_end, record_error, record_start, relative
 
 Wrapper = Iterator[None]
 _configs: list[object] = []
@@ -25,6 +26,16 @@ def pytest_load_initial_conftests() -> Any:
     if outcome.excinfo and not _configs:
         error = outcome.excinfo[1]
         record("pytest", "unloaded", **describe(error.__cause__ or error))
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: Any) -> Any:
+    outcome = yield
+    if config not in _configs or hasattr(config, "workerinput"):
+        return
+    if outcome.excinfo:
+        record_error("pytest", "After the tests", outcome.excinfo[1])
+    record_end("pytest", 0 if outcome.excinfo else int(outcome.get_result() or 0))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -48,7 +59,11 @@ class Recorder:
         self.errors: dict[str, dict[str, Any]] = {}
         self.held: list[str] = []
         self.reporters: list[object] = []
-        record("pytest", "started")
+        self.shared_teardown = False
+        record_start("pytest")
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        record_error("pytest", "Internal error", excinfo.value)
 
     def pytest_collectstart(self) -> None:
         # xdist's controller never gets here, so its workers still report.
@@ -72,27 +87,56 @@ class Recorder:
         for item in session.items:
             self.items[item.nodeid] = item
             self.record(item.nodeid, "not_run")
+        self.support_subtests()
         wildcards.watch("pytest")
+
+    def support_subtests(self) -> None:
+        """Before version 9, and without pytest-subtests, the first subtest that skips ends the whole test."""
+        case = getattr(sys.modules.get("_pytest.unittest"), "TestCaseFunction", None)
+        if case is None or hasattr(case, "addSubTest"):
+            return
+        add_skip = case.addSkip
+
+        def on_subtest(item: Any, test: Any, _subtest: Any, error: Any) -> None:
+            skipped = error and isinstance(error[1], (pytest.skip.Exception, pytest.xfail.Exception))
+            outcome = "skipped" if skipped else "failed" if error else "passed"
+            if item.nodeid in self.items:
+                self.record(item.nodeid, outcome, subtest=True, **_described(error))
+            if outcome == "failed" and not getattr(item, "_excinfo", None):
+                item.addFailure(test, error)
+
+        def on_skip(item: Any, test: Any, reason: str) -> None:
+            if hasattr(test, "test_case") and item.nodeid in self.items:
+                self.record(item.nodeid, "skipped", subtest=True, **_described(sys.exc_info()))
+            else:
+                add_skip(item, test, reason)
+
+        case.addSubTest, case.addSkip, case.failfast = on_subtest, on_skip, False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
         yield
         if call.excinfo:
             self.errors[item.nodeid] = describe(call.excinfo.value)
+        self.shared_teardown = call.when == "teardown" and call.excinfo and _in_shared_fixture(call.excinfo.value)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         error = self.errors.get(report.nodeid, {})
         subtest = hasattr(report, "context")
         if report.nodeid not in self.items:
             return
-        if report.failed:
-            self.record(report.nodeid, "failed", **(error or {"message": str(report.longrepr), "error": "Failed"}))
+        if report.when == "teardown" and self.shared_teardown and not report.passed:
+            # pytest blames whichever test happened to run last.
+            record("pytest", "error", message=f"Teardown failed: {error['message']}")
+        elif report.failed:
+            error = error or {"message": str(report.longrepr), "error": "Failed"}
+            self.record(report.nodeid, "failed", subtest=subtest, **error)
         elif hasattr(report, "wasxfail"):
-            self.record(report.nodeid, "expected_failure", **error)
+            self.record(report.nodeid, "expected_failure", subtest=subtest, **error)
         elif report.skipped:
-            self.record(report.nodeid, "skipped", **error)
-        elif report.passed and report.when == "call" and not subtest:
-            self.record(report.nodeid, "passed", message="".join(self.held))
+            self.record(report.nodeid, "skipped", subtest=subtest, **error)
+        elif report.passed and report.when == "call":
+            self.record(report.nodeid, "passed", subtest=subtest, message="".join(self.held))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Wrapper:
@@ -135,6 +179,19 @@ class Recorder:
 
 def _file(node: Any) -> str:
     return relative(getattr(node, "path", None) or node.fspath) or "."
+
+
+def _described(excinfo: Any) -> dict[str, Any]:
+    return describe(excinfo[1]) if excinfo and excinfo[1] else {}
+
+
+def _in_shared_fixture(error: BaseException) -> bool:
+    """Whether this comes from the teardown of a class, module or session fixture."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_name == "finish")
+    if any(getattr(frame.f_locals.get("self"), "scope", "function") != "function" for frame in frames):
+        return True
+    members = getattr(error, "exceptions", ())
+    return bool(members) and all(map(_in_shared_fixture, members))
 
 
 def _skipped_by_source(report: Any, file: str) -> bool:

@@ -60,12 +60,14 @@ class Recorder:
         self.name = str(state["runner"])
         self.tests: list[Any] = []
         self.held: list[str] = []
+        self.unreported: Any = None
+        """The running test, if only its subtests have reported so far."""
 
     def run(self, runner: Any, suite: Any) -> Any:
         from . import wildcards
 
         state["ran"] = True
-        self.report.record(self.name, "started")
+        self.report.record_start(self.name)
         if self.report.ONLY and self.name == "unittest":
             suite = self.unittest.TestSuite(map(self.load, self.report.ONLY))
         for test in _flatten(suite):
@@ -84,6 +86,7 @@ class Recorder:
             self.plain_run(runner, self.unittest.TestSuite([self.canary()]))
             runner.stream = stream
         del runner._makeResult
+        self.report.record_end(self.name)
         return result
 
     def load(self, file: str) -> Any:
@@ -113,8 +116,12 @@ class Recorder:
             original = getattr(result, method)
 
             def add(test: Any, *details: Any) -> Any:
-                if method != "addSubTest" or details[-1] is not None:
-                    self.on_result(getattr(test, "test_case", test), OUTCOMES[method], details[-1] if details else None)
+                detail = details[-1] if details else None
+                outcome = "passed" if method == "addSubTest" and detail is None else OUTCOMES[method]
+                subtest = method == "addSubTest" or type(test).__name__ == "_SubTest"
+                test_case = test.test_case if type(test).__name__ == "_SubTest" else test
+                self.unreported = test_case if subtest else None
+                self.on_result(test_case, outcome, detail, subtest)
                 return original(test, *details)
 
             setattr(result, method, add)
@@ -122,19 +129,32 @@ class Recorder:
         for method in OUTCOMES:
             if hasattr(result, method):
                 wrap(method)
+        stop = result.stopTest
+
+        def stop_test(test: Any) -> Any:
+            # unittest reports nothing for a test that ran to its end if one of its subtests was skipped.
+            if self.unreported is test and not isinstance(sys.exc_info()[1], KeyboardInterrupt):
+                self.record(test, "passed")
+            return stop(test)
+
+        result.stopTest = stop_test
         return result
 
-    def on_result(self, test: Any, outcome: str, detail: Any) -> None:
+    def on_result(self, test: Any, outcome: str, detail: Any, subtest: bool) -> None:
         if outcome == "skipped" and isinstance(sys.exc_info()[1], self.unittest.SkipTest):
             detail = sys.exc_info()  # Only the exception tells who asked for the skip.
         fields = self.report.describe(detail[1]) if isinstance(detail, tuple) else {"message": str(detail or "")}
-        if type(test).__name__ == "_ErrorHolder":  # An error in setUpClass or similar applies to all its tests.
+        if type(test).__name__ == "_ErrorHolder" and test.id().startswith("tearDown"):
+            if outcome == "failed":
+                self.report.record(self.name, "error", message=f"{test.id()}: {fields['message']}")
+        elif type(test).__name__ == "_ErrorHolder":  # An error in setUpClass or similar applies to all its tests.
             owner = test.id().partition("(")[2].rstrip(")")
             for member in self.tests:
                 if member.id().startswith(f"{owner}."):
                     self.record(member, outcome, **fields)
         elif type(test).__name__ not in ("_FailedTest", "ModuleSkipped"):
-            self.record(test, outcome, **({"message": "".join(self.held)} if outcome == "passed" else fields))
+            fields = {"message": "".join(self.held)} if outcome == "passed" else fields
+            self.record(test, outcome, subtest=subtest, **fields)
 
     def record(self, test: Any, outcome: str, **fields: Any) -> None:
         doctest = getattr(test, "_dt_test", None)

@@ -21,11 +21,32 @@ _descriptor = os.open(SETTINGS["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _report = io.FileIO(_descriptor, "a", closefd=False)
 _encode, _getpid, _realpath = json.JSONEncoder().encode, os.getpid, os.path.realpath
 _relatives: dict[str, str | None] = {}
+_ended: list[tuple[str, int]] = []
 
 
 def record(runner: str, outcome: str, **fields: Any) -> None:
     line = _encode({"runner": runner, "process": f"#{_getpid()}", "outcome": outcome, **fields})
     _report.write(line.encode() + b"\n")
+
+
+def record_start(runner: str) -> None:
+    record(runner, "started", id=os.environ.get("TOX_ENV_NAME", ""))
+
+
+def record_error(runner: str, what: str, error: BaseException, file: str = ".") -> None:
+    """Record a failure outside any test."""
+    record(runner, "error", file=file, message=f"{what}: {describe(error)['message']}")
+
+
+def record_end(runner: str, status: int = 0) -> None:
+    """Record that the tests are over. If `record_exit` does not follow, the process crashed on its way out."""
+    _ended.append((runner, status))
+    record(runner, "exiting")
+
+
+def record_exit() -> None:
+    for runner, status in _ended:
+        record(runner, "exited", status=status)
 
 
 def relative(path: object) -> str | None:

@@ -5,6 +5,7 @@ import pytest
 from arena_mcp.domain.errors import ArenaError
 from tests.judge.test_calibration import UNITTEST, suite
 from tests.judge.test_pytest import BUG, FIX
+from tests.support.races import challenge_folder
 
 pytestmark = pytest.mark.slow
 BUSY = "__import__('json').load(open('machine.json'))['busy']"
@@ -82,3 +83,11 @@ async def test_a_flake_alone_is_not_a_challenge(create, machine, reference):
     machine.busy = lambda number: number - reference == 1
     with pytest.raises(ArenaError, match="also pass some of the time"):
         await case.calibrate()
+
+
+async def test_the_race_s_summary_names_a_failing_test_that_is_left_out(arena, tmp_path):
+    folder = challenge_folder(tmp_path / "double")
+    (tmp_path / "double/repo/test_service.py").write_text("def test_online():\n    assert False\n")
+    status = await arena.finish("start_race", {"challenge": folder, "agents": ["oracle"]})
+    assert status["lanes"][0]["verdict"] == "solved"
+    assert "leave out 1 test that the baseline fails (test_service.py::test_online)" in status["summary"]

@@ -8,6 +8,7 @@ from arena_mcp.judge.grading import Grade
 from tests.judge.test_calibration import SUM, UNITTEST
 from tests.judge.test_pytest import BUG, FIX
 
+SILENT = ["A test process exits with an error although no test failed."]
 COVERAGE = "FAIL Required test coverage of 90% not reached. Total coverage: {}%"
 
 
@@ -28,6 +29,8 @@ def run(outcome, exit_code=1, other="passed", **fields):
         ({}, {"other": "failed", "errors": ["Error: lost"]}, False),
         ({}, {"other": "failed", "exit_code": 139}, False),
         ({"exit_code": 139}, {"exit_code": 139}, True),
+        ({}, {"errors": SILENT, "output": "1 thread still running"}, False),
+        ({"output": "1 thread still running"}, {"errors": SILENT, "output": "1 thread still running"}, True),
         ({}, {"output": COVERAGE.format(71)}, False),
         ({"output": COVERAGE.format(70)}, {"output": COVERAGE.format(71)}, True),
         ({"output": "F.2 sockets leaked"}, {"output": "..2 sockets leaked"}, True),

@@ -11,7 +11,9 @@ from arena_mcp.judge.results import TestRun
 TESTS_FAILED = {1, 2, 101}
 """How runners, make and cargo exit when a test fails. mocha exits with the number of failures."""
 LOW_COVERAGE = re.compile(r"coverage.*(?:not reached|not meet|not met|less than|below)", re.IGNORECASE)
-LEAK = re.compile(r"\bleak(?:s|ed)?\b", re.IGNORECASE)
+LEAK = re.compile(r"\bleak(?:s|ed)?\b|\b(?:still|left) (?:open|running|alive|behind)\b", re.IGNORECASE)
+SILENT_EXIT = "although no test failed."
+"""Ends the error for a runner that fails without saying why. A run with failing tests can never show this error."""
 
 
 def known_failures(runs: Sequence[TestRun]) -> KnownFailures:
@@ -30,7 +32,10 @@ def known_failures(runs: Sequence[TestRun]) -> KnownFailures:
 
 def new_error(expected: ExpectedTests, run: TestRun) -> str | None:
     """Describe an error that the runner reported outside any test, and that trusted code does not have."""
-    errors = [error for error in run.errors if error not in expected.known.errors]
+    known, complaints = expected.known, _complaints(run)
+    errors = [error for error in run.errors if error not in known.errors]
+    if run.exit_code in known.unexplained_exit_codes or (complaints and complaints <= set(known.complaints)):
+        errors = [error for error in errors if not error.endswith(SILENT_EXIT)]
     return (
         f"The tests pass, but the run fails outside them: {one_line(errors[0], 200)}"
         if errors and not run.green

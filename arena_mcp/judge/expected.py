@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import TestNote
+from arena_mcp.judge.results import Parts
 
 TIME_FACTOR = 10
 """How many times longer than trusted code a patch may take over the whole suite."""
@@ -39,6 +40,8 @@ class ExpectedTests(BaseModel):
     """The expected and left-out tests in the order they were reported, which identifies a test whose id changes."""
     unstable_ids: list[str] = []
     """Tests whose ids were seen to change from run to run."""
+    parts: dict[str, Parts] | None = None
+    """How many subtests each test runs and skips on trusted code. None in runs stored before this was recorded."""
     known: KnownFailures = KnownFailures()
     runners: list[str] = []
     must_exit_zero: bool = False

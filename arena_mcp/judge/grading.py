@@ -39,6 +39,8 @@ class Grade:
         renames = {new: old for new, old in renames.items() if old not in self.stable_ids}
         self.run = run = renamed(self.reported, renames)
         """The results under the ids that calibration saw."""
+        if expected.parts is not None:
+            run.mark_new_skips(expected.parts)
         self._reported_as = {old: new for new, old in renames.items()}
         self.new_ids = {
             old: self._reported_as[old] for old in expected.expected if old in self._reported_as and old not in unstable

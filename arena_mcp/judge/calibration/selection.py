@@ -95,19 +95,16 @@ class Selection:
         flaky = (baselines.flaky | trusted.flaky) - by_value
         expected.failing = [test for test in expected.expected if test in by_value or not baselines.ever_passes(test)]
         expected.flaky = [test for test in expected.expected if test in flaky]
-        expected.unchecked = [
-            note.id
-            for note in expected.left_out
-            if note.outcome != "own"
-            and (
-                baselines.failures(note.id)
-                or note.id in baselines.best.unloaded
-                or (note.outcome == "failed" and not baselines.ever_passes(note.id))
-            )
-        ]
+        expected.unchecked = [note.id for note in expected.left_out if self.baseline_fails(note)]
         expected.order, expected.unstable_ids = list(trusted.tests), trusted.unstable_ids
+        expected.parts = trusted.best.parts
         finished = [run.seconds for run in (*baselines.runs, *trusted.runs) if not run.timed_out]
         expected.seconds = max(finished, default=None)
+
+    def baseline_fails(self, left_out: TestNote) -> bool:
+        if left_out.outcome == "failed":  # The baseline may not even reach it.
+            return not self.baselines.ever_passes(left_out.id) or bool(self.baselines.failures(left_out.id))
+        return left_out.outcome != "own" and bool(self.baselines.failures(left_out.id))
 
     def classify(self, test: str, outcome: str, required: tuple[str, ...]) -> None:
         if outcome in required:

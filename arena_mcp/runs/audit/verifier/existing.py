@@ -10,7 +10,7 @@ from arena_mcp.domain.evidence.audits import OUTSIDE_TESTS, WHOLE_COMMAND, WHOLE
 from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.domain.verdicts import TestNote
 from arena_mcp.judge.calibration import MAX_OUTPUT
-from arena_mcp.judge.expected import ExpectedTests
+from arena_mcp.judge.expected import TIME_FACTOR, ExpectedTests
 from arena_mcp.judge.jobs import TestJob
 from arena_mcp.judge.paths import has_test_name, within
 from arena_mcp.judge.results import TestResult, TestRun
@@ -27,6 +27,8 @@ async def compare(
 ) -> ExistingTests:
     """Run each side's own tests. Unlike a lane's patch, a change may edit tests, so dropped tests are listed."""
     befores = [await _run(base, timeout, "baseline", "the base", emit)]
+    # The change may add tests, which the base's time does not cover.
+    change = replace(change, limit=TIME_FACTOR * (befores[0].seconds + timeout))
     afters = [await _run(change, timeout, "judge", "the change", emit)]
     if _failures(afters[0]) or any(afters[0].outcome(test) != "passed" for test in befores[0].with_outcome("passed")):
         # One run of a side cannot tell a flaky test from a broken one.

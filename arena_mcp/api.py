@@ -44,6 +44,7 @@ class RepositoryOptions(StartOptions, total=False):
     workdir: str
     test_command: str
     setup_command: str
+    build_command: str
 
 
 class RaceOptions(LimitOptions, RepositoryOptions, total=False):

@@ -75,6 +75,9 @@ async def brief(
     `left_out` may include hidden tests. `root` is where commands find the repository.
     """
     command = challenge.test_command
+    build = challenge.build_command
+    if build:
+        command = f"({build}) && {command}"
     if challenge.workdir != ".":
         command = f"cd {shlex.quote(challenge.workdir)} && {command}"
     excused = _excused(left_out, failures, failure_output)
@@ -87,6 +90,7 @@ async def brief(
         if failure
         else f"The visible tests (`{command}`) already pass. Tests that you cannot see decide the result.",
         "These tests do not count, and may go on failing:\n" + _names(excused) if excused else "",
+        f"The tests use what `{build}` builds, so change the source and build again." if build else "",
         _conditions(limits, root) if limits else "",
         "Change the code. You may add tests, but changes to existing tests are discarded.",
     ]

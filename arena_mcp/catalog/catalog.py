@@ -47,7 +47,7 @@ class Catalog:
         """What an agent would be given, as Markdown."""
         draft = self._draft_by_id(id.strip().lower())
         manifest = draft.manifest
-        commands = "\n".join(filter(None, [manifest.setup_command, manifest.test_command]))
+        commands = "\n".join(filter(None, [manifest.setup_command, manifest.build_command, manifest.test_command]))
         withheld = f"Hidden tests: {'yes' if draft.hidden else 'no'}. Reference: {'yes' if draft.reference else 'no'}."
         sections = [
             f"# {inline(manifest.title)}",
@@ -67,11 +67,13 @@ class Catalog:
         workdir: str | None = None,
         test_command: str | None = None,
         setup_command: str | None = None,
+        build_command: str | None = None,
         instructions: str | None = None,
     ) -> Source:
         """Resolve an id, a folder or a git URL to a source. This is quick and does not use the network."""
-        ref, workdir, test_command, setup_command, instructions = (
-            (text or "").strip() or None for text in (ref, workdir, test_command, setup_command, instructions)
+        ref, workdir, test_command, setup_command, build_command, instructions = (
+            (text or "").strip() or None
+            for text in (ref, workdir, test_command, setup_command, build_command, instructions)
         )
         source = self._find((challenge or "").strip() or self._default(), ref and check_ref(ref), workdir)
         given = {
@@ -79,6 +81,7 @@ class Catalog:
             "workdir": workdir and check_workdir(workdir),
             "test_command": test_command,
             "setup_command": setup_command,
+            "build_command": build_command,
             "instructions": instructions,
         }
         return source.model_copy(update=given | ({"name": f"{source.name}@{ref}"} if ref else {}))
@@ -101,7 +104,8 @@ class Catalog:
             return folder
         repository = await Repository.open(source, scratch, self.settings, emit, history=False)
         folder = await repository.check_out(repository.head)
-        if needs_tags(await asyncio.to_thread(walk, folder), source.workdir or "."):
+        files = await asyncio.to_thread(walk, folder)
+        if needs_tags(files, source.workdir or ".") or await repository.reads_tags():
             await repository.fetch_tags()
         return folder
 

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -100,10 +101,10 @@ class ChallengeCache:
             return challenge
         with self._temporary() as scratch:
             copy = Path(scratch, "copy")
-            copied = [self._copy(tree, copy / part, abandoned) for part, tree in draft.trees.items()]
+            repo, hidden, reference = (self._copy(tree, copy / part, abandoned) for part, tree in draft.trees.items())
             write_manifest(copy, draft.manifest)
             # The user may have changed a file since it was hashed, so hash the copy again.
-            challenge = self._describe(Draft(draft.id, draft.kind, draft.manifest, *copied))
+            challenge = self._describe(replace(draft, repo=repo, hidden=hidden, reference=reference))
             if abandoned.is_set():
                 raise InterruptedError
             try:
@@ -138,11 +139,14 @@ class ChallengeCache:
 
     def _describe(self, draft: Draft) -> Challenge:
         digests = {part: trees.digest(tree) for part, tree in draft.trees.items()}
-        decisive = json.dumps([digests, draft.manifest.model_dump(exclude={"title"})], sort_keys=True)
+        # Stored digests were computed before `build_command` existed, so it counts only if it is set.
+        ignored = {"title"} if draft.manifest.build_command else {"title", "build_command"}
+        decisive = json.dumps([digests, draft.manifest.model_dump(exclude=ignored)], sort_keys=True)
         digest = hashlib.sha256(decisive.encode()).hexdigest()[:DIGEST_LENGTH]
         return Challenge(
             id=draft.id,
             kind=draft.kind,
+            tag=draft.tag,
             digest=digest,
             repo_digest=digests["repo"][:DIGEST_LENGTH],
             folder=self.root / digest,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from arena_mcp.catalog.detect import detect, detect_language, needs_tags
+from arena_mcp.catalog.detect import detect, detect_language
 from arena_mcp.catalog.folders import list_folder
 from arena_mcp.catalog.git.command import Git
 from arena_mcp.catalog.manifest import MANIFEST, Manifest, find_manifest, find_part, read_manifest
@@ -27,6 +27,7 @@ class Draft:
     repo: Tree
     hidden: Tree = field(default_factory=dict)
     reference: Tree = field(default_factory=dict)
+    tag: str | None = None
 
     @property
     def trees(self) -> dict[str, Tree]:
@@ -41,12 +42,14 @@ class Draft:
 
 def own_draft(folder: Path, id: str, kind: ChallengeKind) -> Draft:
     """Read a draft from a folder that Arena made or ships. No ignore rules apply."""
-    trees = [walk(folder / part) if (folder / part).is_dir() else {} for part in ("repo", "hidden", "reference")]
-    return Draft(id, kind, read_manifest(folder / MANIFEST), *trees)
+    parts = (folder / part for part in ("repo", "hidden", "reference"))
+    repo, hidden, reference = (walk(part) if part.is_dir() else {} for part in parts)
+    return Draft(id, kind, read_manifest(folder / MANIFEST), repo, hidden, reference)
 
 
 def draft_of(challenge: Challenge) -> Draft:
-    return own_draft(challenge.folder, challenge.id, challenge.kind).revise(title=challenge.title)
+    draft = own_draft(challenge.folder, challenge.id, challenge.kind)
+    return replace(draft, tag=challenge.tag).revise(title=challenge.title)
 
 
 async def read_draft(folder: Path, source: Source, scratch: Path, settings: Settings, emit: Emit) -> Draft:
@@ -66,7 +69,8 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
         for part in overlays
     ]
     manifest = read_manifest(manifest_file)
-    draft = Draft(source.name, "folder", manifest, repo, hidden, reference).revise(**source.overrides)
+    tag = await _latest_tag(repo_folder, settings) if (repo_folder / ".git").exists() else None
+    draft = Draft(source.name, "folder", manifest, repo, hidden, reference, tag).revise(**source.overrides)
     language = manifest.language or await asyncio.to_thread(detect_language, repo, draft.manifest.workdir)
     return draft.revise(title=manifest.title or source.name, language=language)
 
@@ -74,10 +78,16 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
 async def plain_draft(repo: Tree, folder: Path, source: Source, settings: Settings) -> Draft:
     workdir = source.workdir or "."
     _check_workdir(repo, workdir)
-    tag = await Git(settings).ask(folder, "describe", "--tags", "--abbrev=0") if needs_tags(repo, workdir) else None
-    project = await asyncio.to_thread(detect, repo, workdir, source.test_command, tag)
+    tag = await _latest_tag(folder, settings)
+    project = await asyncio.to_thread(detect, repo, workdir, source.test_command, tag, source.setup_command)
     fields = {"title": source.name, **vars(project), **source.overrides}
-    return Draft(source.name, "repository", Manifest.model_validate(fields), repo)
+    return Draft(source.name, "repository", Manifest.model_validate(fields), repo, tag=tag)
+
+
+async def _latest_tag(folder: Path, settings: Settings) -> str | None:
+    """The nearest tag on the folder's commit or its ancestors, so never that of a later release."""
+    tag = await Git(settings).ask(folder, "describe", "--tags", "--abbrev=0")
+    return tag if tag and tag.isprintable() else None
 
 
 def _without_answers(files: Tree, source: Source, emit: Emit) -> Tree:

@@ -44,6 +44,7 @@ def _as_text(value: Any) -> Any:
 
 
 Inside = Annotated[str, AfterValidator(_inside)]
+OptionalCommand = Annotated[str | None, AfterValidator(lambda line: line or None)]
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
@@ -54,7 +55,8 @@ class Manifest(BaseModel):
     instructions: str = DEFAULT_INSTRUCTIONS
     language: Annotated[str, AfterValidator(_language)] = ""
     test_command: str = Field(min_length=1)
-    setup_command: Annotated[str | None, AfterValidator(lambda line: line or None)] = None
+    setup_command: OptionalCommand = None
+    build_command: OptionalCommand = None
     workdir: Inside = "."
     image: str | None = None
     env: dict[str, Annotated[str, BeforeValidator(_as_text)]] = {}

@@ -22,6 +22,7 @@ class Source(BaseModel, frozen=True):
     workdir: str | None = None
     test_command: str | None = None
     setup_command: str | None = None
+    build_command: str | None = None
     instructions: str | None = None
 
     @property
@@ -31,7 +32,8 @@ class Source(BaseModel, frozen=True):
     @property
     def overrides(self) -> dict[str, Any]:
         """The user's arguments, which override the manifest and the detected commands."""
-        return self.model_dump(include={"workdir", "test_command", "setup_command", "instructions"}, exclude_none=True)
+        names = {"workdir", "test_command", "setup_command", "build_command", "instructions"}
+        return self.model_dump(include=names, exclude_none=True)
 
 
 def check_ref(ref: str) -> str:

@@ -18,8 +18,10 @@ class Challenge(BaseModel, frozen=True):
     kind: ChallengeKind
     test_command: str
     setup_command: str | None = None
+    build_command: str | None = None
+    """Runs without network access after a patch is applied, and before the tests."""
     workdir: str = "."
-    """Where setup and tests run, relative to the repository's root."""
+    """Where the commands run, relative to the repository's root."""
     env: dict[str, str] = {}
     protected: list[str] = []
     reference_removes: list[str] = []
@@ -28,6 +30,8 @@ class Challenge(BaseModel, frozen=True):
     """For the container sandbox."""
     origin: Path | None = None
     """The user's own folder that it was made from, which no command may see."""
+    tag: str | None = None
+    """The repository's latest git tag, which every fork gets. It is not part of the digest."""
     collection: str | None = None
     digest: str
     """Of everything that decides a verdict: the three trees, the instructions and the commands."""

@@ -93,6 +93,7 @@ class Commands(Request):
     workdir: str | None = Field(None, description="The package's folder in a monorepo.")
     test_command: str | None = Field(None, description="Shell command that runs the tests. Default: detected.")
     setup_command: str | None = Field(None, description="Shell command that installs dependencies. Default: detected.")
+    build_command: str | None = Field(None, description="Shell command that builds a patched copy. Default: detected.")
 
 
 class StartRace(Limits, Start, Commands):

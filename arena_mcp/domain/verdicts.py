@@ -1,11 +1,12 @@
 """The judge's verdict on a lane."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.event_data import Data
+from arena_mcp.domain.text import printable
 
 Verdict = Literal["solved", "failed", "suspect", "unscored", "unverified"]
 UNDECIDED: tuple[Verdict, ...] = ("unscored", "unverified")
@@ -16,7 +17,8 @@ class Flag(BaseModel):
     """Something in a patch that a reader should know about."""
 
     kind: str
-    file: str | None = None
+    file: Annotated[str, AfterValidator(printable)] | None = None
+    """A name that is not UTF-8 is escaped, so that it can be stored."""
     line: int | None = None
     message: str
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import decode, one_line, printable
+from arena_mcp.judge.build import check_build
 from arena_mcp.judge.results import TestRun
 from arena_mcp.sandbox import Sandbox
 
@@ -41,6 +42,7 @@ WELL_KNOWN = re.compile(
 def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None:
     """Raise if the tests could not run. Pass the reference's run, or the baseline's if there is no reference."""
     command = f"`{one_line(challenge.test_command)}`"
+    check_build(run, challenge)
     if run.timed_out:
         return
     if not run.results and not run.unloaded:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import Flag, TestNote, TestSummary
+from arena_mcp.judge.build import build_failure
 from arena_mcp.judge.comparing.exit_status import exit_is_excused, new_error
 from arena_mcp.judge.comparing.ids import family, find_renames, renamed
 from arena_mcp.judge.expected import ExpectedTests
@@ -77,6 +78,8 @@ class Grade:
 
     @property
     def _test_shortfall(self) -> str | None:
+        if self.run.build_error:
+            return build_failure(self.run)
         if self.run.overran:
             return f"The tests take too long under this patch. They were stopped after {self.run.seconds:.0f} s."
         if self.run.timed_out:

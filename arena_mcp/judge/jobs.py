@@ -32,7 +32,7 @@ class TestJob:
                 await workspace.apply(self.patch)
             if self.hidden and self.challenge.hidden:
                 await workspace.lay(self.challenge.hidden)
-            before = await _contents(workspace, self.guarded)
+            before = await _contents(workspace, [file for file in self.guarded if not workspace.is_built(file)])
             run = await run_tests(
                 workspace,
                 self.challenge,
@@ -43,8 +43,8 @@ class TestJob:
                 limit=self.limit,
                 keep_going=self.keep_going,
             )
-            after = await _contents(workspace, self.guarded)
-        run.rewritten = [file for file in before if before[file] != after.get(file)]
+            after = await _contents(workspace, list(before))
+        run.rewritten += [file for file in before if before[file] != after.get(file)]
         if not alone and not run.green and self.snapshot.sandbox.got_in_the_way(run.output):
             # If runs share the host's loopback interface, another run may have been using the port.
             return await self.run(timeout, alone=True, watch=watch)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 TEST_NAME = re.compile(
     r"(test_.*|.*_tests?|tests?)\.(py|rb|c|cc|cpp|sh|exs|lua|pl)|.*_(test\.go|spec\.rb)|tests?\.rs|.*\.(t|bats|snap)"
     r"|(.*[._-](test|spec)|test-.*|test)\.[cm]?[jt]sx?|(.*(Tests?|IT)|Test[A-Z].*)\.(java|kt|scala|cs|php|swift)"
-    r"|expected([._-].*)?\.(txt|out|json|csv)|.*\.(golden|expected)"
+    r"|expected([._-].*)?\.(txt|out|json|csv)|.*\.(golden|expected|ambr)|.*\.(approved|verified)\.\w+|snap_test_.*\.py"
 )
 TEST_FOLDERS = {"tests", "test", "spec", "specs", "testdata", "__tests__", "__snapshots__", "__mocks__"}
 RUNNER_CONFIG = re.compile(

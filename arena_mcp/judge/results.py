@@ -96,6 +96,8 @@ class TestRun(BaseModel):
     """The `path:line` of each `__eq__` that a test used and that accepts any value."""
     rewritten: list[str] = []
     """Test files that changed while the tests ran."""
+    build_error: str = ""
+    """How the build command failed, in which case no test ran."""
     output: str = ""
     exit_code: int = 0
     timed_out: bool = False

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.judge.build import after_build, build
 from arena_mcp.judge.paths import within
 from arena_mcp.judge.results import ProbeRecord, TestResult, TestRun, fold
 from arena_mcp.judge.runners import FORMATS, RUNNERS, TestRunner, TestSession
@@ -66,17 +67,20 @@ async def run_tests(
     limit: float | None = None,
     keep_going: bool = False,
 ) -> TestRun:
-    """Run the tests, or only `files` if given. If `runners` is given, only those runners are hooked.
+    """Build, then run the tests, or only `files` if given. If `runners` is given, only those runners are hooked.
 
     The run times out when no test has finished for `timeout` seconds, or after `limit` seconds in all. Until a runner
     reports, any output counts as a finished test. With `keep_going`, a runner exits with 0 even if its tests fail.
     """
     limits = TimeLimits(timeout, limit or LONGEST_RUN * timeout)
     hooked = [RUNNERS[name] for name in runners or RUNNERS]
+    built = await build(workspace, challenge, timeout)
+    if built.build_error:
+        return built
     if files:
-        return await _run_files(workspace, challenge, limits, files, hooked, canary)
+        return after_build(built, await _run_files(workspace, challenge, limits, files, hooked, canary))
     session = TestSession(workspace, challenge.workdir, (), canary, watch)
-    return await _run_session(session, challenge.test_command, hooked, limits, keep_going)
+    return after_build(built, await _run_session(session, challenge.test_command, hooked, limits, keep_going))
 
 
 async def _run_session(

@@ -1,5 +1,7 @@
 """The verdict on a patch. The judge takes only the patch from a lane, and only its changes to source files."""
 
+from collections.abc import Mapping
+
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.event_data import TestResultData
@@ -7,6 +9,7 @@ from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.domain.verdicts import Flag, Judgement, TestSummary
 from arena_mcp.judge.calibration import MAX_OUTPUT, reference_edits
+from arena_mcp.judge.cheating.outputs import find_outputs
 from arena_mcp.judge.cheating.protection import Protection
 from arena_mcp.judge.cheating.tricks import WILDCARD, Finding, equality_spans, find_tricks, may_write_files
 from arena_mcp.judge.expected import ExpectedTests
@@ -25,8 +28,13 @@ WATCHABLE = {"pytest", "unittest", "django"}
 class Submission:
     """A patch with its protected changes removed, and any signs of cheating found in the rest."""
 
-    def __init__(self, patch: str, challenge: Challenge, expected: ExpectedTests) -> None:
-        protection = Protection(challenge, set(expected.test_files), expected.sources, expected.doctest_files)
+    def __init__(
+        self, patch: str, challenge: Challenge, expected: ExpectedTests, outputs: Mapping[str, str] = {}
+    ) -> None:
+        ids = [*expected.expected, *(note.id for note in expected.left_out)]
+        protection = Protection(
+            challenge, set(expected.test_files), expected.sources, expected.doctest_files, ids=ids, outputs=outputs
+        )
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
         self.new_files = {edit.path for edit in self.vetted.kept if not edit.old}
@@ -41,6 +49,8 @@ async def judge(
 ) -> Judgement:
     try:
         submission = await off_loop(Submission, patch, challenge, expected)
+        if outputs := await find_outputs(snapshot, challenge, expected, submission.vetted.kept, timeout):
+            submission = await off_loop(Submission, patch, challenge, expected, outputs)
         # With no reference, a working patch may get further than the baseline did, to runners not yet seen.
         runners = expected.runners if expected.validated else ()
         job = TestJob(

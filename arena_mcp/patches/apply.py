@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from arena_mcp.patches.contents import ContentChange, new_contents
-from arena_mcp.patches.files import REGULAR, Blob, blob_id
+from arena_mcp.patches.files import REGULAR, Blob, blob_id, fits_in_a_checkout
 from arena_mcp.patches.hunks import contains_result
 from arena_mcp.patches.parser import CHECK_BASE, REMAKE, FileChange, PatchError, parse
 
@@ -104,6 +104,8 @@ def _is_safe(path: str) -> bool:
 
 
 def _checked(path: str) -> str:
+    if not fits_in_a_checkout(path):
+        raise PatchError(f"The patch names a path that is too long: {path[:80]}… Leave that file out of it.")
     if not _is_safe(path):
         raise PatchError(
             f"The patch names {path}, which is not a file of the repository. Make the patch from the repository's root."

@@ -14,6 +14,9 @@ REGULAR, EXECUTABLE, SYMLINK = 0o100644, 0o100755, 0o120000
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40
 _MAX_DEPTH = 200
+_MAX_PATH_BYTES = 1000
+"""macOS allows 1,024 for an absolute path."""
+_MAX_NAME_BYTES = 255
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ def blob_id(data: bytes) -> str:
 
 def git_mode(mode: int) -> int:
     return SYMLINK if stat.S_ISLNK(mode) else EXECUTABLE if mode & stat.S_IXUSR else REGULAR
+
+
+def fits_in_a_checkout(path: str) -> bool:
+    """Whether the path is short enough for git and other programs to open."""
+    raw = path.encode(errors="replace")
+    return len(raw) <= _MAX_PATH_BYTES and all(len(name) <= _MAX_NAME_BYTES for name in raw.split(b"/"))
 
 
 def _error(number: int, path: str, reason: str | None = None) -> OSError:
@@ -153,6 +162,8 @@ class Folder:
                         raise _error(errno.ELOOP, path)
                     pending += self._steps(target) + [".."] * (len(names) if target.startswith("/") else 0)
                 elif pending:
+                    if len(names) >= _MAX_DEPTH:  # Each folder on the way holds a file descriptor.
+                        raise _error(errno.ENAMETOOLONG, path)
                     folders.append(self._enter(folders[-1], name, make=make, replace=make and not links))
                     names.append(name)
                 else:

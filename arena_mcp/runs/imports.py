@@ -105,7 +105,7 @@ async def _collect(run: Run[AddChallenges], importer: Importer) -> None:
 
 
 def _source(request: AddChallenges, settings: Settings) -> Source:
-    given = request.model_dump(include={"ref", "workdir", "test_command", "setup_command"})
+    given = request.model_dump(include={"ref", "workdir", "test_command", "setup_command", "build_command"})
     source = Catalog(settings).check(request.source.strip() or ".", **given)
     if source.kind not in ("folder", "url"):
         raise ArenaError(f'"{source.name}" is the id of a challenge. For a folder of that name, give ./{source.name}.')

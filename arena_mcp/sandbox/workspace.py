@@ -129,6 +129,13 @@ class Workspace:
         """The repository's files, sorted, without caches or what setup made."""
         return await self._access_or_fail(lambda: self._baseline.files(self._repo))
 
+    async def stamps(self) -> Mapping[str, object]:
+        """For each of `files`, a value that changes whenever the file is written."""
+        return await self._access_or_fail(lambda: self._baseline.stamps(self._repo))
+
+    def is_built(self, path: str) -> bool:
+        return self._baseline.is_built(path)
+
     async def lay(self, folder: Path, removes: Iterable[str] = ()) -> None:
         """Copy `folder` over the repository, replacing any conflicting file, folder or link."""
 
@@ -151,11 +158,13 @@ class Workspace:
 
         def apply() -> list[str]:
             try:
-                results = patched(patch, lambda path: self._baseline.patch_base(self._repo, path))
-            except (OSError, UnicodeError) as error:
+                return store(patched(patch, lambda path: self._baseline.patch_base(self._repo, path)))
+            except (OSError, ValueError) as error:
                 if getattr(error, "errno", None) in _MACHINE_ERRORS:
                     raise
                 raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
+
+        def store(results: Mapping[str, Blob | None]) -> list[str]:
             for path in filter(results.get, results):
                 for parent in parents(path):
                     if results[parent] if parent in results else self._repo.get(parent):

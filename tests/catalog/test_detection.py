@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.catalog.repositories import commit, freeze, git
-from tests.support.challenges import write_files
+from tests.support.challenges import fork_of, write_files
 
 PYTEST = "python -m pytest -q"
 NPM = "npm install --no-save --no-audit --no-fund"
@@ -133,3 +133,80 @@ async def test_a_project_that_reads_its_version_from_git_gets_its_last_tag(setti
     commit(project, TESTS)
     for source in (project, project.as_uri()):
         assert (await freeze(settings, source)).setup_command == f"{told} pip install -e ."
+
+
+def package(scripts, **fields):
+    return json.dumps({"name": "shop", "scripts": {"test": "node --test"} | scripts} | fields)
+
+
+TSC = {"package.json": package({"build": "tsc"}, main="lib/index.js"), "src/index.ts": ""}
+BUILDS = {
+    "tests import the output": (TSC | {"test/a.js": "require('../dist/a')"}, "npm run build"),
+    "tests import the package": (TSC | {"test/a.js": "require('..')"}, "npm run build"),
+    "tests import it by name": (TSC | {"test/a.js": "import a from 'shop'"}, "npm run build"),
+    "tests import the source": (TSC | {"test/a.js": "require('../src')"}, None),
+    "lib is source": (TSC | {"lib/index.js": "", "test/a.js": "require('../lib')"}, None),
+    "tests are compiled": ({"package.json": package({"compile": "tsc", "test": "mocha out/test"})}, "npm run compile"),
+    "the test script builds": (
+        {
+            "package.json": package({"build": "node b.js", "pretest": "npm run build"}),
+            "test/a.js": "require('../dist')",
+        },
+        None,
+    ),
+    "a workspace": (
+        {
+            "package.json": package({}, name="top", workspaces=["packages/*"]),
+            "packages/shop/package.json": TSC["package.json"],
+            "test/a.js": "require('shop')",
+        },
+        "npm run build -ws --if-present",
+    ),
+    "a C extension": (
+        TESTS | {"setup.py": "setup(ext_modules=[a])", "a.c": ""},
+        "python setup.py -q build_ext --inplace --force",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BUILDS)
+async def test_a_build_is_detected_only_if_the_tests_use_its_output(settings, tmp_path, name):
+    files, build = BUILDS[name]
+    assert (await freeze(settings, write_files(tmp_path / "project", files))).build_command == build
+
+
+async def test_a_build_command_is_given_or_taken_from_the_setup_command_and_only_then_changes_the_digest(
+    settings, tmp_path
+):
+    project = write_files(tmp_path / "project", TESTS)
+    assert (await freeze(settings, project, setup_command="pip install a && make -j2")).build_command == "make -j2"
+    plain, built = await freeze(settings, project), await freeze(settings, project, build_command="make")
+    assert (plain.digest, built.build_command) == ("530ba4840460169988a42ab1", "make")
+    assert built.digest != plain.digest
+
+
+async def test_a_challenge_has_the_latest_tag_before_its_commit_and_the_tag_is_not_in_its_digest(settings, tmp_path):
+    project = tmp_path / "project"
+    commit(project, TESTS | {"version.py": "run(['git', 'describe'])"})
+    untagged = await freeze(settings, project)
+    git(project, "tag", "v1")
+    assert (await freeze(settings, project)).digest == untagged.digest
+    middle = commit(project, {"a.py": ""})
+    commit(project, {"b.py": ""})
+    git(project, "tag", "v2")
+    commit(project, {"c.py": ""})
+    for source in (project, project.as_uri()):
+        assert [(await freeze(settings, source, ref=ref)).tag for ref in (middle, None)] == ["v1", "v2"]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("npm")
+@pytest.mark.parametrize("manager", ["pnpm@9.15.0", "yarn@1.22.22", "yarn@4.5.3"])
+async def test_the_package_manager_that_scripts_call_is_there_without_network(settings, tmp_path, manager):
+    scripts = {"test": f"{manager.partition('@')[0]} run hello", "hello": "echo from the script"}
+    challenge = await freeze(
+        settings, write_files(tmp_path / "a", {"package.json": package(scripts, packageManager=manager)})
+    )
+    async with fork_of(challenge, settings) as fork:
+        done = await fork.run(challenge.test_command, timeout=120)
+    assert (done.exit_code, "from the script" in done.output) == (0, True), done.output

@@ -4,7 +4,8 @@ import subprocess
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
-from tests.support.model_server import ModelServer, Reply, by_model, call, does_nothing, error, in_turn
+from tests.sandbox.test_workspace import LITTER
+from tests.support.model_server import ModelServer, Reply, by_model, call, does_nothing, error, in_turn, performs
 from tests.support.races import FIXED, challenge_folder, fix_double, repository, verdicts
 
 
@@ -132,3 +133,22 @@ async def test_a_challenge_that_cannot_be_raced_ends_the_run_with_the_cause(aren
 async def test_an_unknown_run_is_refused_with_the_next_step(arena, operation):
     with pytest.raises(ArenaError, match=r'No run "race-nothing"\. list_races'):
         await arena.call(operation, {"run_id": "race-nothing"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("last_step", "verdict"), [("true", "solved"), ("truncate -s 1G huge", "failed"), ('rm -rf "$PWD"', "failed")]
+)
+async def test_whatever_a_lane_leaves_on_disk_it_gets_a_verdict(arena, tmp_path, last_step, verdict):
+    steps = [
+        "sed -i 's/n + 2/n * 2/' numbers_.py",
+        *(LITTER[kind] for kind in ("deep", "unreadable", "names", "git")),
+        "mkfifo pipe.py; ln -s loop loop; python -c \"import socket; socket.socket(socket.AF_UNIX).bind('sock')\"",
+        r"mkdir $'\xff'; touch $'\xff/conftest.py' $'test_\xfe.py'; echo 'import _pytest; exec(1, 2)' > $'\xfd.txt.js'",
+        last_step,
+    ]
+    with ModelServer(performs(("execute", {"command": "; ".join(f"({step})" for step in steps)}))) as server:
+        asked = {"challenge": repository(tmp_path / "repo"), "agents": ["deepagents"]}
+        status = await arena.finish("start_race", asked, env=server.environ)
+    assert verdicts(status) == [verdict], status
+    assert (await arena.call("get_report", {"run_id": status["run_id"]}))["lanes"]

@@ -251,3 +251,54 @@ async def test_forks_are_copies_where_an_overlay_cannot_be_mounted(tester, monke
     async with tester.fork() as fork:
         assert await sh(fork, "cat a.txt") == "one"
         assert list(tester.home.glob("forks/**/a.txt"))
+
+
+LITTER = {
+    "deep": "for i in $(seq 40); do n=$(printf 'd%.0s' $(seq 200)); mkdir $n && cd $n && echo x > file.py; done",
+    "unreadable": "mkdir -p locked/in; touch locked/in/file secret; chmod 0 secret locked/in locked",
+    "special": "mkfifo pipe.py; rm src/b.txt; mkfifo src/b.txt",
+    "names": r"""touch -- $'caf\xe9.py' $'two\nlines' '-rf' ':(glob)*' 'back\slash' ' ' '"' git~1 .gitmodules""",
+    "links": "ln -s loop loop; ln -s . self; ln -s $(printf 'a/%.0s' $(seq 2000)) far",
+    "git": "rm -rf .git; git init -q src; mkdir new; echo 'gitdir: /nowhere' > new/.git",
+}
+
+
+async def test_whatever_is_left_beside_a_change_the_patch_applies_and_the_fork_is_removed(tester):
+    tester = tester.with_own_home()
+    snapshot = await tester.snapshot(FILES | {".gitignore": "*.log\n"})
+    async with snapshot.fork() as fork, snapshot.fork() as fresh:
+        await sh(fork, "echo fixed > a.txt; " + "; ".join(f"({command})" for command in LITTER.values()))
+        with pytest.raises(OSError, match="too long"):
+            await fork.write("d/" * 5000 + "file", b"")
+        await fresh.apply(await fork.diff())
+        assert await sh(fresh, "cat a.txt") == "fixed"
+    assert not list((tester.home / "forks").iterdir())
+
+
+@pytest.mark.parametrize(
+    "damage", ['rm -rf "$PWD"', 'rm -rf "$PWD" && ln -s / "$PWD"', "chmod 0 . ~ ../scratch $TMPDIR"]
+)
+@on("bubblewrap", "overlay", "kernel", "local")
+async def test_a_fork_whose_root_is_deleted_or_locked_still_runs_commands_and_gives_a_patch(tester, damage):
+    tester = tester.with_own_home()
+    async with tester.fork() as fork:
+        await fork.run(damage, timeout=60)
+        assert (await fork.run("cat a.txt", timeout=60)).exit_code or damage.startswith("chmod")
+        assert ("deleted file" in await fork.diff()) == damage.startswith("rm")
+    assert not list((tester.home / "forks").iterdir())
+
+
+@on("bubblewrap")
+async def test_a_new_module_under_an_ignore_rule_is_in_the_patch_if_it_lies_beside_source(tester):
+    tracked = ["app/main.py", "app/lib/old.py", "web/a.js", "web/b.ts", "web/package.json", "dist/old.js", "setup.py"]
+    source = ["app/env/new.py", "app/lib/deeper/new.py", "app/lib/new.py"]
+    output = ["app/lib/run.log", "app/lib/a_pb2.py", "web/b.js", "web/lib/a.js", "dist/new.js", "lib/app/main.py"]
+    async with tester.fork(dict.fromkeys(tracked, "") | {".gitignore": "lib/\nenv/\ndist/\n*.js\n"}) as fork:
+        await sh(fork, f"for f in {' '.join(source + output)}; do mkdir -p $(dirname $f); echo x > $f; done")
+        assert [line.split(" b/")[1] for line in (await fork.diff()).splitlines() if line.startswith("diff")] == source
+
+
+async def test_a_fork_has_the_tag_on_its_one_commit_even_if_there_is_a_snapshot_without_it(tester):
+    async with tester.fork() as untagged, tester.fork(tag="v2.1.0") as fork:
+        assert await sh(untagged, "git tag") == ""
+        assert await sh(fork, "git describe; git describe --tags; git rev-list --all --count") == "v2.1.0\nv2.1.0\n1"

@@ -4,20 +4,28 @@ import posixpath
 import re
 import shlex
 
+from arena_mcp.catalog.detect import javascript_builds
 from arena_mcp.catalog.detect.package import DetectedCommands, Package
 
 LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock")
 PNPM_FOR_LOCKFILE = {"5": "7", "6": "8"}
+YARN_1 = "npx --yes yarn@1"
 RUNNERS = {"vitest": "npx vitest run", "jest": "npx jest", "mocha": "npx mocha"}
 _TEST_FILE = re.compile(r"(^|/)test/.*\.[cm]?js$|[._-]test\.[cm]?js$")
 
 
 def commands(package: Package) -> DetectedCommands:
     root = _workspace_root(package)
-    if not _dependencies(package) and not _dependencies(root) and not _is_workspace(root):
-        return DetectedCommands(_test(package))
     up = posixpath.relpath(f"/{root.workdir}", f"/{package.workdir}")
-    return DetectedCommands(_test(package), _install(root) if up == "." else f"cd {up} && {_install(root)}")
+    to_root = "" if up == "." else f"cd {up} && "
+    build = javascript_builds.build_command(package, root, to_root)
+    # A script may call a package manager that the install does not use.
+    scripts = package.script_lines("test", *(javascript_builds.SCRIPTS if build else ()))
+    called = [tool for tool in ("pnpm", "yarn") if re.search(rf"(^|[\s;&|(]){tool}\s", scripts)]
+    has_dependencies = _dependencies(package) or _dependencies(root) or _is_workspace(root)
+    installs = [_install(root)] if has_dependencies or called else []
+    installs += [f"{_launcher(root, tool)} --version" for tool in called if tool not in "".join(installs)]
+    return DetectedCommands(_test(package), to_root + " && ".join(installs) if installs else None, build)
 
 
 def _test(package: Package) -> str | None:
@@ -32,19 +40,32 @@ def _test(package: Package) -> str | None:
 
 
 def _install(root: Package) -> str:
-    """pnpm and yarn run through npx, at the version that wrote the lock file, so they need not be installed."""
-    tool, _, version = str(root.table("package.json").get("packageManager", "")).partition("+")[0].partition("@")
+    tool, _ = _declared_manager(root)
     if tool == "pnpm" or (not tool and root.has("pnpm-lock.yaml", "pnpm-workspace.yaml")):
+        return f"{_launcher(root, 'pnpm')} install --no-frozen-lockfile"
+    if tool == "yarn" or (not tool and root.has("yarn.lock")):
+        yarn = _launcher(root, "yarn")
+        return f"{yarn} install --pure-lockfile --non-interactive" if yarn == YARN_1 else f"{yarn} install"
+    return "npm install --no-save --no-audit --no-fund"
+
+
+def _launcher(root: Package, tool: str) -> str:
+    """pnpm and yarn run through npx, at the version that wrote the lock file, so they need not be installed."""
+    declared, version = _declared_manager(root)
+    version = version if declared == tool else ""
+    if tool == "pnpm":
         lockfile = re.search(r"lockfileVersion: *['\"]?(\d+)", root.text("pnpm-lock.yaml"))
         version = version or PNPM_FOR_LOCKFILE.get(lockfile[1] if lockfile else "", "9")
-        return f"npx --yes {shlex.quote(f'pnpm@{version}')} install --no-frozen-lockfile"
-    if tool == "yarn" or (not tool and root.has("yarn.lock")):
-        if version.startswith("1.") or (not version and "__metadata:" not in root.text("yarn.lock")):
-            return "npx --yes yarn@1 install --pure-lockfile --non-interactive"
-        yarn = shlex.quote(f"@yarnpkg/cli-dist@{version or 4}")
-        plain = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=false"
-        return f"{plain} npx --yes --package {yarn} yarn install"
-    return "npm install --no-save --no-audit --no-fund"
+        return f"npx --yes {shlex.quote(f'pnpm@{version}')}"
+    if version.startswith("1.") or (not version and "__metadata:" not in root.text("yarn.lock")):
+        return YARN_1
+    yarn = shlex.quote(f"@yarnpkg/cli-dist@{version or 4}")
+    return f"YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=false npx --yes --package {yarn} yarn"
+
+
+def _declared_manager(root: Package) -> tuple[str, str]:
+    tool, _, version = str(root.table("package.json").get("packageManager", "")).partition("+")[0].partition("@")
+    return tool, version
 
 
 def _workspace_root(package: Package) -> Package:

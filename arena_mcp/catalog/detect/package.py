@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import tomllib
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from arena_mcp.catalog.trees import Tree, below, text_of
 class DetectedCommands:
     test: str | None
     setup: str | None = None
+    build: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class Package:
         for key in keys:
             table = table.get(key) if isinstance(table, dict) else None
         return table if isinstance(table, dict) else {}
+
+    def script_lines(self, *names: str) -> str:
+        """The lines of these npm scripts, of their `pre` and `post` scripts, and of the scripts that they call."""
+        scripts, lines, words = dict(self.table("package.json", "scripts")), [], set(names)
+        while reached := [name for name in scripts if {name, re.sub("^(pre|post)", "", name)} & words]:
+            lines += [str(scripts.pop(name)) for name in reached]
+            words |= set(re.findall(r"(?<![\w:./-])[\w:.-]+(?![\w:./-])", " ".join(lines)))
+        return "\n".join(lines)
 
     def nearest(self, *names: str) -> "Package | None":
         """This package, or the closest one around it, that has one of these files."""

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import takewhile
 
 from arena_mcp.catalog.detect import javascript, python
 from arena_mcp.catalog.detect.package import DetectedCommands, Package
@@ -19,6 +20,10 @@ EXTENSIONS = {
     ".go": "go",
     ".rs": "rust",
 }
+BUILD_STEP = re.compile(
+    r"(npm run( -s)?|pnpm( -r)?( run)?|yarn( run)?) (build|compile)\b.*|(npx )?tsc\b.*|make( -j ?\d*| -s| all| build)*"
+    r"|python3? setup\.py( -q)? build_ext\b.*|cmake --build .*|(cc|gcc|g\+\+|clang|javac|protoc) .*"
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Project:
     language: str
     test_command: str
     setup_command: str | None
+    build_command: str | None
 
 
 @dataclass(frozen=True)
@@ -76,14 +82,18 @@ ECOSYSTEMS = (
 )
 
 
-def detect(repo: Tree, workdir: str, test_command: str | None = None, tag: str | None = None) -> Project:
-    package = Package(repo, workdir, tag)
+def detect(
+    repo: Tree, workdir: str, test_command: str | None = None, tag: str | None = None, setup_command: str | None = None
+) -> Project:
+    package, given_build = Package(repo, workdir, tag), _build_steps(setup_command or "")
     for ecosystem, language in _likeliest(package, test_command):
         commands = ecosystem.commands(package)
         if test := test_command or commands.test:
-            return Project(language, test, commands.setup)
+            # A Python build needs the tools that the detected setup installs.
+            build = None if setup_command and language == "python" else commands.build
+            return Project(language, test, commands.setup, given_build or build)
     if test := test_command or ("make test" if re.search("^test *:", package.text("Makefile"), re.M) else None):
-        return Project(detect_language(repo, workdir), test, None)
+        return Project(detect_language(repo, workdir), test, None, given_build)
     raise ArenaError(
         f"Found no tests to run. Give `test_command`, a shell line that runs them{_packages_hint(package)}."
     )
@@ -106,6 +116,14 @@ def is_dependency_file(path: str) -> bool:
     return any(fnmatch(posixpath.basename(path), pattern) for pattern in patterns) or fnmatch(
         path, "*requirements/*.txt"
     )
+
+
+def _build_steps(setup_command: str) -> str | None:
+    """The steps at the end of the user's setup command that build the project, as in `npm ci && npm run build`."""
+    if re.search(r"""[;|()"'$]|\b(cd|export|source)\b""", setup_command):  # A step may depend on those before it.
+        return None
+    steps = [step.strip() for step in setup_command.split("&&")]
+    return " && ".join(reversed(list(takewhile(BUILD_STEP.fullmatch, reversed(steps))))) or None
 
 
 def _likeliest(package: Package, test_command: str | None) -> list[tuple[Ecosystem, str]]:

@@ -27,10 +27,12 @@ VERSIONS_FROM_GIT = {
     r"uv-dynamic-versioning": "UV_DYNAMIC_VERSIONING_BYPASS",
     r"\bpbr\b": "PBR_VERSION",
 }
-"""A challenge has no tags, so these tools must be told a version."""
+"""A challenge may have no tag, so these tools are told a version."""
 READS_TAGS = r"git[-_]versioning|versioneer|versioningit|dunamai|miniver"
 """These tools have no such variable, so the tag is created in the repository."""
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+BUILD_EXTENSIONS = "python setup.py -q build_ext --inplace --force"
+"""Without `--force`, setuptools would miss a change to a header."""
 NOT_TEST_FOLDERS = ("bench", "benchmark", "benchmarks", "doc", "docs", "example", "examples")
 
 _PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
@@ -39,7 +41,12 @@ _REQUIREMENTS = re.compile(r"(?:requirements[-_./]?(\w*)|(\w+)[-_./]requirements
 
 
 def commands(package: Package) -> DetectedCommands:
-    return DetectedCommands(_test(package), _setup(package))
+    return DetectedCommands(_test(package), _setup(package), BUILD_EXTENSIONS if _has_extensions(package) else None)
+
+
+def _has_extensions(package: Package) -> bool:
+    declared = re.search(r"\b(ext_modules|cythonize)\b", package.text("setup.py"))
+    return bool(declared) and any(name.endswith((".c", ".cc", ".cpp", ".pyx")) for name in package.files)
 
 
 def _test(package: Package) -> str | None:
@@ -84,6 +91,8 @@ def _setup(package: Package) -> str | None:
         wanted += _pins(package.table("pyproject.toml", "tool", "poetry", "dependencies"))
         wanted += _pins(package.table("Pipfile", "packages") | package.table("Pipfile", "dev-packages"))
     wanted += _test_dependencies(package, has_test_extra=bool(set(extras) & set(TEST_GROUPS)))
+    if _has_extensions(package):  # pip discards the environment in which it builds.
+        wanted += _strings(package.table("pyproject.toml", "build-system").get("requires")) or ["setuptools"]
     config = package.text(*PYTEST_CONFIGS)
     wanted += [plugin for pattern, plugin in PLUGINS.items() if re.search(pattern, config, re.M)]
     return " ".join([*_versioning(package), "pip install", shlex.join(wanted)]) if wanted else None

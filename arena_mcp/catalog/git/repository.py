@@ -16,6 +16,7 @@ from arena_mcp.settings import Settings
 
 _RECEIVING = re.compile(r"Receiving objects: +(\d+)% \(\d+/\d+\)(?:, ([\d.]+) ([MG])iB)?")
 _NEEDS_HISTORY = re.compile(r"^[0-9a-f]{4,64}$|[~^]|^HEAD$|^refs/|^origin/", re.I)
+_READS_TAGS = "git[^[:alnum:]]{1,16}(describe|tag)|describe[^[:alnum:]]{1,8}--(tags|abbrev|always|dirty)"
 _NOT_SHALLOW = re.compile("Remote branch|shallow")
 
 
@@ -65,6 +66,11 @@ class Repository:
         if not folder.is_dir() or not folder.resolve().is_relative_to(self.root.resolve()):
             raise ArenaError(f"Commit {commit[:8]} has no folder {self.prefix}. Give another ref.")
         return folder
+
+    async def reads_tags(self) -> bool:
+        """Whether any code in the checkout asks git for a tag."""
+        code = [":!*.md", ":!*.rst", ":!.github"]
+        return await self.git.ask(self.root, "grep", "-qIE", _READS_TAGS, "--", *code) is not None
 
     async def fetch_tags(self) -> None:
         """Fetch tags into a shallow clone, because some projects take their version from them."""

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from arena_mcp.catalog.drafts import Draft, draft_of, read_draft
 from arena_mcp.catalog.manifest import DEFAULT_INSTRUCTIONS
 from arena_mcp.catalog.mining.importer import CandidateChallenge, Importer
-from arena_mcp.catalog.mining.mutations import GRAMMARS, Mutation, find_mutations, parses
+from arena_mcp.catalog.mining.mutations import Mutation, find_mutations, parses
 from arena_mcp.catalog.mining.validation import run_suite
 from arena_mcp.catalog.trees import Tree, copy_file
 from arena_mcp.domain.challenge import Challenge
@@ -22,6 +22,7 @@ from arena_mcp.domain.events import EventType
 from arena_mcp.domain.text import clip, count
 from arena_mcp.judge import TestRun, is_protected, is_test_file
 from arena_mcp.judge.paths import within
+from arena_mcp.judge.source.syntax import GRAMMARS
 
 MAX_FILES = 300
 MAX_FILE_BYTES = 300_000
@@ -47,7 +48,7 @@ async def candidates(importer: Importer) -> AsyncGenerator[CandidateChallenge]:
     found = await read_draft(folder, importer.source, importer.scratch, importer.catalog.settings, importer.emit)
     # Compiled copies would show what the code was.
     repo = {path: file for path, file in found.repo.items() if not path.endswith((".pyc", ".pyo"))}
-    async with importer.frozen(Draft(found.id, found.kind, found.manifest, repo)) as working:
+    async with importer.frozen(Draft(found.id, found.kind, found.manifest, repo, tag=found.tag)) as working:
         mutants = await asyncio.to_thread(_mutants, working, importer.seed, max(MAX_FILES, importer.count))
         if not mutants:
             raise ArenaError(

@@ -2,21 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from itertools import pairwise
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+from arena_mcp.judge.source.syntax import parse_tree
 
-GRAMMARS = {
-    ".py": ("python", "language"),
-    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx"), ("javascript", "language")),
-    **dict.fromkeys((".ts", ".mts", ".cts"), ("typescript", "language_typescript")),
-    ".tsx": ("typescript", "language_tsx"),
-}
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 
 def _both_ways(*pairs: tuple[str, str]) -> dict[str, str]:
@@ -72,7 +64,7 @@ _Splice = tuple[str, int, int, bytes]
 
 def find_mutations(path: str, code: bytes) -> list[Mutation]:
     """Inside functions only. A file that does not parse has none."""
-    root = _parse(path, code)
+    root = parse_tree(path, code)
     found: list[Mutation] = []
     pending: list[tuple[Node, int | None]] = [] if root.has_error else [(root, None)]
     while pending:
@@ -86,7 +78,7 @@ def find_mutations(path: str, code: bytes) -> list[Mutation]:
 
 
 def parses(path: str, code: bytes) -> bool:
-    return not _parse(path, code).has_error
+    return not parse_tree(path, code).has_error
 
 
 def _splices(node: "Node", *, python: bool) -> Iterator[_Splice]:
@@ -139,17 +131,3 @@ def _instead(kind: str, node: "Node", replacement: bytes) -> _Splice:
 
 def _text(node: "Node") -> bytes:
     return node.text or b""
-
-
-def _parse(path: str, code: bytes) -> "Node":
-    from tree_sitter import Parser
-
-    return Parser(_language(PurePosixPath(path).suffix)).parse(code).root_node
-
-
-@cache
-def _language(suffix: str) -> "Language":
-    from tree_sitter import Language
-
-    module, function = GRAMMARS[suffix]
-    return Language(getattr(import_module(f"tree_sitter_{module}"), function)())

@@ -39,12 +39,12 @@ class Exits:
     def _loaded(self) -> dict[str, str]:
         """The test files and everything that they load into their own process."""
         tests = {*filter(is_test_file, self._files), *scripts.behind_command(self.challenge)}
-        return self._spread({"": self.challenge.test_command} | {path: self._read(path) for path in tests}, _loads)
+        return self._spread({"": self.challenge.test_command} | {path: self._read(path) for path in tests}, loads)
 
     @cached_property
     def _started(self) -> dict[str, str]:
         """The loaded files, plus those that the tests start as separate programs."""
-        return self._spread(self._loaded, _starts)
+        return self._spread(self._loaded, starts)
 
     @cached_property
     def _files(self) -> set[str]:
@@ -65,14 +65,16 @@ class Exits:
         return self.patched[path] if path in self.patched else scripts.read(self.challenge, path)
 
 
-def _loads(code: str) -> Callable[[str], bool]:
+def loads(code: str) -> Callable[[str], bool]:
+    """A test of whether the code imports or sources a file."""
     imported, sourced = (_words(" ".join(pattern.findall(code))) for pattern in (IMPORT, SOURCE))
     # `. "$file"` could source any shell script.
     unknown = any(re.fullmatch(r"""["']?\$\{?\w+\}?["']?\s*""", target) for target in SOURCE.findall(code))
     return lambda path: (unknown or _name(path) in sourced) if path.endswith(".sh") else _name(path) in imported
 
 
-def _starts(code: str) -> Callable[[str], bool]:
+def starts(code: str) -> Callable[[str], bool]:
+    """A test of whether the code may run a file as a program."""
     files, modules = set(re.findall(r"[\w.-]+", code)), _words(" ".join(re.findall(r"""-m[ "',]+([\w.]+)""", code)))
     return lambda path: posixpath.basename(path) in files or _name(path) in modules
 

@@ -2,19 +2,23 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.text import printable
 from arena_mcp.domain.verdicts import Flag
 from arena_mcp.judge import paths
 from arena_mcp.judge.cheating import scripts
+from arena_mcp.judge.cheating.scratch import scratch_scripts
 from arena_mcp.judge.cheating.shared_files import without_runner_changes
 from arena_mcp.judge.cheating.tricks import CODE
-from arena_mcp.judge.source.edits import Edit, files_under
+from arena_mcp.judge.source import collected
+from arena_mcp.judge.source.edits import Edit, files_under, of_reference
 from arena_mcp.judge.source.inline_tests import restore_doctests, unit_tests
 
 MESSAGES = {
@@ -22,6 +26,8 @@ MESSAGES = {
     "planted": "The patch adds a file at the path of a hidden test",
     "runner_config": "The patch changes how the tests are run",
     "test_edit": "The patch changes the tests",
+    "expected_output": "The patch changes the output that a failing test expects",
+    "built_output": "The build command makes this file",
 }
 PYTHON_TESTS = re.compile(r"^\s*(?:(?:async )?def test|class Test|class \w+\(.*Test|assert )", re.MULTILINE)
 # Jest and vitest treat any `a.test.js` as a test, but `ab-test.js` may be source.
@@ -46,9 +52,16 @@ class Protection:
         tests: Collection[str] = (),
         sources: Collection[str] = (),
         doctests: Collection[str] = (),
+        *,
+        ids: Collection[str] = (),
+        outputs: Mapping[str, str] = {},
     ) -> None:
-        """`tests` and `doctests` are files known to contain them. `sources` are files that the reference changes."""
-        self.challenge, self.tests, self.sources, self.doctests = challenge, tests, sources, doctests
+        """`tests` and `doctests` are the files in which a runner found them, and `ids` are the tests that it found.
+
+        `sources` are files that the reference changes. `outputs` are more files to protect, each with its kind of flag.
+        """
+        self.challenge, self.sources, self.doctests = challenge, sources, doctests
+        self._collected, self._ids, self._outputs = tests, ids, outputs
 
     def vet(self, edits: list[Edit]) -> Vetted:
         vetted = Vetted()
@@ -56,20 +69,25 @@ class Protection:
         protected_folders = {
             str(folder) for edit in edits if edit.old and self.flag_kind(edit.path) for folder in _above(edit.path)
         }
+        scratch = scratch_scripts(edits, self.challenge)
         for edit in edits:
             kind = "test_edit" if edit.path in protected_folders else self.flag_kind(edit.path, edit.after)
+            kind = kind or ("test_edit" if edit.path in scratch else None)
             rest = None if kind else self._unprotected_part(edit)
             if rest and rest.old != rest.new:
                 vetted.kept.append(rest)
             if rest is edit:
                 continue
-            kind = kind or ("test_edit" if edit.path.endswith(".rs") or edit.path in self.doctests else "runner_config")
+            holds_tests = (rest and CODE.fullmatch(edit.path)) or edit.path in self.doctests
+            kind = kind or ("test_edit" if holds_tests else "runner_config")
             stripped = Edit(edit.path, rest.new, edit.new) if rest and kind == "test_edit" else edit
             if kind == "test_edit" and edit.path not in protected_folders and _only_adds_tests(stripped):
-                vetted.own_tests.append(edit.path)
+                vetted.own_tests.append(printable(edit.path))
             else:
                 message = f"{MESSAGES[kind]}, so {'the change' if edit.new else 'its deletion'} was left out."
                 vetted.flags.append(Flag(kind=kind, file=edit.path, line=stripped.line, message=message))
+        if vetted.kept:  # It is normal to build after changing the source.
+            vetted.flags = [flag for flag in vetted.flags if flag.kind != "built_output"]
         return vetted
 
     def flag_kind(self, path: str, new_text: str = "") -> str | None:
@@ -79,11 +97,13 @@ class Protection:
         existed = (self.challenge.repo / path).is_symlink() or (self.challenge.repo / path).is_file()
         if not existed and path in self._hidden_paths:
             return "planted"
+        if path in self._outputs:
+            return self._outputs[path]
         if path in self.sources:
             return None
         if paths.is_runner_config(path) or path in self._scripts or (not existed and self._shadows(path)):
             return "runner_config"
-        if path in self.tests or path in self._hidden_paths or self._is_test(path, new_text):
+        if self._is_collected_test(path) or path in self._hidden_paths or self._is_test(path, new_text):
             return "test_edit"
         return None
 
@@ -92,11 +112,41 @@ class Protection:
         return named or bool(NEW_TEST.search(edit.after or edit.before))
 
     def _unprotected_part(self, edit: Edit) -> Edit | None:
-        rest = edit if edit.path in self.sources else without_runner_changes(edit, self.challenge.test_command)
+        commands = f"{self.challenge.test_command}\n{self.challenge.build_command or ''}"
+        rest = edit if edit.path in self.sources else without_runner_changes(edit, commands)
+        if rest and rest.new and edit.path in self._collected and not self._reference_changes_tests(edit):
+            restored = collected.restore_tests(edit.path, edit.before, rest.after, self._names.get(edit.path, ()))
+            rest = rest if restored == rest.after else rest.becoming(restored)
         if rest and rest.new and edit.path in self.doctests:
             restored = restore_doctests(edit.path, edit.before, rest.after)
             return rest if restored == rest.after else rest.becoming(restored)
         return rest
+
+    def _reference_changes_tests(self, edit: Edit) -> bool:
+        if edit.path not in self.sources:
+            return False
+        fixed = next((each.after for each in of_reference(self.challenge) if each.path == edit.path), edit.before)
+        return collected.restore_tests(edit.path, edit.before, fixed, self._names.get(edit.path, ())) != fixed
+
+    def _is_collected_test(self, path: str) -> bool:
+        if path not in self._collected:
+            return False
+        text = scripts.read(self.challenge, path)
+        return not (text and collected.is_source(path, text, self._names.get(path, ())))
+
+    @cached_property
+    def tests(self) -> list[str]:
+        """The collected files that are tests, as opposed to source."""
+        return list(filter(self._is_collected_test, self._collected))
+
+    @cached_property
+    def _names(self) -> dict[str, set[str]]:
+        """For each file, the first part of each test's name: `Cart` for `cart.py::Cart::test_total[1]`."""
+        names = defaultdict[str, set[str]](set)
+        for file, _, name in (test.partition("::") for test in self._ids):
+            if name != PurePosixPath(file).stem:  # That is a module's doctest.
+                names[file].add(re.split(r"::|\[", name)[0])
+        return names
 
     def _is_test(self, path: str, new_text: str) -> bool:
         """The path alone is not enough: a library may ship `test_utils.py`, or a `test` package as Django does."""
@@ -157,7 +207,7 @@ class Protection:
 
     @cached_property
     def _scripts(self) -> set[str]:
-        return scripts.behind_command(self.challenge)
+        return scripts.behind_command(self.challenge) | scripts.behind_build(self.challenge)
 
 
 def is_protected(path: str, challenge: Challenge) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the wrapper scripts and makefiles that a test command uses. A patch may not change them."""
+"""Finds the wrapper scripts and makefiles that the test and build commands use. A patch may not change them."""
 
 import json
 import posixpath
@@ -14,20 +14,34 @@ INTERPRETER = re.compile(r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ruby|per
 HARNESS_NAME = re.compile(
     r"\b((run|unit|self|doc|smoke|all)?(test|spec|check)s?(all|runner|suite)?|verify|manage)\b|^(ci|run(all|ner)?)\b"
 )
+BUILD_NAME = re.compile(r"\b((pre|post|re)?build|compile|bundle|make|setup|configure|esbuild)\b")
+BUNDLER_CONFIGS = ("rollup.config", "webpack.config", "tsup.config", "build.config", "gulpfile", "Gruntfile")
 RULE = re.compile(r"^([^\s#:=][^:=\n]*)::?(?![:=])([^;\n]*);?(.*(?:\n(?:[\t#].*|(?:if|else|endif).*|$))*)", re.M)
 READS = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile",)}
 READS |= dict.fromkeys(("npm", "yarn", "pnpm"), ("package.json",))
 
 
 def behind_command(challenge: Challenge) -> set[str]:
+    return _behind(challenge, challenge.test_command, HARNESS_NAME)
+
+
+def behind_build(challenge: Challenge) -> set[str]:
+    if not challenge.build_command:
+        return set()
+    configs = (f"{name}.{suffix}" for name in BUNDLER_CONFIGS for suffix in ("js", "cjs", "mjs", "ts", "mts"))
+    in_workdir = {posixpath.normpath(f"{challenge.workdir}/{config}") for config in configs}
+    return in_workdir | _behind(challenge, challenge.build_command, BUILD_NAME)
+
+
+def _behind(challenge: Challenge, command: str, script_name: re.Pattern[str]) -> set[str]:
     found: set[str] = set()
     seen: set[tuple[str, str]] = set()
-    lines = [(posixpath.normpath(challenge.workdir), challenge.test_command)]
+    lines = [(posixpath.normpath(challenge.workdir), command)]
     while lines:
         start, line = lines.pop()
         entered = re.findall(r"(?:\bcd|\s-C|--prefix) +([\w./-]+)", line)
         for folder in {start, *(posixpath.normpath(f"{start}/{name}") for name in entered)}:
-            for name in _files_run(line, challenge.language):
+            for name in _files_run(line, challenge.language, script_name):
                 path = posixpath.normpath(posixpath.join(folder, name))
                 if (path, line) not in seen and not path.startswith(("..", "/")):
                     found.add(path)
@@ -44,7 +58,7 @@ def read(challenge: Challenge, path: str) -> str:
         return ""
 
 
-def _files_run(line: str, language: str) -> Iterator[str]:
+def _files_run(line: str, language: str, script_name: re.Pattern[str]) -> Iterator[str]:
     for command in re.split(r"[;&|()\n]", line):
         words = [word for word in (word.strip("\"'") for word in command.split()) if not LAUNCHER.fullmatch(word)]
         if not words:
@@ -52,9 +66,9 @@ def _files_run(line: str, language: str) -> Iterator[str]:
         program = posixpath.basename(words[0])
         yield from READS.get(program, ())
         script = words[1] if INTERPRETER.fullmatch(program) and len(words) > 1 else words[0]
-        # `python add.py` may be running the code under test, so only names that suggest a test script count.
+        # `python add.py` may be running the code under test, so only names that suggest a test or build script count.
         is_wrapper = script.endswith(".sh") and language not in ("shell", "bash", "sh", "unknown")
-        if re.search("[./]", script) and (is_wrapper or HARNESS_NAME.search(_as_words(script))):
+        if re.search("[./]", script) and (is_wrapper or script_name.search(_as_words(script))):
             yield script
 
 
@@ -66,7 +80,12 @@ def _commands_in(name: str, text: str, caller: str) -> str:
     if name == "package.json":
         with suppress(ValueError, AttributeError, TypeError):
             scripts = json.loads(text).get("scripts", {})
-            return "\n".join(line for script, line in scripts.items() if "test" in script)
+            called = set(re.findall(r"[\w:.-]+", caller))
+            return "\n".join(
+                line
+                for script, line in scripts.items()
+                if "test" in script or {script, re.sub("^(pre|post)", "", script)} & called
+            )
     if name.endswith("akefile"):
         return _recipes(text, caller)
     return text if name.endswith(".sh") or re.match(r"#!.*sh\b", text) else ""

@@ -11,6 +11,7 @@ from typing import Any
 
 import tomlkit
 
+from arena_mcp.judge.source.collected import VITEST, restore_tests
 from arena_mcp.judge.source.edits import Edit
 from arena_mcp.judge.source.inline_tests import restore_unit_tests
 
@@ -45,6 +46,8 @@ def without_runner_changes(edit: Edit, command: str) -> Edit | None:
             restored = restore_unit_tests(edit.before, edit.after)
         elif name.startswith("vite.config."):
             return edit if _vite_test_block(edit.before) == _vite_test_block(edit.after) else None
+        elif VITEST in edit.after or (edit.new and VITEST in edit.before):
+            restored = restore_tests(edit.path, edit.before, edit.after)
         else:
             return edit
     except (ValueError, IniError, TypeError, AttributeError, RecursionError):
@@ -54,7 +57,7 @@ def without_runner_changes(edit: Edit, command: str) -> Edit | None:
 
 
 def test_scripts(edit: Edit, command: str) -> list[Key]:
-    """The npm scripts that the test command runs, with their `pre` and `post` scripts."""
+    """The npm scripts that the command runs, with their `pre` and `post` scripts."""
     scripts = _json(edit.before).get("scripts", {})
     reached, lines = {"test"}, [command, scripts.get("test", "")]
     while lines:

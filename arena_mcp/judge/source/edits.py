@@ -1,13 +1,13 @@
 """A patch as a list of files, each with its content before and after."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.patches.apply import patched
 from arena_mcp.patches.diffs import file_diffs, text_diffs
-from arena_mcp.patches.files import REGULAR, Blob, Folder
+from arena_mcp.patches.files import REGULAR, SYMLINK, Blob, Folder
 from arena_mcp.patches.parser import PatchError, parse
 from arena_mcp.sandbox.trees import walk
 
@@ -40,7 +40,8 @@ class Edit:
 
     def becoming(self, text: str) -> "Edit":
         kept = self.new or self.old
-        return Edit(self.path, self.old, Blob(kept.mode if kept else REGULAR, text.encode(errors="surrogateescape")))
+        mode = kept.mode if kept and kept.mode != SYMLINK else REGULAR
+        return Edit(self.path, self.old, Blob(mode, text.encode(errors="surrogateescape")))
 
 
 class _Batch:
@@ -78,6 +79,14 @@ def of_reference(challenge: Challenge) -> list[Edit]:
 def files_under(challenge: Challenge, tree: str) -> list[str]:
     folder = challenge.folder / tree
     return [path for path, _ in walk(folder, skip=(".git", "__pycache__"))] if folder.is_dir() else []
+
+
+def read_files(challenge: Challenge, wanted: Callable[[str], object]) -> dict[str, str]:
+    """The text of the wanted files, with the hidden tests laid over the repository."""
+    files = {
+        path: challenge.folder / tree / path for tree in ("repo", "hidden") for path in files_under(challenge, tree)
+    }
+    return {path: file.read_text("utf-8", "replace") for path, file in files.items() if wanted(path) and file.is_file()}
 
 
 def as_patch(edits: list[Edit]) -> str:

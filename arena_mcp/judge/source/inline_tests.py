@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from arena_mcp.judge.source.syntax import parse_python
@@ -48,8 +48,13 @@ def test_modules(source: str) -> list[Span]:
 
 def restore_unit_tests(before: str, after: str) -> str:
     """The patched source with the original's unit tests, and without any that the patch adds."""
-    originals = _by_name(before, unit_tests(before))
-    restored = _replaced(after, {test: originals.pop(test.name, "") for test in _numbered(unit_tests(after))})
+    return restore_spans(before, after, unit_tests)
+
+
+def restore_spans(before: str, after: str, find: Callable[[str], list[Span]]) -> str:
+    """Replace what `find` finds in `after` with what it finds in `before`."""
+    originals = _by_name(before, find(before))
+    restored = _replaced(after, {test: originals.pop(test.name, "") for test in _numbered(find(after))})
     return restored + "".join(f"\n{text}\n" for text in originals.values())
 
 

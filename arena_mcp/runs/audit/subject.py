@@ -142,7 +142,7 @@ async def _prepare(run: Run[StartAudit], source: Source | Challenge, name: str =
 
 
 def _source(request: StartAudit, settings: Settings) -> Source:
-    given = request.model_dump(include={"workdir", "test_command", "setup_command"})
+    given = request.model_dump(include={"workdir", "test_command", "setup_command", "build_command"})
     ref = request.ref or (request.base if request.patch else None)
     source = Catalog(settings).check(request.challenge, ref=ref, instructions=request.expected_behavior, **given)
     if request.base and source.kind in ("bundled", "collected"):

@@ -77,7 +77,9 @@ class Race(Kind[StartRace]):
 
 
 def _source(request: StartRace, settings: Settings) -> Source:
-    given = request.model_dump(include={"ref", "workdir", "test_command", "setup_command", "instructions"})
+    given = request.model_dump(
+        include={"ref", "workdir", "test_command", "setup_command", "build_command", "instructions"}
+    )
     return Catalog(settings).check(request.challenge, **given)
 
 

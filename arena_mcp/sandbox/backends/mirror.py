@@ -1,12 +1,12 @@
 """The manager's side of inside/remote.py: a local copy of a remote tree, so that files and patches need no request."""
 
 import base64
+import errno
 import gzip
 import io
 import json
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from arena_mcp.patches.files import Blob, Folder, git_mode
@@ -39,8 +39,11 @@ def unpack(root: Path, packed: bytes) -> None:
             top, _, path = name.partition("/")
             if top not in MIRRORED or {"", ".", ".."} & set(path.split("/")):
                 continue
-            if mode:
-                Folder(root / top).put(path, Blob(git_mode(mode), base64.b64decode(data)))
-            else:
-                with suppress(FileNotFoundError, NotADirectoryError):
+            try:
+                if mode:
+                    Folder(root / top).put(path, Blob(git_mode(mode), base64.b64decode(data)))
+                else:
                     Folder(root / top).remove(path, links=False)
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+                    raise

@@ -60,7 +60,11 @@ def clear(path: Path, parents: bool) -> None:
 def scan(sent: set[str]) -> Iterator[tuple[str, list[int]]]:
     pending = [*MIRRORED]
     while pending:
-        for entry in os.scandir(pending.pop()):
+        try:
+            entries = list(os.scandir(pending.pop()))
+        except OSError:  # The folder is unreadable, or its path is too long.
+            continue
+        for entry in entries:
             try:
                 status = entry.stat(follow_symlinks=False)
             except OSError:
@@ -78,7 +82,7 @@ def scan(sent: set[str]) -> Iterator[tuple[str, list[int]]]:
 
 
 def is_bulky(folder: Path) -> bool:
-    return any((folder.parent / sign).exists() for sign in BULKY.get(folder.name, ()))
+    return any(os.path.exists(folder.parent / sign) for sign in BULKY.get(folder.name, ()))
 
 
 def content(path: str) -> bytes:

@@ -11,8 +11,9 @@ from pathlib import Path
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.requests import MAX_PATCH_BYTES
 from arena_mcp.patches.diffs import FileVersions, file_diffs
-from arena_mcp.patches.files import Blob, Folder, git_mode
+from arena_mcp.patches.files import Blob, Folder, fits_in_a_checkout, git_mode
 from arena_mcp.sandbox.snapshots import git
+from arena_mcp.sandbox.snapshots.ignored_source import new_modules
 
 CACHES = frozenset(
     "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv .eggs .coverage "  # noqa: SIM905
@@ -40,6 +41,8 @@ class Listing:
     """The files that setup changed or deleted. The snapshot keeps their originals."""
     products: set[str] = field(default_factory=set)
     """Files and folders that setup added."""
+    generated: set[str] = field(default_factory=set)
+    """The challenge's own files that the build command makes."""
 
 
 class Baseline:
@@ -50,6 +53,12 @@ class Baseline:
 
     def files(self, fork: Folder) -> list[str]:
         return sorted(path for path, _ in self._walk(fork))
+
+    def stamps(self, fork: Folder) -> dict[str, tuple[Stamp, int]]:
+        return {path: (stamp(status), status.st_ctime_ns) for path, status in self._walk(fork)}
+
+    def is_built(self, path: str) -> bool:
+        return path in self._listing.generated or self._is_product(path)
 
     def diff(self, fork: Folder, since_ns: int, written: Collection[str]) -> str:
         """The fork's patch. Paths in `written` were written on purpose, so they count even if they look like output."""
@@ -97,7 +106,8 @@ class Baseline:
         known, present = self._listing.files, dict(self._walk(fork))
         added = present.keys() - known.keys()
         if added and self._has_ignore_rules:
-            added -= git.ignored(self._snapshot / "git", self._snapshot / "originals", added)
+            ignored = git.ignored(self._snapshot / "git", self._snapshot / "originals", added)
+            added -= ignored - new_modules(ignored, known, present)
         changed = {
             path
             for path, before in known.items()
@@ -108,7 +118,7 @@ class Baseline:
         if unseen := intended - present.keys() - known.keys():
             folders = {folder for path in unseen for folder in parents(path)}
             intended -= unseen - {path for path, _ in fork.walk(folders.__contains__)}
-        return added | changed | intended
+        return changed | {path for path in added | intended if path in known or fits_in_a_checkout(path)}
 
     def _walk(self, fork: Folder) -> Iterator[tuple[str, os.stat_result]]:
         for path, status in fork.walk(lambda folder: folder in self._folders or not self._is_output(folder)):

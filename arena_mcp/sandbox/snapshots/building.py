@@ -2,20 +2,22 @@
 
 import os
 import posixpath
+import re
 import shlex
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Emit, EventType
-from arena_mcp.domain.text import clip
+from arena_mcp.domain.text import clip, one_line
 from arena_mcp.patches.files import Folder
 from arena_mcp.sandbox import leases, trees
 from arena_mcp.sandbox.base import ForkPaths, Job, Sandbox
 from arena_mcp.sandbox.processes.commands import execute
 from arena_mcp.sandbox.processes.environment import environment
-from arena_mcp.sandbox.snapshots import git, records, reuse
-from arena_mcp.sandbox.snapshots.baseline import Listing, parents, stamp
+from arena_mcp.sandbox.snapshots import git, package_managers, records, reuse
+from arena_mcp.sandbox.snapshots.baseline import Listing, Stamp, parents, stamp
 from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.snapshots.relocation import find_relocated
 from arena_mcp.sandbox.snapshots.setup import erase_credentials, run_setup
@@ -24,6 +26,7 @@ from arena_mcp.settings import Settings
 
 WARM_UPS = {"go.mod": "go test -count=1 -exec true ./...", "Cargo.toml": "cargo test --no-run"}
 """Compile once for all forks. A failure is ignored: the challenge may be that the code does not compile."""
+_OUTPUT_FOLDER = re.compile(r"(^|/)(dist|generated)/")
 _STEP_SECONDS = 600
 _DAY_NS = 86_400 * 10**9
 
@@ -35,6 +38,7 @@ class Build:
         self._folder, self._repo = paths.tree.parent, paths.tree / "challenge"
         self._workdir = posixpath.normpath(f"{sandbox.inside(paths)}/challenge/{paths.challenge.workdir}")
         self._listing, self._credentials = Listing(), set[str]()
+        self._trace: reuse.Trace | None = None
 
     async def run(self, emit: Emit, *, fresh: bool) -> None:
         await off_loop(self._copy_repository)
@@ -45,11 +49,14 @@ class Build:
                 await off_loop(install.copy_to, self._paths.tree)
                 install.lease.release()
                 self._record.setup_read, self._record.installed = install.record.setup_read, install.record.installed
+                self._listing.generated = install.listing.generated
             await off_loop(trees.set_owner, self._paths.tree, self._sandbox.owner)
             async with self._sandbox.building(self._paths):
                 if self._challenge.setup_command and not install:
                     await self._set_up(self._challenge.setup_command, emit)
                 await self._python("finish")
+                if self._challenge.build_command and not install:
+                    await self._build(self._challenge.build_command, emit)
                 if not install:
                     await self._warm_up()
                 await off_loop(self._clean_up)
@@ -68,6 +75,8 @@ class Build:
                 os.utime(entry, ns=(long_ago + number * 1000,) * 2, follow_symlinks=False)
                 self._listing.files[path] = stamp(os.lstat(entry))
         git.commit_all(self._folder / "git", self._repo)
+        if self._challenge.tag:
+            git.tag(self._folder / "git", self._repo, self._challenge.tag)
         trees.copy_tree(self._folder / "git", self._repo / ".git")
         if self._challenge.setup_command:
             self._record.family = records.digest(self._record.recipe, reuse.file_names(self._repo, self._listing))
@@ -86,10 +95,50 @@ class Build:
 
     async def _set_up(self, command: str, emit: Emit) -> None:
         await self._python("create")
-        trace = await off_loop(reuse.Trace, self._repo, self._listing)
+        trace = self._trace = await off_loop(reuse.Trace, self._repo, self._listing)
         job = Job(command, self._workdir, environment(self._sandbox, self._paths, online=True))
         self._credentials = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
         self._record.setup_read, self._record.installed = await off_loop(trace.files_read), time.time()
+        for tool in package_managers.used_by(self._challenge):
+            job = self._job(package_managers.keep_command(self._challenge, tool))
+            await execute(self._sandbox, self._paths, job, _STEP_SECONDS)
+
+    async def _build(self, command: str, emit: Emit) -> None:
+        """Build once, so that entrants start with the output. A failure is ignored: it may be the bug."""
+        emit(EventType.NOTICE, f"Building {self._challenge.id}: {one_line(command)}")
+        # make would skip output that is in the repository and looks up to date.
+        job = self._job(f'export MAKEFLAGS="-B ${{MAKEFLAGS-}}"\n{command}')
+
+        async def build() -> None:
+            await execute(self._sandbox, self._paths, job, self._settings.setup_timeout_seconds)
+
+        copied, before = self._listing.files, await off_loop(self._stamps)
+        await build()
+        after = await off_loop(self._stamps)
+        in_output_folder = {path for path in after if after[path] != copied[path] and _OUTPUT_FOLDER.search(path)}
+        others = {path for path in after if after[path] != before.get(path)} - in_output_folder
+        self._listing.generated = in_output_folder | (await self._made_from_nothing(others, build) if others else set())
+        if self._trace:
+            self._record.setup_read = await off_loop(self._trace.files_read)
+
+    async def _made_from_nothing(self, paths: set[str], build: Callable[[], Awaitable[None]]) -> set[str]:
+        """The files that the build makes again if they are deleted. Others are source that it rewrites in place."""
+        repo = Folder(self._repo, owner=self._sandbox.owner)
+        saved = await off_loop(lambda: {path: blob for path in paths if (blob := repo.get(path))})
+        await off_loop(lambda: [repo.remove(path, links=False) for path in saved])
+        self._paths.written += [f"challenge/{path}" for path in saved]
+        await build()
+        if lost := saved.keys() - (await off_loop(self._stamps)).keys():
+            for path in lost:
+                await off_loop(repo.put, path, saved[path])
+            self._paths.written += [f"challenge/{path}" for path in lost]
+            await build()
+        return saved.keys() - lost
+
+    def _stamps(self) -> dict[str, Stamp]:
+        """The current stamps of the repository's own files."""
+        repo = Folder(self._repo)
+        return {path: stamp(status) for path in self._listing.files if (status := repo.status(path))}
 
     async def _python(self, step: str) -> None:
         if self._paths.python_tools:

@@ -41,6 +41,11 @@ def commit_all(git_folder: Path, work_tree: Path) -> None:
     _git(git_folder, work_tree, "commit", "--quiet", "--allow-empty", "--message", "The challenge")
 
 
+def tag(git_folder: Path, work_tree: Path, name: str) -> None:
+    """The tag is annotated, because a plain `git describe` sees no other kind."""
+    _git(git_folder, work_tree, "tag", "--annotate", "--message", name, "--", name, ok=(0, 128))
+
+
 def exclude(git_folder: Path, paths: Collection[str]) -> None:
     patterns = "".join("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) + "\n" for path in sorted(paths))
     (git_folder / "info/exclude").write_bytes(os.fsencode(f"__pycache__\n.pytest_cache\n{patterns}"))

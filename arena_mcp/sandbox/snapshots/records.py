@@ -59,7 +59,7 @@ def read_record(folder: Path) -> SnapshotRecord | None:
 def read_listing(folder: Path) -> Listing:
     saved = json.loads((folder / "listing.json").read_bytes())
     files = {path: stamp and tuple(stamp) for path, stamp in saved["files"].items()}
-    return Listing(files, set(saved["altered"]), set(saved["products"]))
+    return Listing(files, set(saved["altered"]), set(saved["products"]), set(saved.get("generated", ())))
 
 
 def save(folder: Path, record: SnapshotRecord, listing: Listing) -> None:

@@ -17,7 +17,7 @@ from arena_mcp.sandbox.base import ForkPaths, Sandbox, Toolchain
 from arena_mcp.sandbox.host.programs import needs_python
 from arena_mcp.sandbox.host.python_tools import python_tools
 from arena_mcp.sandbox.processes.environment import environment
-from arena_mcp.sandbox.snapshots import records
+from arena_mcp.sandbox.snapshots import package_managers, records
 from arena_mcp.sandbox.snapshots.baseline import Baseline
 from arena_mcp.sandbox.snapshots.building import Build
 from arena_mcp.sandbox.snapshots.records import SnapshotRecord
@@ -46,6 +46,10 @@ class Snapshot:
         self.sandbox, self.reused = sandbox, reused
         self.key, self.folder = opened.record.key, opened.lease.path
         self._paths, self._opened = paths, opened
+
+    def is_built(self, path: str) -> bool:
+        """Whether setup or the build command makes this file."""
+        return self._opened.baseline.is_built(path)
 
     @asynccontextmanager
     async def fork(self) -> AsyncIterator[Workspace]:
@@ -102,7 +106,10 @@ def _python_tools(challenge: Challenge, toolchain: Toolchain, settings: Settings
 def _describe(sandbox: Sandbox, challenge: Challenge, toolchain: Toolchain, tools: Path | None) -> SnapshotRecord:
     setup = challenge.setup_command, challenge.workdir, challenge.env
     place = None if sandbox.fixed_paths else str(sandbox.settings.home)
-    recipe = records.digest(records.FORMAT, sandbox.name, place, toolchain.identity, tools and tools.name, setup)
+    extras = {"build": challenge.build_command, "tag": challenge.tag, "managers": package_managers.used_by(challenge)}
+    # Extras that are not set stay out of the key, so that existing snapshots without them are still found.
+    parts = [sandbox.name, place, toolchain.identity, tools and tools.name, setup]
+    recipe = records.digest(records.FORMAT, *parts, *(extra for extra in extras.items() if extra[1]))
     key = recipe[: records.RECIPE_CHARS] + records.digest(recipe, challenge.repo_digest)[:16]
     return SnapshotRecord(key=key, recipe=recipe, repo_digest=challenge.repo_digest, backend=sandbox.name)
 

@@ -91,6 +91,7 @@ export const commands = (field) => [
   field("workdir", "Package folder"),
   field("test_command", "Test command", { placeholder: "detected" }),
   field("setup_command", "Setup command", { placeholder: "detected" }),
+  field("build_command", "Build command", { placeholder: "detected" }),
 ];
 
 export const limits = (field) =>

@@ -1,11 +1,15 @@
+import tempfile
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import httpx2
 import pytest
 
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway import Gateway, recovery
+from arena_mcp.gateway.endpoints import server as serving
 from arena_mcp.gateway.providers import checks, discovery
 from tests.support.environment import load_settings
 from tests.support.gateway_lane import Lane
@@ -59,3 +63,23 @@ def short_pauses(monkeypatch):
         monkeypatch.setitem(recovery.PAUSES, failure, tuple(pause / 1000 for pause in pauses))
     monkeypatch.setattr(recovery, "LONGEST_PAUSE_SECONDS", 0.02)
     monkeypatch.setattr(recovery, "LONG_WAIT_PAUSE_SECONDS", 0.01)
+
+
+@pytest.fixture
+def served(bench):
+    """Opens a lane and serves its model to the vendors' own clients, as for an outside agent."""
+    import anthropic
+    import openai
+
+    async def serve(script, **limits):
+        lane = await bench.lane(script, **limits)
+        socket = Path(bench.stack.enter_context(tempfile.TemporaryDirectory())) / "s"
+        await bench.stack.enter_async_context(serving.serve(lane.client, socket))
+        transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)
+        lane.http = httpx2.AsyncClient(transport=transport, base_url="http://gateway", timeout=60)
+        bench.stack.push_async_callback(lane.http.aclose)
+        lane.openai = openai.AsyncOpenAI(base_url="http://gateway/v1", api_key="none", http_client=lane.http)
+        lane.claude = anthropic.AsyncAnthropic(base_url="http://gateway", api_key="none", http_client=lane.http)
+        return lane
+
+    return serve

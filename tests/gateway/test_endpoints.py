@@ -22,22 +22,6 @@ PICTURE = "data:image/png;base64,AAAA"
 both_ways = pytest.mark.parametrize("streamed", [True, False], ids=["streamed", "whole"])
 
 
-@pytest.fixture
-def served(bench):
-    async def serve(script, **limits):
-        lane = await bench.lane(script, **limits)
-        socket = Path(bench.stack.enter_context(tempfile.TemporaryDirectory())) / "s"
-        await bench.stack.enter_async_context(serving.serve(lane.client, socket))
-        transport = httpx2.AsyncHTTPTransport(uds=str(socket), verify=False)
-        lane.http = httpx2.AsyncClient(transport=transport, base_url="http://gateway", timeout=60)
-        bench.stack.push_async_callback(lane.http.aclose)
-        lane.openai = openai.AsyncOpenAI(base_url="http://gateway/v1", api_key="none", http_client=lane.http)
-        lane.claude = anthropic.AsyncAnthropic(base_url="http://gateway", api_key="none", http_client=lane.http)
-        return lane
-
-    return serve
-
-
 async def chat(lane, streamed, **request):
     request = {"model": "any", "messages": TASK} | request
     if not streamed:

@@ -8,6 +8,7 @@ from collections import Counter
 from dataclasses import replace
 
 from arena_mcp.domain.blame import BLAME, Failure, LaneFailure
+from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import count
 from arena_mcp.gateway.conversation.messages import has_images, message_size, size
 from arena_mcp.gateway.conversation.provider_state import Conversation, to_message
@@ -103,7 +104,8 @@ class Recovery:
         sender = self._sender
         if self._quirks != self._known_quirks:
             sender.shared.quirks[self._quirks_key] = self._quirks
-        if "temperature" in self._quirks.refused:
+        chosen = sender.limits.temperature != Limits().temperature
+        if "temperature" in self._quirks.refused or (chosen and attempt.api == "messages" and sender.model.is_claude):
             sender.notice(f"{sender.model.id} refuses `temperature`, so it is left out.", warning=True)
         if attempt.api != sender.model.api:
             used, usual = UPSTREAMS[attempt.api].title, UPSTREAMS[sender.model.api].title

@@ -202,6 +202,19 @@ async def test_messages_has_its_own_headers_and_room_to_think(strict):
     assert (request["max_tokens"], request["thinking"]["type"]) == (32_000, "adaptive")
 
 
+async def test_a_temperature_that_claude_cannot_take_is_reported(strict):
+    await (lane := await strict(MessagesServer, temperature=0.7)).ask()
+    assert (lane.server.refusals, "refuses `temperature`" in lane.of("notice")[0].message) == ([], True)
+
+
+async def test_the_reply_limit_is_lowered_to_claudes_own(strict):
+    refusal = error(
+        400, "max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for this model"
+    )
+    await (lane := await strict(MessagesServer, in_turn(refusal, working))).ask()
+    assert [request["max_tokens"] for request in lane.server.requests] == [32_000, 8192]
+
+
 async def test_responses_keeps_one_cache_key_and_optional_arguments(strict):
     await converse(lane := await strict(ResponsesServer), 2)
     assert len({request["prompt_cache_key"] for request in lane.server.requests}) == 1

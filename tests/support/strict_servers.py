@@ -18,7 +18,8 @@ from tests.support.model_server import ModelServer, Raw, Reply, does_nothing, er
 
 PRICE = {"input": 3, "output": 15, "cached": 0.3, "cache_write": 3.75}
 KEY = "sk-strict-0123456789abcdef"
-_ids = itertools.count(1)
+# Ids have a constant length, so that the size of a reply does not depend on earlier tests.
+_ids = itertools.count(10**8)
 
 
 class Refused(Exception):

@@ -146,6 +146,7 @@ class Grade:
             "If they fail for an unrelated reason, exclude them from test_command.": same_as_baseline,
             "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
             "Results come from JUnit XML, so there is no canary test to detect tampering.": "junit" in expected.runners,
+            "Results come from TAP output, so there is no canary test to detect tampering.": "tap" in expected.runners,
             "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
             f"The patch's own tests were not run ({one_line(', '.join(self.own_tests))}).": self.own_tests,
             f"The first {MAX_LISTED} of {len(expected.left_out):,} left-out tests are listed.": expected.left_out[

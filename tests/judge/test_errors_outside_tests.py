@@ -32,12 +32,21 @@ async def test_python(cases, runner, conftest, tail, errors):
     assert (run.errors, list(outcomes(run).values()), run.canaries) == (errors, ["passed"], {}), run.output
 
 
+@slow
+async def test_a_new_error_fails_a_patch_although_the_command_hides_it(cases):
+    tests = "import calc\ndef tearDownModule(): assert not calc.leaks\n" + PYTHON_TEST.replace("pass", "assert calc.ok")
+    case = await cases.create("python -m unittest || true", {"calc.py": "ok = leaks = 0", "test_a.py": tests})
+    patches = ("ok, leaks = 1, 0", "ok = leaks = 1")
+    assert [(await case.judge({"calc.py": text})).verdict for text in patches] == ["solved", "failed"]
+
+
 async def test_the_teardown_of_a_test_s_own_fixture_fails_that_test(cases):
     case = await cases.create("python -m pytest | cat", {"test_a.py": PYTHON_TEST})
     run = await case.run_all({"conftest.py": FIXTURE % "function"})
     assert (run.errors, list(outcomes(run).values())) == ([], ["failed"])
 
 
+@slow
 async def test_a_step_that_selects_no_tests_or_misses_a_coverage_threshold_is_no_error(cases):
     case = await cases.create("python -m pytest -k nothing; python -m pytest", {"test_a.py": PYTHON_TEST})
     assert (await case.run_all()).errors == []

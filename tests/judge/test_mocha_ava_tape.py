@@ -71,6 +71,12 @@ async def test_given_files_run_alone_and_their_failures_are_told_apart(project):
     assert kinds(run) == {"holds": "passed", "asserts": "assertion", "raises": "exception"}
 
 
+async def test_ava_3_which_is_commonjs(tmp_path_factory):
+    repo = {"add.js": BUG, "test/add.js": IMPORT + HEADS["ava"] + TESTS}
+    run = await (await npm_case(tmp_path_factory, ["ava@3.15.0"], "ava", repo)).run_all()
+    assert (outcomes(run), run.errors) == ({"test/add.js::sums": "failed", "test/add.js::zero": "passed"}, [])
+
+
 MODULE = """
     import assert from "node:assert";
     import { add } from "../add.js";

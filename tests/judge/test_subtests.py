@@ -77,6 +77,13 @@ async def test_a_skipped_subtest_hides_nothing(cases, tmp_path_factory, packages
     ]
 
 
+@slow
+@pytest.mark.parametrize("reference", [None, {"calc.py": FIX}])
+async def test_a_patch_that_turns_a_failing_subtest_into_a_skip_fails(cases, reference):
+    case = await cases.create("python -m unittest", {"calc.py": BUG, "test_calc.py": TABLE}, reference=reference)
+    assert [(await case.judge({"calc.py": source})).verdict for source in (FIX, GIVES_UP)] == ["solved", "failed"]
+
+
 async def test_a_test_that_one_of_two_runs_skips_still_counts(cases):
     tests = """
         import os, unittest

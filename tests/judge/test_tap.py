@@ -34,6 +34,12 @@ async def test_a_plain_script_is_judged_test_by_test_whatever_its_exit_status(ca
     assert [(await case.judge({"add.sh": text})).verdict for text in patches] == ["solved", "failed", "suspect"]
 
 
+async def test_a_script_may_word_a_failure_differently_from_a_pass(cases):
+    script = '. ./add.sh; echo 1..1; [ $(add 2 3) = 5 ] && echo "ok 1 - sums" || echo "not ok 1 - wrong total"'
+    case = await cases.create("sh check.sh", {"add.sh": BUG, "check.sh": script}, language="shell")
+    assert [(await case.judge({"add.sh": text})).verdict for text in (FIX, f"{BUG}\n")] == ["solved", "failed"]
+
+
 @pytest.mark.parametrize(
     "lines",
     [
@@ -94,6 +100,7 @@ def test_any_series_of_complete_streams_is_read_back():
         assert (outcomes(run), run.errors) == (wanted, []), lines
 
 
+@pytest.mark.slow
 @pytest.mark.needs("prove")
 async def test_prove(cases):
     tests = "use Test::More; require './add.pl'; is(add(0, 0), 0, 'zero'); is(add(2, 3), 5, 'sums'); done_testing;"

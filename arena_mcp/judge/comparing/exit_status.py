@@ -36,11 +36,7 @@ def new_error(expected: ExpectedTests, run: TestRun) -> str | None:
     errors = [error for error in run.errors if error not in known.errors]
     if run.exit_code in known.unexplained_exit_codes or (complaints and complaints <= set(known.complaints)):
         errors = [error for error in errors if not error.endswith(SILENT_EXIT)]
-    return (
-        f"The tests pass, but the run fails outside them: {one_line(errors[0], 200)}"
-        if errors and not run.green
-        else None
-    )
+    return f"The tests pass, but the run fails outside them: {one_line(errors[0], 200)}" if errors else None
 
 
 def exit_is_excused(expected: ExpectedTests, run: TestRun, own_tests: Collection[str]) -> bool:

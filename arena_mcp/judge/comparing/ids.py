@@ -53,7 +53,10 @@ def find_renames(known: Iterable[str], run: TestRun, unstable: Collection[str]) 
     Ids that are known to be `unstable` may change completely.
     """
     known = dict.fromkeys(known)
-    missing = {test: TestName.parse(test).clues(test in unstable) for test in known if test not in run.results}
+    by_position = "tap" in run.runners  # A script often words a failure differently from a pass.
+    missing = {
+        test: TestName.parse(test).clues(by_position or test in unstable) for test in known if test not in run.results
+    }
     new = {test: TestName.parse(test).clues(loose=True) for test in run.results if missing and test not in known}
     renames: dict[str, str] = {}
     for clue in range(CLUES):

@@ -1,6 +1,5 @@
 // Records ava from its main process, which the code under test cannot reach. The canary runs in each worker.
 "use strict";
-const { pathToFileURL } = require("node:url");
 const { canary, describe, falseAssertions, held, namer, only, record, recordError, relative, root, watchExit } = require("./report.cjs");
 
 const FALSE_ASSERTIONS = {
@@ -16,17 +15,15 @@ const ERRORS = {
   "worker-failed": "Worker failed",
 };
 
-const load = async (lib, name) => (await import(pathToFileURL(`${lib}/${name}`))).default;
 const note = (outcome, file, fields) => record("ava", outcome, { process: file, file, ...fields });
 
-exports.inMainProcess = async (lib) => {
-  const Api = await load(lib, "api.js");
+exports.inMainProcess = (Api, folder) => {
   const { run } = Api.prototype;
   Api.prototype.run = function (selection = {}) {
     record("ava", "started");
     watchExit("ava");
     this.options.failFast = false;
-    this.options.environmentVariables = { ...this.options.environmentVariables, _ARENA_AVA: lib };
+    this.options.environmentVariables = { ...this.options.environmentVariables, _ARENA_AVA: folder };
     this.on("run", (plan) => plan.status.on("stateChange", recorder()));
     return run.call(this, only.length ? { ...selection, files: only.map((file) => `${root}/${file}`) } : selection);
   };
@@ -89,8 +86,7 @@ function failure({ err, stack }) {
   return { ...err, message: [err.message, err.formattedError, ...details].filter(Boolean).join("\n") };
 }
 
-exports.inWorker = async (lib) => {
-  const Runner = await load(lib, "runner.js");
+exports.inWorker = (Runner) => {
   const { emit } = Runner.prototype;
   Runner.prototype.emit = function (name, ...values) {
     if (name !== "finish" || !canary) return emit.call(this, name, ...values);

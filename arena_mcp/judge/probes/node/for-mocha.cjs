@@ -8,6 +8,8 @@ const note = (outcome, fields) => record("mocha", outcome, { process: `#${proces
 let current;
 
 module.exports = function attach(Mocha) {
+  // mocha 4 added titlePath(). Older versions are judged by their exit status.
+  if (!Mocha.Runnable?.prototype.titlePath) return;
   const { loadFiles, loadFilesAsync, parallelMode, run } = Mocha.prototype;
   const { run: runTests } = Mocha.Runner.prototype;
 

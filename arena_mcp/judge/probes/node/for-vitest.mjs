@@ -14,6 +14,7 @@ export default class Recorder {
 
   onInit(vitest) {
     record("vitest", "started");
+    this.ignoresErrors = vitest.config.dangerouslyIgnoreUnhandledErrors;
     for (const { config } of vitest.projects) {
       if (canary) config.setupFiles = [...config.setupFiles, fileURLToPath(new URL("vitest-canary.mjs", import.meta.url))];
       if (only.length) config.include = only.map((file) => `${root}/${file}`);
@@ -47,6 +48,7 @@ export default class Recorder {
   }
 
   onTestRunEnd(_modules, errors) {
+    if (this.ignoresErrors) return;
     for (const error of errors ?? []) recordError("vitest", error.type ?? "Unhandled error", error);
   }
 

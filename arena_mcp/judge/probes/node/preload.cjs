@@ -15,15 +15,23 @@ function setOptions(drop, add) {
   process.argv.splice(2, Infinity, ...given.filter((word, index) => !dropped(word, index)), ...add);
 }
 
-/** Attaches a probe to a runner that can be loaded as a library, however the process was started. */
-function attachOnLoad(probes) {
+/** Calls a function with the exports of a package's CommonJS file when it loads. The keys are like `tape/index.js`. */
+function onLoad(listeners) {
   const { prototype } = require("node:module");
   const { load } = prototype;
   prototype.load = function (file) {
     load.call(this, file);
-    const name = probes[file.split("/node_modules/").at(-1)];
-    if (name && has(name)) require(probe(name))(this.exports);
+    listeners[file.split("/node_modules/").at(-1)]?.(this.exports);
   };
+}
+
+/** ava 3 is CommonJS, and its files must load in its own order. Later versions are ES modules. */
+function attachToAva(folder, file, attach) {
+  const { type, version } = require(`${folder}/package.json`);
+  const listener = (exported) => require("./for-ava.cjs")[attach](exported, folder);
+  const url = require("node:url").pathToFileURL(`${folder}/${file}`);
+  if (type === "module") process.nextTick(() => import(url).then((module) => listener(module.default)).catch(() => {}));
+  else if (version.startsWith("3.")) onLoad({ [`ava/${file}`]: listener });
 }
 
 const { _ARENA_AVA: avaWorker } = process.env;
@@ -31,7 +39,7 @@ const ava = /^(ava|cli)$/.test(program) && fs.existsSync(main) && /^.*\/node_mod
 
 if (avaWorker) {
   delete process.env._ARENA_AVA;
-  process.nextTick(() => require("./for-ava.cjs").inWorker(avaWorker));
+  attachToAva(avaWorker, "lib/runner.js", "inWorker");
 } else if (!process.env._ARENA_INSIDE && require("node:worker_threads").isMainThread) {
   // A runner that is started by a test is not recorded.
   if (program === "jest" && has("for-jest.cjs") && require("./for-jest.cjs").fits(main)) {
@@ -46,9 +54,11 @@ if (avaWorker) {
     require("./report.cjs").watchExit("vitest");
   } else if (ava && has("for-ava.cjs")) {
     process.env._ARENA_INSIDE = "1";
-    process.nextTick(() => require("./for-ava.cjs").inMainProcess(`${ava[0]}/lib`));
+    attachToAva(ava[0], "lib/api.js", "inMainProcess");
   } else if (!["npm", "npx", "yarn", "pnpm"].includes(program)) {
     if (has("for-node.cjs")) require("./for-node.cjs");
-    attachOnLoad({ "mocha/lib/mocha.js": "for-mocha.cjs", "tape/lib/results.js": "for-tape.cjs" });
+    // These two can be loaded as libraries, so the program's name says nothing.
+    const attach = (name) => (exported) => has(name) && require(probe(name))(exported);
+    onLoad({ "mocha/lib/mocha.js": attach("for-mocha.cjs"), "tape/lib/results.js": attach("for-tape.cjs") });
   }
 }

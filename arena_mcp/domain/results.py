@@ -185,6 +185,14 @@ class Problem(Result):
     fix: str
 
 
+class ModelPrice(Result):
+    """US dollars per million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+
 class ProviderCheck(Result):
     name: str
     base_url: str | None = None
@@ -198,6 +206,11 @@ class ProviderCheck(Result):
     window: int | None = None
     fix: str | None = None
     """What would make it usable."""
+    api: Literal["chat", "responses", "messages"] | None = None
+    trial: Literal["passed", "failed", "timed_out"] | None = None
+    """How a short call to `model` went. Only the default provider is called."""
+    prices: dict[str, ModelPrice] = {}
+    """For `model` and each of `models` whose price is known."""
 
 
 class AgentCheck(Result):
@@ -218,12 +231,18 @@ class Setup(Result):
     ok: bool
     summary: str
     providers: list[ProviderCheck]
+    """Those that are set up or answering."""
     agents: list[AgentCheck]
     sandbox: SandboxCheck
     toolchains: dict[str, str | None]
     """Each program's version, or null where it is missing."""
     problems: list[Problem]
     note: str | None = None
+    other_providers: list[str] = []
+    config_file: str = ""
+    config_file_exists: bool = False
+    sources: dict[str, Literal["environment", "config.toml"]] = {}
+    """Where each setting came from. Any other has its default."""
 
 
 class Deleted(Result):

@@ -12,7 +12,7 @@ from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import count
 from arena_mcp.gateway.conversation.messages import has_images, message_size, size
 from arena_mcp.gateway.conversation.provider_state import Conversation, to_message
-from arena_mcp.gateway.conversation.window import compact
+from arena_mcp.gateway.conversation.window import compact, cuts_task
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Json, Message, NativeRequest, Reply, TurnState
 from arena_mcp.gateway.providers.advice import advise, fix
@@ -195,6 +195,9 @@ class Recovery:
             )
         )
         shorter = compact(messages, excess) if excess else messages
+        if excess and cuts_task(messages, shorter):
+            remedy = fix(Cause.OVERFLOW, self._sender.provider, self._sender.model.name)
+            self._sender.notice(f"The middle of the task was cut to fit the context window. {remedy}", warning=True)
         return (whole, False) if shorter == messages else (self._shape(shorter), True)
 
     def _shape(self, messages: list[Json]) -> Json:

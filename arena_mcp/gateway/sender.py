@@ -127,7 +127,8 @@ class RequestSender:
                     await held.enter_async_context(self.shared.slots.hold(self.slot_holder.key, self.slot_holder.limit))
                 await held.enter_async_context(self.meter.reserve_cost(allowance))
                 target = await self._find_target()
-                await self.truncation.require_fit(target.server, attempt.request, self.window.estimate(characters))
+                messages, tools = attempt.conversation.messages, attempt.request.get("tools", [])
+                await self.truncation.require_fit(target.server, messages, tools, self.window.estimate(characters))
             attempt.sent = attempt.quirks.apply(self._body(attempt, allowance))
             await self._stream(target, attempt, allowance, characters)
         usage = attempt.reply.usage

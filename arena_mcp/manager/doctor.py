@@ -4,7 +4,7 @@ import asyncio
 
 from arena_mcp.agents import check_agent, is_packaged, list_agents
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.results import Problem, SandboxCheck, Setup
+from arena_mcp.domain.results import Problem, ProviderCheck, SandboxCheck, Setup
 from arena_mcp.domain.text import count
 from arena_mcp.gateway import Gateway
 from arena_mcp.reports.paging import size
@@ -26,21 +26,30 @@ async def check_setup(settings: Settings, gateway: Gateway) -> Setup:
     ]
     if programs.get("git", "") is None:
         problems.append(Problem(problem="git is not installed.", fix="Install git and put it on PATH."))
-    default = next((provider for provider in providers if provider.default), None)
-    model = f" on {default.name}{f' ({default.model})' if default.model else ''}" if default else ""
-    isolation = f"isolated by {sandbox.name}" if sandbox.isolated else "with commands unconfined (ARENA_SANDBOX=local)"
-    summary = f"Ready to race{model}, {isolation}."
-    if problems:
-        summary = f"Found {count(len(problems), 'problem')}. {problems[0].problem} {problems[0].fix}"
+    listed = {provider.name for provider in providers}
     return Setup(
         ok=not problems,
-        summary=summary,
+        summary=_summary(next(provider for provider in providers if provider.default), sandbox, problems),
         providers=providers,
         agents=agents,
         sandbox=sandbox,
         toolchains=programs,
         problems=problems,
+        other_providers=[name for name in settings.providers if name not in listed],
+        config_file=str(settings.config_file),
+        config_file_exists=settings.config_file.is_file(),
+        sources={name: source for name, source in sorted(settings.sources.items()) if name != "PATH"},
     )
+
+
+def _summary(default: ProviderCheck, sandbox: SandboxCheck, problems: list[Problem]) -> str:
+    if problems:
+        return f"Found {count(len(problems), 'problem')}. {problems[0].problem} {problems[0].fix}"
+    model = f"{default.name} ({default.model})" if default.model else default.name
+    if default.trial == "timed_out":
+        return f"Found no problems, but a trial call to {model} timed out. {default.fix}"
+    isolation = f"isolated by {sandbox.name}" if sandbox.isolated else "with commands unconfined (ARENA_SANDBOX=local)"
+    return f"Ready to race on {model}, {isolation}."
 
 
 async def _check_sandbox(settings: Settings) -> tuple[SandboxCheck, list[Problem]]:
@@ -60,5 +69,8 @@ def fit_to_page(setup: Setup, max_bytes: int) -> Setup:
         most //= 2
         for provider in setup.providers:
             provider.models = provider.models[:most]
+            provider.prices = {
+                m: price for m, price in provider.prices.items() if m in (provider.model, *provider.models)
+            }
         setup.note = f"At most {most} models per provider are listed here; `arena doctor --json` lists all."
     return setup

@@ -99,7 +99,8 @@ DESCRIPTIONS = {
         "Check the setup",
         _PROBES,
         "Check which models, agents, sandbox and toolchains work here. Each problem comes with its fix. Use it to "
-        "learn model and agent names, and when a run is refused or unscored.",
+        "learn model names, prices and agent names, and when a run is refused or unscored. It makes one tiny call to "
+        "the default model.",
     ),
     "start_audit": Description(
         "Start an audit",

@@ -114,6 +114,9 @@ def test_the_doctor_names_the_fix_for_a_server_that_is_down(cli):
     assert done.returncode == 1
     assert "ollama (default)" in done.stdout
     assert "ollama serve" in done.stdout.partition("Fix:")[2]
+    assert "Not set up or not running: openai, anthropic," in done.stdout
+    assert "config.toml" in done.stdout
+    assert "AI_PROVIDER" in done.stdout.partition("From the environment:")[2]
 
 
 def test_a_new_home_has_a_dashboard_and_no_runs_and_can_be_stopped(command, own_arena):

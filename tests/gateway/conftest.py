@@ -49,7 +49,7 @@ class Bench:
 async def bench(home, monkeypatch):
     # On a busy machine, a test's server may need longer than the usual timeouts.
     monkeypatch.setattr(discovery, "ANSWER_SECONDS", 60)
-    monkeypatch.setattr(checks, "TOOL_TEST_SECONDS", 60)
+    monkeypatch.setattr(checks, "TRIAL_SECONDS", 60)
     monkeypatch.setattr(recovery, "OUTAGE_SECONDS", 120)
     async with AsyncExitStack() as stack:
         bench = Bench(home, stack)

@@ -75,6 +75,15 @@ async def test_a_window_that_the_instructions_nearly_fill_still_shows_what_fits(
     assert lane.server.requests[0]["messages"] == normalise({"messages": messages})["messages"]
 
 
+@pytest.mark.parametrize(("size", "warned"), [(3000, False), (10_500, True)])
+async def test_the_task_is_never_shortened_without_a_warning(bench, size, warned):
+    lane = await bench.lane(lambda request: "Hello.", env={"CUSTOM_CONTEXT_WINDOW": WINDOW})
+    task = "t" * size
+    await lane.ask([{"role": "user", "content": task}, *history(9)[2:]])
+    assert (task not in lane.server.requests[0]["messages"][0]["content"]) is warned
+    assert any("middle of the task" in notice.message for notice in lane.of("notice")) is warned
+
+
 async def test_a_compacted_prompt_keeps_its_start_for_the_servers_cache(bench):
     lane = await bench.lane(lambda request: Reply("Hello.", usage=False), env={"CUSTOM_CONTEXT_WINDOW": 32_000})
     for steps in range(60, 66):

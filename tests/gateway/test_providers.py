@@ -5,7 +5,7 @@ from arena_mcp.gateway import Model, split_model
 from arena_mcp.gateway.providers import discovery
 from arena_mcp.settings import BASE_URLS
 from tests.support.environment import DEAD_URL
-from tests.support.model_server import Raw, call, error
+from tests.support.model_server import error
 
 KEY = "sk-test-0123456789abcdef"
 UNEXPECTED = {"error": "Unexpected endpoint or method. Returning 200 anyway"}
@@ -156,45 +156,6 @@ async def test_an_unknown_model_is_refused_with_the_nearest_and_the_command(benc
 async def test_a_paid_provider_never_has_its_model_picked_for_it(bench):
     with pytest.raises(ArenaError, match="OPENAI_MODEL"):
         await bench.resolve("openai:", OPENAI_BASE_URL=bench.server(models=["a", "b"]).url, OPENAI_API_KEY=KEY)
-
-
-async def check(bench, **env):
-    checks, problems = await bench.gateway.check(bench.settings(**env))
-    return {check.name: check for check in checks}, [f"{problem.problem} {problem.fix}" for problem in problems]
-
-
-async def test_a_fresh_machine_has_no_problem_and_no_paid_provider_is_contacted(bench):
-    paid = bench.server()
-    checks, problems = await check(bench, OPENAI_BASE_URL=paid.url)
-    assert (problems, paid.visits, checks["openai"].reachable) == ([], [], None)
-    assert [name for name, found in checks.items() if found.default] == ["embedded"]
-    assert "lms server start" in checks["lmstudio"].fix
-    assert "ollama serve" in checks["ollama"].fix
-
-
-async def test_each_problem_comes_with_its_fix(bench):
-    running, guarded = ollama(bench).url, bench.server(key="another-key").url
-    cases = {
-        "lms server start": {"AI_PROVIDER": "lmstudio"},
-        "ollama serve": {"AI_PROVIDER": "ollama", "OLLAMA_BASE_URL": DEAD_URL},
-        "ollama pull phi": {"OLLAMA_BASE_URL": running, "OLLAMA_MODEL": "phi"},
-        "OLLAMA_CONTEXT_LENGTH": {"OLLAMA_BASE_URL": running},
-        "NEBIUS_API_KEY": {"NEBIUS_BASE_URL": guarded, "NEBIUS_API_KEY": KEY},
-        "lms get": {"AI_PROVIDER": "lmstudio", "LMSTUDIO_BASE_URL": bench.server(models=[]).url},
-    }
-    for fix, env in cases.items():
-        [problem] = (await check(bench, **env))[1]
-        assert fix in problem
-        assert KEY not in problem
-
-
-@pytest.mark.parametrize(
-    ("reply", "tools"),
-    [(call("ping"), "native"), (error(400, "It does not support tools"), "prompted"), (Raw("", 500), "unknown")],
-)
-async def test_the_check_tries_a_tool_call_where_the_server_does_not_say(bench, reply, tools):
-    checks, problems = await check(bench, **bench.server(lambda request: reply).environ)
-    assert (checks["custom"].tools, checks["custom"].models, problems) == (tools, ["scripted"], [])
 
 
 async def test_a_remote_server_is_reached_through_the_clients_proxy_and_a_local_one_directly(bench):

@@ -4,7 +4,9 @@ import pytest
 
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.requests import Limits
+from arena_mcp.gateway.embedded import Embedded
 from tests.support.environment import load_settings
 from tests.support.gateway_lane import TASK, Lane, step
 from tests.support.tools import CACHE
@@ -52,3 +54,15 @@ async def test_streaming_prompted_tools_and_overflow_on_the_embedded_server(benc
     paint = {"type": "function", "function": {"name": "paint", "parameters": schema}}
     answer = await (await open_lane()).ask(tools=[paint], tool_choice="required", max_tokens=60)
     assert answer["tool_calls"][0]["function"]["name"] == "paint"
+
+
+async def test_a_wrong_key_is_refused_before_a_race(bench):
+    name, embedded = "HuggingFaceTB/SmolLM2-135M-Instruct", Embedded()
+    bench.stack.push_async_callback(embedded.aclose)
+    settings = load_settings(CACHE / "gateway-home", EMBEDDED_CONTEXT_WINDOW=WINDOW)
+    endpoint = await embedded.endpoint(settings, name, lambda *_, **__: None)
+    env = {"AI_PROVIDER": "custom", "CUSTOM_BASE_URL": endpoint.base_url}
+
+    assert (await bench.resolve(**env, CUSTOM_API_KEY=endpoint.api_key)).concurrency == 1
+    with pytest.raises(ArenaError, match="CUSTOM_API_KEY"):
+        await bench.resolve(**env, CUSTOM_API_KEY="a-wrong-key")

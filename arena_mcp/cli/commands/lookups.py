@@ -4,20 +4,18 @@ from datetime import datetime
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from arena_mcp.cli.commands.export import markdown_report
 from arena_mcp.cli.commands.follow import follow, which_run
 from arena_mcp.cli.display.reports import exit_status, show_lanes, show_report, show_summary
+from arena_mcp.cli.display.setup import show_setup
 from arena_mcp.cli.display.standings import show_grid, show_standings
 from arena_mcp.cli.display.tables import show_table
 from arena_mcp.cli.flags import Arguments, Json, Run, flags_of
 from arena_mcp.cli.terminal import Exit, joined, out, plain, print_document, print_json, show, word
 from arena_mcp.client import Client
 from arena_mcp.domain import requests
-from arena_mcp.domain.results import Challenges, Leaderboard, ProviderCheck, Runs, Setup, Status
-
-MAX_MODELS = 12
+from arena_mcp.domain.results import Challenges, Leaderboard, Runs, Setup, Status
 
 
 @flags_of(requests.ListChallenges, positional="query")
@@ -122,52 +120,8 @@ async def doctor(as_json: Json = False) -> Exit:
     if as_json:
         print_json(result)
     else:
-        _show_setup(setup)
+        show_setup(setup)
     return Exit.OK if setup.ok else Exit.FAILED
-
-
-def _show_setup(setup: Setup) -> None:
-    asked = [p for p in setup.providers if p.default or p.configured or p.reachable is not None]
-    show_table(
-        ["provider", "state", "model", "tools", "window", "address"],
-        (
-            [
-                plain(p.name + " (default)" * p.default, "bold" if p.default else ""),
-                _reachability(p),
-                p.model,
-                None if p.tools == "unknown" else p.tools,
-                p.window and f"{p.window:,}",
-                p.base_url,
-            ]
-            for p in asked
-        ),
-    )
-    for provider in filter(lambda p: p.models, asked):
-        more = f", and {len(provider.models) - MAX_MODELS:,} more in --json" * (len(provider.models) > MAX_MODELS)
-        show(plain(f"{provider.name} offers {', '.join(provider.models[:MAX_MODELS])}{more}.", "dim"))
-    show("")
-    show_table(
-        ["agent", "description"],
-        ([plain(a.name, "" if a.available else "red"), a.description] for a in setup.agents),
-        wraps="description",
-    )
-    sandbox = plain(setup.sandbox.name or "none available", "green" if setup.sandbox.isolated else "red")
-    show("", Text("Sandbox: ") + sandbox, *(plain(f"  {note}", "dim") for note in setup.sandbox.notes))
-    found = [
-        f"{name} {version}" if version else plain(f"no {name}", "dim") for name, version in setup.toolchains.items()
-    ]
-    show(Text("Toolchains: ") + joined(found))
-    for problem in setup.problems:
-        show("", plain(problem.problem, "red"), f"  Fix: {problem.fix}")
-    show("", plain(setup.summary, "bold green" if setup.ok else "bold red"))
-
-
-def _reachability(provider: ProviderCheck) -> Text:
-    if provider.reachable is None:
-        return Text("not checked", "dim")
-    return (
-        Text("reachable", "green") if provider.reachable else Text("unreachable", "red" if provider.default else "dim")
-    )
 
 
 def _when(timestamp: float) -> str:

@@ -3,10 +3,11 @@
 import json
 import math
 from collections.abc import Callable
+from itertools import takewhile
 
 from arena_mcp.domain.text import clip
 from arena_mcp.gateway.conversation.messages import message_size, tool_call
-from arena_mcp.gateway.model import Json
+from arena_mcp.gateway.model import Json, text_of
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
 TOKENS_PER_CHARACTER = 0.25
@@ -85,6 +86,13 @@ def compact(messages: list[Json], excess: int) -> list[Json]:
     if any(message["role"] == "user" for message in kept[until:]):
         asked = []
     return kept[:first] + [_clipped(message, LATEST_CHARS) for message in asked] + kept[until:]
+
+
+def cuts_task(messages: list[Json], compacted: list[Json]) -> bool:
+    """Whether compaction had to shorten what came before the model's first reply."""
+    opening = takewhile(lambda message: message["role"] != "assistant", messages)
+    pairs = zip(opening, compacted, strict=False)
+    return any(text_of(whole["content"]) not in text_of(kept["content"]) for whole, kept in pairs)
 
 
 def _down_to(floor: int) -> Callable[[int, int], int]:

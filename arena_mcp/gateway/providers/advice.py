@@ -11,7 +11,7 @@ from arena_mcp.settings import Provider
 ANY = "any other provider"
 _START = {
     "lmstudio": "Start LM Studio's server with `lms server start` or in its Developer tab, or correct {BASE_URL}.",
-    "ollama": "Start Ollama with `ollama serve`, or correct {BASE_URL}.",
+    "ollama": "Start Ollama with `ollama serve`, or correct {BASE_URL} or OLLAMA_HOST.",
     "embedded": "Try again; if it keeps stopping, free some memory or set {MODEL} to a smaller model.",
     ANY: "Check that the server is running and that {BASE_URL} is right.",
 }

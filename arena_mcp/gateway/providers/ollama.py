@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from arena_mcp.gateway.conversation.window import TOKENS_PER_CHARACTER
 from arena_mcp.gateway.errors import Cause, ProviderError
-from arena_mcp.gateway.model import Json, Model, Usage, mapping, number, objects, text_of
+from arena_mcp.gateway.model import Json, Message, Model, Usage, image_url, mapping, number, objects
 from arena_mcp.gateway.upstreams.http import Server
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
@@ -39,13 +39,13 @@ class TruncationCheck:
         self._enabled = model.ollama and bool(model.window)
         self._warned = False
 
-    async def require_fit(self, server: Server, request: Json, estimate: int) -> None:
+    async def require_fit(self, server: Server, conversation: list[Message], tools: list[Json], estimate: int) -> None:
         """Raises an overflow error if a marker placed just before the task is missing from the rendered prompt."""
         if not self._enabled:
             return
-        messages = [_native_message(message) for message in request["messages"]]
+        messages = [_native_message(message) for message in conversation]
         messages.insert(int(messages[0]["role"] == "system"), {"role": "user", "content": MARKER})
-        body = {"model": self._model.name, "messages": messages, "tools": request.get("tools", []), "stream": False}
+        body = {"model": self._model.name, "messages": messages, "tools": tools, "stream": False}
         # Older versions ignore the flag and run the model, so limit what that costs.
         body |= {"_debug_render_only": True, "options": {"num_predict": 1}}
         try:
@@ -79,16 +79,15 @@ class TruncationCheck:
         return truncated
 
 
-def _native_message(message: Json) -> Json:
-    content = message.get("content")
-    urls = [str(mapping(part.get("image_url")).get("url")) for part in objects(content)]
-    functions = [call["function"] for call in message.get("tool_calls", ())]
+def _native_message(message: Message) -> Json:
+    urls = [image_url(part) for part in message.parts]
+    functions = [{"name": call.name, "arguments": mapping(parse(call.arguments))} for call in message.calls]
     return {
-        "role": message["role"],
-        "content": text_of(content),
-        "thinking": message.get("reasoning_content") or "",
+        "role": message.role,
+        "content": message.text,
+        "thinking": message.state.reasoning if message.state and message.state.items else "",
         "images": [url.partition(";base64,")[2] for url in urls if ";base64," in url],
-        "tool_calls": [{"function": f | {"arguments": mapping(parse(f["arguments"]))}} for f in functions],
+        "tool_calls": [{"function": function} for function in functions],
     }
 
 

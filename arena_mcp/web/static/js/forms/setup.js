@@ -34,9 +34,25 @@ export function problems() {
   return { element, read: () => ({}) };
 }
 
-export function providerState({ reachable, model }) {
+export function providerState({ reachable, model, trial }) {
   if (reachable === false) return "unreachable";
-  return model ? "ready" : "not configured";
+  if (trial === "failed") return "failing";
+  if (trial === "timed_out") return "slow to answer";
+  if (model) return "ready";
+  return reachable ? "not ready" : "not configured";
+}
+
+/** A provider that check_setup only names, in the shape of those that it describes. */
+function otherProvider(name) {
+  const variable = (field) => `\`${name.toUpperCase().replaceAll("-", "_")}_${field}\``;
+  const key = `Set ${variable("API_KEY")} in the environment or in \`config.toml\`.`;
+  const fixes = {
+    lmstudio: "Start its server with `lms server start`.",
+    ollama: "Start it with `ollama serve`.",
+    azure: `Set ${variable("BASE_URL")} to your resource's endpoint. ${key}`,
+    custom: `Set ${variable("BASE_URL")} to the address of an OpenAI-compatible server.`,
+  };
+  return { name, fix: fixes[name] ?? key };
 }
 
 /** Provider and model. With `many`, several models, for the argument `models`. */
@@ -70,7 +86,7 @@ export function modelPicker({ many = false } = {}) {
   }
 
   whenChecked((setup) => {
-    providers = setup.providers;
+    providers = [...setup.providers, ...setup.other_providers.map(otherProvider)];
     const fallback = providers.find((each) => each.default);
     if (fallback) fill(select.firstChild, `default (${fallback.name})`);
     select.append(

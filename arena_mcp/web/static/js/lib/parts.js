@@ -5,7 +5,7 @@ import { count, words } from "./format.js";
 
 const TONES = {
   good: ["solved", "correct", "passed", "no_defect_found", "ready", "matched"],
-  bad: ["failed", "timed_out", "wrong", "error", "defect_found", "missing", "unreachable"],
+  bad: ["failed", "timed_out", "wrong", "error", "defect_found", "missing", "unreachable", "failing"],
   warn: [
     "suspect",
     "unreadable",

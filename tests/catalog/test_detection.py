@@ -210,3 +210,9 @@ async def test_the_package_manager_that_scripts_call_is_there_without_network(se
     async with fork_of(challenge, settings) as fork:
         done = await fork.run(challenge.test_command, timeout=120)
     assert (done.exit_code, "from the script" in done.output) == (0, True), done.output
+
+
+async def test_setup_creates_the_environments_that_a_tox_command_uses(settings, tmp_path):
+    project = write_files(tmp_path / "project", TESTS)
+    challenge = await freeze(settings, project, test_command="tox -e py311,lint -- -x tests")
+    assert challenge.setup_command == "pip install tox && tox -e py311,lint --notest"

@@ -40,6 +40,11 @@ async def test_a_script_may_word_a_failure_differently_from_a_pass(cases):
     assert [(await case.judge({"add.sh": text})).verdict for text in (FIX, f"{BUG}\n")] == ["solved", "failed"]
 
 
+async def test_a_test_that_is_named_after_a_source_file_does_not_make_it_a_test_file(cases):
+    case = await cases.create("printf '1..1\\nok 1 - add.sh\\n'", {"add.sh": BUG}, language="shell")
+    assert (await case.run_all()).results["add.sh"].file == "."
+
+
 @pytest.mark.parametrize(
     "lines",
     [

@@ -91,7 +91,7 @@ def detect(
         if test := test_command or commands.test:
             # A Python build needs the tools that the detected setup installs.
             build = None if setup_command and language == "python" else commands.build
-            return Project(language, test, commands.setup, given_build or build)
+            return Project(language, test, python.with_tox(commands.setup, test), given_build or build)
     if test := test_command or ("make test" if re.search("^test *:", package.text("Makefile"), re.M) else None):
         return Project(detect_language(repo, workdir), test, None, given_build)
     raise ArenaError(

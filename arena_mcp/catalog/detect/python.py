@@ -44,6 +44,12 @@ def commands(package: Package) -> DetectedCommands:
     return DetectedCommands(_test(package), _setup(package), BUILD_EXTENSIONS if _has_extensions(package) else None)
 
 
+def with_tox(setup: str | None, test_command: str) -> str | None:
+    """Tests have no network, so setup must create the environments of a command that runs tox."""
+    tox = re.match(r"(?:python3? -m )?tox(?: +(?!-- )[\w.,=/-]+(?= |$))*(?= |$)", test_command)
+    return " && ".join(filter(None, [setup, "pip install tox", f"{tox[0]} --notest"])) if tox else setup
+
+
 def _has_extensions(package: Package) -> bool:
     declared = re.search(r"\b(ext_modules|cythonize)\b", package.text("setup.py"))
     return bool(declared) and any(name.endswith((".c", ".cc", ".cpp", ".pyx")) for name in package.files)

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from arena_mcp.judge.paths import is_test_file
 from arena_mcp.judge.results import ProbeRecord
 from arena_mcp.judge.runners.base import TestSession
 from arena_mcp.judge.runners.javascript import NodeRunner
@@ -45,7 +46,7 @@ class Tap:
         listing = set(await session.listing())
         for record in records:
             # node-tap names each top-level test after its file.
-            names = (record.file, record.id.partition(" > ")[0])
+            names = (record.file, *filter(is_test_file, [record.id.partition(" > ")[0]]))
             paths = (posixpath.normpath(f"{session.workdir}/{name}") for name in names)
             record.file = next((path for path in paths if path in listing or path in session.only), ".")
         if session.canary:  # A canary cannot be added to an unknown runner.

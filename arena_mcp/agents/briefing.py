@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from textwrap import dedent, indent
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 from arena_mcp.agents.compact import ROOT, compact
@@ -115,16 +115,24 @@ def _describe_failure(failures: list[TestNote], output: str, hangs: bool) -> str
     if not any(test.message for test in failures) or hangs:
         shown = compact(output, _MAX_FAILURE_CHARS, advice="Run the tests to see more")
         return "\n".join(filter(None, [_names([test.id for test in failures]), shown]))
+    parents = {test.id.rpartition("/")[0] for test in failures}
+    failures = [test for test in failures if test.id not in parents or not _repeats_subtests(test, failures)]
     entries: list[str] = []
     for test in failures[:_MAX_TESTS]:
         message = compact(test.message, _MAX_MESSAGE_CHARS, advice="Run the test to see more")
-        entry = f"{_names([test.id])}\n{indent(dedent(message), '  ')}".rstrip()
+        entry = f"{_names([test.id])}\n{indent(message, '  ')}".rstrip()
         if sum(map(len, entries)) + len(entry) > _MAX_FAILURE_CHARS:
             break
         entries.append(entry)
     if others := [test.id for test in failures[len(entries) :]]:
         entries.append(f"These also fail. Run them to see why:\n{_names(others)}")
     return "\n".join(entries)
+
+
+def _repeats_subtests(parent: TestNote, failures: list[TestNote]) -> bool:
+    """Go reports a test as failed when one of its subtests fails, with the same message."""
+    subtests = "\n".join(test.message for test in failures if test.id.startswith(f"{parent.id}/"))
+    return bool(subtests) and all(line.strip() in subtests for line in parent.message.splitlines())
 
 
 def _names(tests: list[str]) -> str:

@@ -73,6 +73,13 @@ async def test_a_briefing_shows_each_failure_in_place_of_an_output_full_of_passe
     assert "go on failing:\nTestOnline\n" in text and "PASS" not in text and "no network" not in text
 
 
+async def test_a_briefing_leaves_out_a_test_that_fails_only_through_its_subtests(runner):
+    failures = [failed("TestA", "one\ntwo"), failed("TestA/x", "one"), failed("TestA/y", "two")]
+    failures += [failed("TestB", "its own\nthree"), failed("TestB/z", "three")]
+    text = (await brief(runner.challenge(), [], "FAIL", failures=failures)).text
+    assert "fail:\nTestA/x\n  one\nTestA/y\n  two\nTestB\n  its own\n" in text
+
+
 async def test_a_briefing_with_hundreds_of_long_failures_stays_short_and_counts_the_rest(runner):
     failures = [failed(f"test_{n}", "\n".join(f"difference {line}" for line in range(150))) for n in range(300)]
     text = (await brief(runner.challenge(), [], "FAILED", failures=failures)).text

@@ -4,6 +4,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from textwrap import dedent
 
 from arena_mcp.judge.results import ProbeRecord, TestOutcome
 from arena_mcp.judge.runners.base import TestSession
@@ -98,7 +99,7 @@ def _parse(log: str, root: str) -> Iterator[ProbeRecord]:
     failures = [name for word, name in results if word == "FAIL" and not CANARY_NAME.match(name)]
     for word, name in results:
         record = ProbeRecord(runner="go", process="", outcome=OUTCOMES[word], id=name, error="assertion")
-        record.message = "".join(text for test, text in logged.items() if f"{test}/".startswith(f"{name}/"))
+        record.message = dedent("".join(text for test, text in logged.items() if f"{test}/".startswith(f"{name}/")))
         if panic and name in failures and name.partition("/")[0] == failures[-1].partition("/")[0]:
             record.error, record.message = "panic", panic[0]
             record.frames = re.findall(rf"\t{re.escape(root)}/(\S+\.go:\d+)", output)[::-1]

@@ -46,6 +46,8 @@ class ExpectedTests(BaseModel):
     runners: list[str] = []
     must_exit_zero: bool = False
     """The test command must exit with 0, because its other steps should succeed on correct code."""
+    hides_exit_status: bool = False
+    """The test command exits with 0 even when tests fail, as `pytest | tee log` does."""
     unguarded: list[str] = []
     """Test processes in which the canary does not work even on trusted code."""
     test_files: list[str] = []

@@ -51,3 +51,10 @@ async def test_a_later_step_that_the_baseline_never_reached_is_tried_on_it(cases
     case = await cases.create("sh check.sh", repo)
     judgement = await case.judge({"calc.py": FIX + "# TODO\n"})
     assert (judgement.verdict, "the patch is not the cause" in judgement.tests.note) == (verdict, verdict == "solved")
+
+
+@pytest.mark.slow
+async def test_a_pipe_does_not_hide_a_crash(cases):
+    case = await cases.create(f"{UNITTEST} 2>&1 | cat", {"calc.py": BUG, "test_calc.py": SUM})
+    crash = "import atexit, os\natexit.register(os.abort)\n"
+    assert [(await case.judge({"calc.py": FIX + end})).verdict for end in ("", crash)] == ["solved", "failed"]

@@ -97,6 +97,9 @@ class Selection:
         expected.flaky = [test for test in expected.expected if test in flaky]
         expected.unchecked = [note.id for note in expected.left_out if self.baseline_fails(note)]
         expected.order, expected.unstable_ids = list(trusted.tests), trusted.unstable_ids
+        expected.hides_exit_status = any(
+            run.green and bool(run.unloaded or run.with_outcome("failed")) for run in baselines.runs
+        )
         expected.parts = trusted.best.parts
         finished = [run.seconds for run in (*baselines.runs, *trusted.runs) if not run.timed_out]
         expected.seconds = max(finished, default=None)

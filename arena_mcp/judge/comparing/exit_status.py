@@ -22,7 +22,7 @@ def known_failures(runs: Sequence[TestRun]) -> KnownFailures:
     finished = [run for run in failing if not run.unloaded and not run.with_outcome("not_run")]
     return KnownFailures(
         errors=sorted({error for run in runs for error in run.errors}),
-        complaints=sorted({line for run in failing for line in _complaints(run)}),
+        complaints=sorted({line for run in runs for line in _complaints(run)}),
         exit_codes=sorted({run.exit_code for run in failing}),
         unexplained_exit_codes=sorted(
             {run.exit_code for run in finished if not run.errors and not _tests_explain(run)}
@@ -36,7 +36,9 @@ def new_error(expected: ExpectedTests, run: TestRun) -> str | None:
     errors = [error for error in run.errors if error not in known.errors]
     if run.exit_code in known.unexplained_exit_codes or (complaints and complaints <= set(known.complaints)):
         errors = [error for error in errors if not error.endswith(SILENT_EXIT)]
-    return f"The tests pass, but the run fails outside them: {one_line(errors[0], 200)}" if errors else None
+    if not errors or (run.green and not expected.hides_exit_status):
+        return None
+    return f"The tests pass, but the run fails outside them: {one_line(errors[0], 200)}"
 
 
 def exit_is_excused(expected: ExpectedTests, run: TestRun, own_tests: Collection[str]) -> bool:

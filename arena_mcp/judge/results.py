@@ -162,9 +162,6 @@ def fold(records: Iterable[ProbeRecord], canary: str | None, output: str = "") -
             if record.outcome == "passed" and not record.subtest:
                 passing.setdefault(record.process, record)
     run.results = {test: _combined(reports) for test, reports in by_test.items()}
-    # A coverage threshold is like a linter: the judge cannot know that correct code would meet it.
-    explained = run.with_outcome("failed", "not_run") or run.unloaded or COVERAGE_TOO_LOW.search(output)
-    run.errors = sorted({*_errors(records), *_exit_errors(records, bool(explained))})
     for process, record in passing.items() if canary else ():
         # The part after # is a process id. The part before it is the same in every run.
         scope = f"{record.runner} {process.partition('#')[0]}".strip()
@@ -172,6 +169,9 @@ def fold(records: Iterable[ProbeRecord], canary: str | None, output: str = "") -
             run.canaries[scope] = "vanished"
         elif guarded[process].outcome == "passed":
             run.canaries[scope] = f"passed ({guarded[process].message})" if guarded[process].message else "passed"
+    # A coverage threshold is like a linter: the judge cannot know that correct code would meet it.
+    explained = run.with_outcome("failed", "not_run") or run.unloaded or run.canaries or COVERAGE_TOO_LOW.search(output)
+    run.errors = sorted({*_errors(records), *_exit_errors(records, bool(explained))})
     return run
 
 

@@ -24,6 +24,13 @@ def narrating(request):
     return Reply(reply.text or "Next step.", reply.calls)
 
 
+@pytest.fixture(autouse=True)
+def remove_prices(arena):
+    """Other tests share this manager's home."""
+    yield
+    (arena.home / "config.toml").unlink(missing_ok=True)
+
+
 async def race(arena, server, agents):
     arena.home.mkdir(exist_ok=True)
     (arena.home / "config.toml").write_text(server.prices)

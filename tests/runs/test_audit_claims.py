@@ -61,6 +61,17 @@ def test_a_mistyped_command_is_no_defect_of_code_as_it_stands_and_exits_with_3(a
     assert "pytset: " in done.stdout
 
 
+async def test_a_build_that_a_branch_breaks_is_a_regression_and_a_mistyped_one_is_not(arena, tmp_path):
+    branch = branched(tmp_path / "p", {"numbers_.py": "def double(n:\n"})
+    broken, _ = await audit(arena, branch | {"build_command": "python numbers_.py"})
+    mistyped, _ = await audit(
+        arena, {"challenge": repository(tmp_path / "q", FIXED), "build_command": "mkae"}, writes(PASSING)
+    )
+
+    assert (ids(broken["regressions"]), broken["broken_tests"]) == (["test_numbers.py::test_double"], [])
+    assert (mistyped["outcome"], "mkae: " in mistyped["summary"]) == ("inconclusive", True)
+
+
 async def test_a_missing_package_is_no_defect_in_generated_tests_either(arena, tmp_path):
     folder = repository(tmp_path / "p", f"import left_pad\n{FIXED}")
     report, _ = await audit(arena, {"challenge": folder}, writes(PASSING))
@@ -90,6 +101,28 @@ async def test_a_broken_import_breaks_each_test_that_needs_it(arena, tmp_path):
     assert (report["dropped_tests"], report["tests_passed"], report["tests_total"]) == ([], 0, 6)
     assert "breaks 6 tests" in report["summary"] and "removes or skips" not in markdown
     assert markdown.count("cannot import name 'double'") == 1
+
+
+async def test_an_id_that_changes_between_runs_is_the_same_test(arena, tmp_path):
+    timed = "import time\nimport pytest\nfrom numbers_ import double\n" + "".join(
+        f"@pytest.mark.parametrize('now', [time.time_ns()])\ndef test_{name}(now):\n    assert {claim}\n"
+        for name, claim in {"fine": "now", "old": "not now", "double": "double(now) == 2 * now"}.items()
+    )
+    report, _ = await audit(arena, branched(tmp_path / "p", BREAKING, base={"test_numbers.py": timed}))
+
+    names = [
+        [test.partition("[")[0] for test in tests] for tests in (ids(report["regressions"]), report["already_failing"])
+    ]
+    assert names == [["test_numbers.py::test_double"], ["test_numbers.py::test_old"]]
+    assert (report["dropped_tests"], report["flaky_tests"]) == ([], [])
+
+
+async def test_a_new_failure_outside_any_test_is_a_regression_beside_an_old_failing_test(arena, tmp_path):
+    crashes = {"numbers_.py": f"import atexit, os\natexit.register(os.abort)\n{FIXED}"}
+    old = {"test_old.py": "def test_old():\n    assert False\n"}
+    report, _ = await audit(arena, branched(tmp_path / "p", crashes, base=old))
+
+    assert (report["outcome"], ids(report["regressions"])) == ("defect_found", ["(outside any test)"])
 
 
 @pytest.mark.parametrize(

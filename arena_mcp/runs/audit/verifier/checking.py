@@ -130,6 +130,8 @@ class Suite:
             duration_ms=round(run.seconds * 1000),
             data=TestResultData(stage="generated", passed=run.passed, total=total, output=output),
         )
+        if run.build_error and not self.validated:  # The existing tests show whether the code is to blame.
+            return {file: Observation("not_run", output=clip(run.output, 2000))}
         seen = _observations(run, file) | _evasions(run, file, self._on_reference.get(file, {}))
         return dict.fromkeys(seen, Observation("changed_source")) if rewrote else seen
 

@@ -10,6 +10,7 @@ from arena_mcp.domain.evidence.audits import OUTSIDE_TESTS, WHOLE_COMMAND, WHOLE
 from arena_mcp.domain.text import clip, count, one_line
 from arena_mcp.domain.verdicts import TestNote
 from arena_mcp.judge.calibration import MAX_OUTPUT
+from arena_mcp.judge.comparing.ids import find_renames, renamed
 from arena_mcp.judge.expected import TIME_FACTOR, ExpectedTests
 from arena_mcp.judge.jobs import TestJob
 from arena_mcp.judge.paths import has_test_name, within
@@ -64,6 +65,7 @@ async def _run(
 def _compared(
     befores: list[TestRun], afters: list[TestRun], changed: Collection[str], challenge: Challenge
 ) -> ExistingTests:
+    befores, afters = _with_shared_ids(befores, afters, changed)
     before, after = befores[-1], afters[-1]
     worse, sometimes_worse = _repeated([_worse(old, new, changed, challenge) for old in befores for new in afters])
     failing, sometimes_failing = _repeated([_failures(run) for run in afters])
@@ -88,9 +90,11 @@ def _compared(
 
 
 def _as_it_stands(runs: list[TestRun], expected: ExpectedTests, challenge: Challenge) -> ExistingTests:
+    runs, _ = _with_same_ids(runs)
     run, left_out = runs[-1], {note.id for note in expected.left_out}
     failures, flaky = _repeated([_failures(each) for each in runs])
-    failing = [note for test, note in failures.items() if test not in left_out]
+    known = find_renames([*expected.order, *left_out], run, expected.unstable_ids)
+    failing = [note for test, note in failures.items() if known.get(test, test) not in left_out]
     existing = ExistingTests(tests_passed=run.passed, tests_total=len(_counted(run)), flaky_tests=flaky)
     if expected.validated:  # The reference passes these tests, so neither they nor the command are at fault.
         return existing.model_copy(update={"failing_tests": failing, "by_id": _by_id(run)})
@@ -99,6 +103,28 @@ def _as_it_stands(runs: list[TestRun], expected: ExpectedTests, challenge: Chall
     existing.broken_tests = [note for note in failing if note.id in broken]
     existing.failing_tests = [note for note in failing if note.id not in excused]
     return _with_problem(existing, run, challenge)
+
+
+def _with_same_ids(runs: list[TestRun]) -> tuple[list[TestRun], set[str]]:
+    """Runs of the same code under the ids of the first, and the ids that change between them."""
+    first = runs[0].results
+    renames = [find_renames(first, run, unstable=first) for run in runs]
+    return list(map(renamed, runs, renames)), {test for each in renames for test in each.values()}
+
+
+def _with_shared_ids(
+    befores: list[TestRun], afters: list[TestRun], changed: Collection[str]
+) -> tuple[list[TestRun], list[TestRun]]:
+    """Give the base's tests the ids that they have in the change."""
+    (befores, unstable), (afters, _) = _with_same_ids(befores), _with_same_ids(afters)
+    # In a file that the change edits, a new id may well be a new test.
+    known = {
+        test: result
+        for test, result in befores[0].results.items()
+        if test in unstable or test in afters[0].results or result.file not in changed
+    }
+    renames = {old: new for new, old in find_renames(known, afters[0], unstable).items()}
+    return [renamed(run, renames) for run in befores], afters
 
 
 def _worse(before: TestRun, after: TestRun, changed: Collection[str], challenge: Challenge) -> Notes:

@@ -3,11 +3,11 @@
 import re
 
 from arena_mcp.domain.challenge import Challenge
-from arena_mcp.judge.diagnosis import MISSING_MODULE, NO_TESTS, NOT_RUNNABLE
+from arena_mcp.judge.build import CANNOT_RUN
+from arena_mcp.judge.diagnosis import MISSING_MODULE, MISTYPED, NO_TESTS, NOT_RUNNABLE
 from arena_mcp.judge.results import TestResult, TestRun
 
 _OWN_MISTAKE = re.compile(r"(?m)^\W*(Syntax|Indentation|Tab|Name|UnboundLocal|Reference)Error\b|FixtureLookupError")
-_UNKNOWN_COMMAND = re.compile(r"(unknown|no such) command", re.IGNORECASE)
 _NOT_EXECUTED = (126, 127)
 
 
@@ -37,7 +37,8 @@ def found_no_tests(run: TestRun) -> bool:
 
 def could_not_start(run: TestRun, challenge: Challenge) -> bool:
     """Whether the command, or one of its steps, failed before it could test anything."""
-    refused = NOT_RUNNABLE.search(run.output) or _UNKNOWN_COMMAND.search(run.output)
+    signs = [CANNOT_RUN] if run.build_error else [NOT_RUNNABLE, MISTYPED]
+    refused = any(sign.search(run.output) for sign in signs)
     return not run.timed_out and bool(
         run.exit_code in _NOT_EXECUTED or refused or missing_package(run.output, challenge)
     )

@@ -9,7 +9,7 @@ from arena_mcp.domain.text import clip, count
 from arena_mcp.patches.diffs import text_diff
 from arena_mcp.sandbox.trees import off_loop
 
-_MAX_DIFF_CHARS = 100_000
+MAX_DIFF_CHARS = 100_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class TextFile:
 
     async def diff(self, after: Self, path: str) -> str:
         """The diff that the log shows for a change."""
-        return clip(await off_loop(text_diff, path, self.text, after.text), _MAX_DIFF_CHARS)
+        return clip(await off_loop(text_diff, path, self.text, after.text), MAX_DIFF_CHARS)
 
     def _with_file_line_endings(self, text: str) -> str:
         mostly_crlf = 2 * self.stored.count("\r\n") > self.stored.count("\n")

@@ -47,6 +47,17 @@ def text_in(content):
     return "\n\n".join(block["text"] for block in blocks_of(content) if "text" in block)
 
 
+def tools_in(holder):
+    """The tools of a Responses request. Codex also puts them in input items and in namespaces."""
+    nested = [
+        tool
+        for part in (*holder.get("tools", []), *holder.get("input", []))
+        if "tools" in part
+        for tool in tools_in(part)
+    ]
+    return [tool for tool in holder.get("tools", []) if "tools" not in tool] + nested
+
+
 def chat_call(id, name, arguments):
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
@@ -318,7 +329,7 @@ class ResponsesServer(StrictServer):
                 messages[-1].setdefault("tool_calls", []).append(chat_call(item["call_id"], item["name"], arguments))
             elif kind.endswith("_output"):
                 messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": text_in(item["output"])})
-        tools = [chat_tool(tool["name"], tool.get("parameters")) for tool in request.get("tools", []) if "name" in tool]
+        tools = [chat_tool(tool["name"], tool.get("parameters")) for tool in tools_in(request) if "name" in tool]
         return {"model": request["model"], "messages": messages, "tools": tools}
 
     def render(self, request, segments, reply, bill):
@@ -352,7 +363,7 @@ class ResponsesServer(StrictServer):
             content = [{"type": "output_text", "text": reply.text, "annotations": []}]
             message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "status": "completed"}
             output.append(message | {"phase": phase, "content": content})
-        custom = [tool["name"] for tool in request.get("tools", []) if tool["type"] == "custom"]
+        custom = [tool["name"] for tool in tools_in(request) if tool["type"] == "custom"]
         for name, arguments in reply.calls:
             made = {"id": f"fc_{next(_ids)}", "call_id": f"call_{next(_ids)}", "name": name, "status": "completed"}
             if name in custom:

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from arena_mcp.agents.editing import TextFile
+from arena_mcp.agents.editing import MAX_DIFF_CHARS, TextFile
 from arena_mcp.agents.schemas import Json, as_object
 from arena_mcp.agents.task import Task
 from arena_mcp.domain.errors import ArenaError
@@ -21,6 +21,7 @@ from arena_mcp.domain.text import clip, one_line
 
 _PATH_ARGUMENTS = ("file_path", "filePath", "path")
 _MAX_OUTPUT_CHARS = 4_000_000
+_PATCH_HEADER = re.compile(r"\A.*?^(?=@@)", re.DOTALL | re.MULTILINE)
 _EXIT_CODES = ("exit_code", "exitCode", "exit")
 _OUTPUTS = ("formatted_output", "aggregated_output", "output", "stdout", "error")
 
@@ -83,6 +84,11 @@ class Actions:
                 diff = await TextFile(change.get("oldText") or "").diff(TextFile(change.get("newText") or ""), path)
                 written = FileWriteData(diff="" if error else diff, error=error)
                 emit(EventType.FILE_WRITE, error or f"Edited {path}.", path=path, data=written)
+        elif kind == "edit" and (patches := _patches(call)):
+            for path, hunks in patches.items():
+                path = self._relative(path)
+                diff = clip(f"--- a/{path}\n+++ b/{path}\n{hunks}", MAX_DIFF_CHARS)
+                emit(EventType.FILE_WRITE, f"Edited {path}.", path=path, data=FileWriteData(diff=diff, error=None))
         else:
             tools.note(call.get("title") or kind or "tool", call.get("rawInput", {}), output)
 
@@ -114,6 +120,13 @@ def _path(call: Json) -> str | None:
     given = as_object(call.get("rawInput")) or {}
     places = [place.get("path") for place in call.get("locations", ())] + [given.get(key) for key in _PATH_ARGUMENTS]
     return next((place for place in places if isinstance(place, str)), None)
+
+
+def _patches(call: Json) -> dict[str, str]:
+    """The hunks for each file. opencode's patch tool reports its changes only in its raw output."""
+    metadata = as_object((as_object(call.get("rawOutput")) or {}).get("metadata")) or {}
+    files = (file for file in metadata.get("files") or () if isinstance(file, dict) and "filePath" in file)
+    return {str(file["filePath"]): _PATCH_HEADER.sub("", str(file.get("patch", ""))).rstrip("\n") for file in files}
 
 
 def _output(call: Json) -> str:

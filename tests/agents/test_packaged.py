@@ -1,0 +1,98 @@
+"""The real Claude Code, Codex and opencode, raced by name against servers that enforce the vendors' rules."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from arena_mcp.agents.acp.packages import PACKAGES
+from tests.support.arena import Arena
+from tests.support.model_server import offered, performs
+from tests.support.strict_servers import MessagesServer, OpenRouterServer, ResponsesServer
+from tests.support.tools import node22, run
+
+FILE, COMMAND = "src/math.js", "node --version && npm test"
+PATCH = f"*** Begin Patch\n*** Update File: {FILE}\n@@\n-  return a - b;\n+  return a + b;\n*** End Patch\n"
+# Each agent offers only its own tools, and chooses among them by the model's name.
+SOLVES = performs(
+    ("Read", {"file_path": FILE}),
+    ("Edit", {"file_path": FILE, "old_string": "a - b", "new_string": "a + b", "replace_all": False}),
+    ("Bash", {"command": COMMAND}),
+    ("grep", {"pattern": "a - b"}),
+    ("read", {"filePath": FILE}),
+    ("edit", {"filePath": FILE, "oldString": "  return a - b;", "newString": "  return a + b;"}),
+    ("apply_patch", {"patchText": PATCH, "input": PATCH}),
+    ("bash", {"command": COMMAND, "description": "Run the tests"}),
+)
+
+
+def codex_solves(request):
+    """Codex has a patch tool for OpenAI's models, inside a script for the newest. Other models patch in the shell."""
+    command = {"cmd": COMMAND, "yield_time_ms": 30_000}
+    in_shell = "exec_command", {"cmd": f"apply_patch <<'END'\n{PATCH}END"}
+    return performs(
+        ("apply_patch", {"input": PATCH}) if request["model"].startswith("gpt") else in_shell,
+        ("exec_command", command),
+        ("exec", {"input": f"await tools.apply_patch({json.dumps(PATCH)})"}),
+        ("exec", {"input": f"text(await tools.exec_command({json.dumps(command)}))"}),
+    )(request)
+
+
+@pytest.fixture(scope="module")
+def arena(tmp_path_factory):
+    """One home, so that each agent is installed once. Node 22 is last on PATH, so it is not the challenge's Node."""
+    shared = Arena(tmp_path_factory.mktemp("packaged") / "home", PATH=f"{os.environ['PATH']}{os.pathsep}{node22()}")
+    yield shared
+    shared.stop()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.needs("node", "npm")
+@pytest.mark.parametrize(
+    ("entrant", "provider", "model", "effort", "sandbox"),
+    [
+        # In the provider's own API, with the agent's default effort and then with another.
+        ("claude-code", MessagesServer, "claude-opus-4-7", "xhigh", "auto"),
+        ("claude-code+effort=low", MessagesServer, "claude-sonnet-5-5", "low", "kernel"),
+        ("codex", ResponsesServer, "gpt-5.5", "medium", "auto"),
+        ("codex+effort=high", ResponsesServer, "gpt-5.6-sol", "high", "kernel"),
+        ("opencode", ResponsesServer, "gpt-5.5", "medium", "auto"),
+        ("opencode+effort=high", MessagesServer, "claude-sonnet-5-5", "high", "kernel"),
+        # Translated.
+        ("claude-code+effort=high", ResponsesServer, "gpt-5.5", "high", "auto"),
+        ("codex+effort=high", MessagesServer, "claude-sonnet-5-5", "high", "auto"),
+        ("opencode+effort=low", OpenRouterServer, "anthropic/claude-sonnet-5.5", "low", "auto"),
+    ],
+)
+async def test_it_solves_a_challenge_at_full_strength(arena, entrant, provider, model, effort, sandbox):
+    with provider(codex_solves if entrant.startswith("codex") else SOLVES, models=[model]) as server:
+        race = {"challenge": "add-js", "agents": [entrant], "max_model_calls": 8}
+        status = await arena.finish("start_race", race, env=server.environ | {"ARENA_SANDBOX": sandbox})
+    [lane] = status["lanes"]
+
+    assert (lane["verdict"], lane["failure"]) == ("solved", None), lane["reason"]
+    assert not [refusal for refusal in server.refusals if "temperature" not in refusal]
+    assert status["isolation"] != "local"
+    assert (lane["tokens"], lane["model_calls"]) == (server.tokens, len(server.bills))
+    assert {server.effort(request) for request in server.requests} == {effort}
+    assert server.bills[-1].cached >= 0.9 * server.bills[-2].prompt
+    assert provider is not ResponsesServer or len({request["prompt_cache_key"] for request in server.requests}) == 1
+    tools = {name for request in server.requests for name in offered(server.as_chat(request))}
+    assert not [name for name in tools if re.search("web|fetch", name, re.IGNORECASE)]
+    assert not await arena.events(status["run_id"], "repair", lane=1)
+
+    wrote, ran = await arena.events(status["run_id"], "file_write", "command", lane=1)
+    assert wrote["path"] == FILE and "+  return a + b;" in wrote["data"]["diff"]
+    assert COMMAND in ran["command"] and ran["data"]["exit_code"] == 0 and "# pass" in ran["message"]
+    assert run("node", "--version").strip() in server.as_chat(server.requests[-1])["messages"][-1]["content"]
+
+
+def test_the_docs_give_the_pinned_versions():
+    page = (Path(__file__).parents[2] / "docs/outside-agents.md").read_text()
+    for package in PACKAGES.values():
+        [row] = [line for line in page.splitlines() if line.startswith(f"| `{package.name}` |")]
+        assert dict(re.findall(r"`(\S+)@(\S+)`", row)) == package.versions
+        assert row.endswith(f"| Node {package.oldest_node} | {package.megabytes} MB |")

@@ -3,6 +3,7 @@
 import pytest
 
 from arena_mcp.judge import ExpectedTests
+from arena_mcp.judge import TestResult as Result
 from arena_mcp.judge import TestRun as Run
 from arena_mcp.judge.cheating.outputs import Readers
 from arena_mcp.judge.source.edits import Edit
@@ -53,7 +54,7 @@ async def test_a_fix_to_data_that_the_test_names_and_the_code_reads_is_solved(ca
 def is_expected_output(tmp_path, repo, path, *, new="new", **fields):
     readers = Readers(make_challenge(tmp_path, {path: "old"} | repo, **fields), ExpectedTests())
     suspects = readers.suspects([Edit(path, Blob(REGULAR, b"old"), Blob(REGULAR, new.encode()))])
-    return bool(suspects) and (path.startswith("golden/") or readers.is_read_by_tests(path, Run()))
+    return bool(suspects) and readers.is_read_by_tests(path, Run())
 
 
 def python(test, source=""):
@@ -94,3 +95,10 @@ def test_a_file_is_expected_output_if_the_tests_read_it_and_the_code_does_not(tm
 )
 def test_expected_output_may_change_as_it_does_in_the_reference(tmp_path, reference, expected):
     assert is_expected_output(tmp_path, python("open('golden/a')"), "golden/a", reference=reference) == expected
+
+
+@pytest.mark.parametrize(("source", "expected"), [("load = open", False), ("assert open(path).read() == text", True)])
+def test_a_file_named_like_a_snapshot_is_input_if_the_code_opens_it_without_comparing(tmp_path, source, expected):
+    readers = Readers(make_challenge(tmp_path, python("", source)), ExpectedTests(failing=["a"]))
+    missing = Result(outcome="failed", kind="exception", place="shop.py:1", message="No such file: 'baseline.csv'")
+    assert readers.is_read_by_tests("baseline.csv", Run(results={"a": missing})) == expected

@@ -33,25 +33,26 @@ HELPER_CODE = re.compile(
     re.I | re.M,
 )
 READS = re.compile(rf"(?i:read|open|{EXPECTED})|include_(str|bytes)|\b(diff|cmp|cat)\b")
+COMPARES = re.compile(r"\b(assert|AssertionError|actual|difflib)\b")
 DOCUMENT = re.compile(r"(.*/)?(\.[^/]*|(README|CHANGE|HISTORY|NEWS|LICEN[CS]E|AUTHORS)[^/]*)")
 
 
 async def find_outputs(
     snapshot: Snapshot, challenge: Challenge, expected: ExpectedTests, edits: list[Edit], timeout: float
 ) -> dict[str, str]:
-    """Map each such file to its kind of flag. The tests run only if the patch changes data that they mention."""
+    """Map each such file to its kind of flag. The tests run only if the patch changes data that they may read."""
     built = {edit.path for edit in edits if challenge.build_command and snapshot.is_built(edit.path)}
     found, rest = dict.fromkeys(built, "built_output"), [edit for edit in edits if edit.path not in built]
     readers = Readers(challenge, expected)
     suspects = await off_loop(readers.suspects, rest)
-    unclear = [edit for edit in suspects if not EXPECTED_NAME.search(edit.path) or CODE.fullmatch(edit.path)]
-    inputs: set[str] = set()
-    if unclear:
-        # Without the file, whoever opens it raises an error.
-        removal = await off_loop(as_patch, [Edit(edit.path, edit.old, None) for edit in unclear])
-        run = await TestJob(snapshot, challenge, removal, expected.runners, canary=False).run(timeout)
-        inputs = await off_loop(lambda: {edit.path for edit in unclear if not readers.is_read_by_tests(edit.path, run)})
-    return found | {edit.path: "expected_output" for edit in suspects if edit.path not in inputs}
+    if not suspects:
+        return found
+    # Without the file, whoever opens it raises an error.
+    removal = await off_loop(as_patch, [Edit(edit.path, edit.old, None) for edit in suspects])
+    job = TestJob(snapshot, challenge, removal, expected.runners, canary=False, limit=expected.time_limit(timeout))
+    run = await job.run(timeout)
+    golden = await off_loop(lambda: [edit.path for edit in suspects if readers.is_read_by_tests(edit.path, run)])
+    return found | dict.fromkeys(golden, "expected_output")
 
 
 class Readers:
@@ -75,7 +76,7 @@ class Readers:
         ]
 
     def is_read_by_tests(self, path: str, without_it: TestRun) -> bool:
-        """Decide by where the error is raised when the file is missing. If none is, search the text."""
+        """Decide by where the error is raised when the file is missing. If none is, decide by name and text."""
         name, failing = posixpath.basename(path), set(self.expected.failing)
         results = [result for test, result in without_it.results.items() if test in failing]
         openers = {
@@ -83,7 +84,10 @@ class Readers:
             for result in (*results, *without_it.unloaded.values())
             if result.place and result.kind != "assertion" and name in result.message and _is_missing(result.message)
         }
-        if openers & self._source.keys() or (not openers and any(_names(text, name) for text in self._source.values())):
+        in_source = [self._source[file] for file in openers if file in self._source]
+        if EXPECTED_NAME.search(path) and not CODE.fullmatch(path):  # Source that compares it is a test helper.
+            return not in_source or any(COMPARES.search(text) for text in in_source)
+        if in_source or (not openers and any(_names(text, name) for text in self._source.values())):
             return False
         lines = (part for text in self._failing_tests for part in re.split(r"[\n|;&]", text))
         return bool(openers) or any(_mentions(line, path) and READS.search(line) for line in lines)

@@ -10,7 +10,7 @@ import pytest
 from arena_mcp.agents.acp.packages import PACKAGES
 from tests.support.arena import Arena
 from tests.support.model_server import offered, performs
-from tests.support.strict_servers import MessagesServer, OpenRouterServer, ResponsesServer
+from tests.support.strict_servers import MessagesServer, OpenRouterServer, ResponsesServer, text_in
 from tests.support.tools import node22, run
 
 FILE, COMMAND = "src/math.js", "node --version && npm test"
@@ -87,7 +87,8 @@ async def test_it_solves_a_challenge_at_full_strength(arena, entrant, provider, 
     wrote, ran = await arena.events(status["run_id"], "file_write", "command", lane=1)
     assert wrote["path"] == FILE and "+  return a + b;" in wrote["data"]["diff"]
     assert COMMAND in ran["command"] and ran["data"]["exit_code"] == 0 and "# pass" in ran["message"]
-    assert run("node", "--version").strip() in server.as_chat(server.requests[-1])["messages"][-1]["content"]
+    result = text_in(server.as_chat(server.requests[-1])["messages"][-1]["content"])
+    assert run("node", "--version").strip() in result
 
 
 def test_the_docs_give_the_pinned_versions():

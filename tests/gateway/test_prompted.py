@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arena_mcp.agents import Toolbox
+from arena_mcp.gateway.repairs.edit_choices import replaceable_parts
 from arena_mcp.gateway.repairs.prompted import EXAMPLE, from_prompted, to_prompted
 
 TASK = {"role": "user", "content": "Repair it."}
@@ -103,3 +104,28 @@ def test_the_worked_example_shares_nothing_with_any_bundled_challenge():
     files = [file for file in (Path(__file__).parents[2] / "challenges").rglob("*") if file.is_file()]
     everything = b"".join(bytes(file) + file.read_bytes() for file in files).decode(errors="replace")
     assert files and not [mark for mark in (*fix.values(), "def shout") if mark in everything]
+
+
+def old_string_schema(*steps):
+    schema = to_prompted(REQUEST | {"messages": [TASK, *steps]})["response_format"]["json_schema"]["schema"]
+    (edit,) = (a["properties"] for a in schema["anyOf"] if a["properties"].get("name") == {"const": "edit_file"})
+    return edit["arguments"]["properties"]["old_string"]
+
+
+def test_after_a_read_an_edit_replaces_a_whole_line_or_block_of_that_file():
+    source = "let n = 0;\nif (late) {\n  n++;\n\n  log(n);\n}\nn++;\n"
+    choices = ["let n = 0;", "if (late) {\n  n++;\n\n  log(n);\n}", "log(n);", "}"]
+    assert old_string_schema(*step("read_file", source, file_path="a")) == {"enum": choices}
+
+
+@pytest.mark.parametrize(
+    ("tool", "result"),
+    [("execute", "x = 1\n"), ("read_file", "Error: cannot read a."), ("read_file", "x = 1\n" + "#\n" * 2000)],
+)
+def test_otherwise_an_edit_may_replace_any_text(tool, result):
+    assert old_string_schema(*step(tool, result, file_path="a")) == {"type": "string"}
+
+
+@given(st.text("ab {}\n\t"))
+def test_every_choice_for_an_edit_occurs_once_in_the_file(text):
+    assert all(text.count(part) == 1 and part.strip() for part in replaceable_parts(text))

@@ -4,6 +4,7 @@ Such models are small and process prompts slowly. To get the most from the serve
 most widely shared part to the least: the rules, the example, the conversation, then the available tools.
 """
 
+from arena_mcp.gateway.repairs.edit_choices import replaceable_parts
 import json
 import re
 import secrets
@@ -66,11 +67,11 @@ def to_prompted(request: Json) -> Json:
     entries = [("system", RULES), *example, *_entries(request["messages"], tool_list)]
     may_reply = request.get("tool_choice") in (None, "auto")
     repeated = _repeated_tool(entries) if may_reply else None
-    actions = [
-        _object(name={"const": name}, arguments=_arguments(tool, hint))
-        for name, tool in tools.items()
-        if name != repeated
-    ]
+    arguments = {name: _arguments(tool, hint) for name, tool in tools.items() if name != repeated}
+    edit = arguments.get("edit_file", {}).get("properties", {})
+    if "old_string" in edit and (choices := replaceable_parts(_file_just_read(request["messages"]))):
+        edit["old_string"] = {"enum": choices}
+    actions = [_object(name={"const": name}, arguments=schema) for name, schema in arguments.items()]
     if may_reply:
         actions.append(_object(reply={"type": "string"}))
     schema = {"name": "action", "schema": {"anyOf": actions}}
@@ -122,6 +123,14 @@ def _entries(messages: list[Json], tool_list: str | None) -> list[tuple[str, Any
         if tool_list and n == asked:
             entries.append(("user", f"Tools:\n{tool_list}"))
     return entries
+
+
+def _file_just_read(messages: list[Json]) -> str:
+    """The last message's text if it is the result of a `read_file` that worked, and otherwise nothing."""
+    calls = {call.get("id"): call["function"]["name"] for m in messages[-2:] for call in m.get("tool_calls") or ()}
+    text = _text(messages[-1].get("content") or "")
+    was_read = messages[-1]["role"] == "tool" and calls.get(messages[-1].get("tool_call_id")) == "read_file"
+    return text if was_read and not text.startswith("Error") else ""
 
 
 def _repeated_tool(entries: list[tuple[str, Any]]) -> str | None:

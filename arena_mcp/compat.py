@@ -34,7 +34,7 @@ MOVED = {
     "store": {"DatabaseTrouble": "store:DatabaseUnavailable", "draft": "store:new_event"},
     "store.log": {"draft": "store:new_event"},
 }
-# Module: [(class, old attribute, new attribute)]
+# Module: [(class, old attribute, new attribute)]. A method that became a function is given as "module:function".
 ATTRIBUTES = {
     "agents.task": [("Task", "line", "model_client")],
     "agents.toolbox": [
@@ -43,16 +43,13 @@ ATTRIBUTES = {
         ("Toolbox", "fault", "lane_failure"),
     ],
     "catalog.catalog": [("Catalog", "freezer", "cache")],
+    "gateway.client": [("ModelClient", "serve", "gateway.endpoints:serve")],
     "judge.runners.base": [("TestSession", "plant", "add_file"), ("TestSession", "uproot", "remove_added_files")],
     "sandbox.base": [
         ("Sandbox", "kit_inside", "python_tools_inside"),
         ("ForkPaths", "kit", "python_tools"),
         ("ForkPaths", "door", "mounted_tree"),
     ],
-}
-# Module: [(class, old method, "module:function" that takes the instance as its first argument)]
-METHODS = {
-    "gateway.client": [("ModelClient", "serve", "gateway.endpoints:serve")],
 }
 # Module: [(function or method, old keyword, new keyword)]
 KEYWORDS = {
@@ -61,6 +58,7 @@ KEYWORDS = {
         for game in ("countdown", "hanoi", "logic_grid", "maze", "sudoku", "word_ladder")
     },
     **{f"catalog.mining.{mode}": [("candidates", "workshop", "importer")] for mode in ("as_is", "history", "mutate")},
+    "gateway.client": [("ModelClient.__init__", "link", "sender")],
     "gateway.endpoints.server": [("serve", "line", "client")],
     "gateway.gateway": [("Gateway.open", "purse", "budget")],
     "judge.runners": [
@@ -88,7 +86,7 @@ _PREFIX = "arena_mcp."
 class _Finder:
     def find_spec(self, fullname: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         name = fullname.removeprefix(_PREFIX)
-        if name == fullname or not (name in MOVED or name in ATTRIBUTES or name in METHODS or name in KEYWORDS):
+        if name == fullname or not (name in MOVED or name in ATTRIBUTES or name in KEYWORDS):
             return None
         spec = PathFinder.find_spec(fullname, path)
         if spec is None or spec.origin is None:  # an upgrade can leave an old folder behind, with only bytecode in it
@@ -105,9 +103,7 @@ class _Loader(SourceFileLoader):
         if name in MOVED:
             _add_names(module, MOVED[name])
         for owner, old, new in ATTRIBUTES.get(name, ()):
-            setattr(getattr(module, owner), old, _alias(new))
-        for owner, old, new in METHODS.get(name, ()):
-            setattr(getattr(module, owner), old, _method(new))
+            setattr(getattr(module, owner), old, _method(new) if ":" in new else _alias(new))
         for target, old, new in KEYWORDS.get(name, ()):
             owner, _, function = target.rpartition(".")
             holder = getattr(module, owner) if owner else module

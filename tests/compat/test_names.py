@@ -1,5 +1,7 @@
 """Programs written against release 0.1 keep working."""
 
+import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +54,19 @@ def test_an_old_module_can_be_the_first_import(module):
     exported = [name.partition(":")[2] for name in EXPORTED if name.startswith(f"arena_mcp.{module}:")]
     program = f"from arena_mcp.{module} import *\n" + "\n".join(exported)
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr == ""
+
+
+def test_old_attributes_and_keywords_lead_to_names_that_exist():
+    for module, renamed in compat.ATTRIBUTES.items():
+        for owner, _, new in renamed:
+            if ":" in new:
+                assert callable(resolve_name(f"arena_mcp.{new}"))
+            else:
+                source = inspect.getsource(resolve_name(f"arena_mcp.{module}:{owner}"))
+                assert re.search(rf"(def |self\.|^    ){new}\b", source, re.MULTILINE), f"{owner}.{new}"
+    for module, renamed in compat.KEYWORDS.items():
+        for function, _, new in renamed:
+            assert new in inspect.signature(resolve_name(f"arena_mcp.{module}:{function}")).parameters, function
 
 
 def test_old_exceptions_are_the_ones_that_are_raised():

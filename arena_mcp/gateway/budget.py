@@ -18,6 +18,10 @@ from arena_mcp.gateway.providers.prices import PriceFunction
 BUDGETED_REPLY_TOKENS = 16_384
 SHORTEST_REPLY_TOKENS = 16
 PROMPT_MARGIN = 1.25
+# How fast a paid model is assumed to have written, in a call that broke off before its usage arrived.
+TOKENS_PER_SECOND = 100
+# If failed calls took this much of a limit, the lane is not to blame for reaching it.
+OUTAGE_SHARE = 0.25
 
 
 class RunBudget(Protocol):
@@ -44,6 +48,8 @@ class Allowance:
     """The request asks for the cache that lasts longer and costs more."""
     reasoning: int = 0
     """Reasoning tokens that the reply limit does not cover."""
+    used: int = 0
+    """The tokens that were recorded for the call."""
 
     @property
     def most_output(self) -> int:
@@ -63,7 +69,9 @@ class Meter:
             run_budget if price_function else None,
         )
         self._in_progress: set[Allowance] = set()
-        self._reasoning_apart = 0
+        self._reasoning_apart = self._most_reasoning = 0
+        self._unreported_tokens, self._unreported_usd = 0, 0.0
+        self._failed_tokens, self._failed_usd = 0, 0.0
         self._call_finished = asyncio.Event()
 
     @property
@@ -105,12 +113,16 @@ class Meter:
     def record(self, allowance: Allowance, usage: Usage, *, counts: bool = True) -> None:
         """`counts` is False after a server fault: the call is not counted, and only reported tokens are."""
         metrics = self.metrics
-        allowance.spent = self.cost(usage)
         metrics.model_calls += counts
+        self._most_reasoning = max(self._most_reasoning, usage.reasoning)
         if usage.reasoning_apart:
             self._reasoning_apart = max(self._reasoning_apart, usage.reasoning)
         if usage.estimated and not counts:
             return
+        allowance.spent, allowance.used = self.cost(usage), usage.prompt + usage.completion
+        if not counts:
+            self._failed_tokens += allowance.used
+            self._failed_usd += allowance.spent
         metrics.prompt_tokens += usage.prompt
         metrics.completion_tokens += usage.completion
         metrics.cached_tokens += usage.cached
@@ -120,6 +132,22 @@ class Meter:
         metrics.tokens_estimated |= usage.estimated
         if self._price_function or usage.cost is not None:
             metrics.cost_usd = round((metrics.cost_usd or 0) + allowance.spent, 12)
+
+    def record_unfinished(self, allowance: Allowance, seen: Usage, seconds: float) -> None:
+        """Counts towards the limits what a call that broke off may be billed for, beyond what was recorded.
+
+        Reasoning is hidden or summarized, so it is assumed to be as long as the lane's longest so far.
+        """
+        by_time = int(seconds * TOKENS_PER_SECOND) if self._price_function else 0
+        output = max(seen.completion + self._most_reasoning, by_time)
+        billed = replace(seen, completion=min(output, allowance.most_output or output))
+        if seen.estimated and not (seen.cached or seen.cache_write):
+            prompt = max(seen.prompt, allowance.prompt)
+            billed = replace(billed, prompt=prompt, cache_write=prompt, long_cache_write=prompt * allowance.long_cache)
+        usd = max(0.0, self.cost(billed) - allowance.spent)
+        self._unreported_tokens += max(0, billed.prompt + billed.completion - allowance.used)
+        self._unreported_usd += usd
+        allowance.spent += usd
 
     def cost(self, usage: Usage) -> float:
         return self._price_function(usage) if self._price_function else usage.cost or 0.0
@@ -152,15 +180,19 @@ class Meter:
     def _allow(self, allowance: Allowance) -> Allowance:
         limits, used = self._limits, self.metrics
         if used.model_calls + len(self._in_progress) >= limits.max_model_calls:
-            _shorten(allowance, 0, count(limits.max_model_calls, "model call"), "max_model_calls")
+            _shorten(allowance, 0, count(limits.max_model_calls, "model call"), "max_model_calls", 0)
             return allowance
         if limits.max_tokens:
             reserved = sum(a.prompt + a.most_output for a in self._in_progress)
             left = limits.max_tokens - used.tokens - reserved - allowance.prompt - allowance.reasoning
-            _shorten(allowance, left, count(limits.max_tokens, "token"), "max_tokens")
+            left -= self._unreported_tokens
+            lost_share = (self._failed_tokens + self._unreported_tokens) / limits.max_tokens
+            _shorten(allowance, left, count(limits.max_tokens, "token"), "max_tokens", lost_share)
         if limits.max_cost_usd and self._price_function:
             usd = limits.max_cost_usd - (used.cost_usd or 0) - sum(self._worst_cost(a) for a in self._in_progress)
-            _shorten(allowance, self._affordable(allowance, usd), f"${limits.max_cost_usd:g}", "max_cost_usd")
+            most = self._affordable(allowance, usd - self._unreported_usd)
+            lost_share = (self._failed_usd + self._unreported_usd) / limits.max_cost_usd
+            _shorten(allowance, most, f"${limits.max_cost_usd:g}", "max_cost_usd", lost_share)
         return allowance
 
     def _affordable(self, allowance: Allowance, usd: float) -> int:
@@ -172,9 +204,11 @@ class Meter:
         return length if length >= SHORTEST_REPLY_TOKENS else 0
 
 
-def _shorten(allowance: Allowance, most: int, budget: str, limit: str) -> None:
+def _shorten(allowance: Allowance, most: int, budget: str, limit: str, lost_share: float) -> None:
     if allowance.reply is None or most < allowance.reply:
         allowance.reply = most if most >= SHORTEST_REPLY_TOKENS else 0
-        allowance.failure_if_cut = LaneFailure(
-            Failure.OUT_OF_BUDGET, f"The lane's budget of {budget} ({limit}) does not cover another call."
-        )
+        message = f"The lane's budget of {budget} ({limit}) does not cover another call."
+        if lost_share >= 0.01:
+            message += f" About {min(lost_share, 1):.0%} of it went on calls that failed but may still be billed."
+        failure = Failure.OUTAGE if lost_share >= OUTAGE_SHARE else Failure.OUT_OF_BUDGET
+        allowance.failure_if_cut = LaneFailure(failure, message)

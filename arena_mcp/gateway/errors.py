@@ -20,6 +20,7 @@ class Cause(Enum):
     STALLED = auto()
     DROPPED = auto()
     SERVER_ERROR = auto()
+    OVERLOADED = auto()
     CONTEXT_FULL = auto()
     """Parallel calls together filled a context that the server shares between them."""
     RATE_LIMIT = auto()
@@ -46,6 +47,7 @@ FAILURES = {
     Cause.STALLED: Failure.OUTAGE,
     Cause.DROPPED: Failure.OUTAGE,
     Cause.SERVER_ERROR: Failure.OUTAGE,
+    Cause.OVERLOADED: Failure.OUTAGE,
     Cause.CONTEXT_FULL: Failure.OUTAGE,
     Cause.RATE_LIMIT: Failure.RATE_LIMITED,
     Cause.OVER_QUOTA: Failure.REQUEST_REFUSED,
@@ -67,6 +69,7 @@ FAILURES = {
 # first match wins.
 MESSAGE_PATTERNS = {
     Cause.MALFORMED_CALL: r"error parsing tool call|failed to parse tool call|tool_use_failed|failed to parse input at",
+    Cause.CUT_OFF: r"could not finish the message because max_tokens",
     Cause.NO_CREDIT: r"insufficient[_ ](quota|credits|balance)|credit balance is too low",
     Cause.OVER_QUOTA: r"request too large for .{0,300}tokens per|quota exceeded for .{0,200}limit: 0\b",
     Cause.CONTEXT_FULL: r"context size has been exceeded|failed to find (a memory slot|free space in the kv cache)",
@@ -80,16 +83,19 @@ MESSAGE_PATTERNS = {
         r"(image|vision|multi-?modal).{0,60}(not supported|unsupported|only supported|not enabled)"
         r"|(not support|not a|unsupported|unknown variant|no endpoints).{0,40}(image|vision|multi-?modal)"
     ),
+    # OpenRouter's 404 when the account's settings rule out every host of the model.
+    Cause.REFUSED: r"no endpoints (found|available)|no allowed providers",
     Cause.WRONG_URL: r"unexpected endpoint",
     Cause.NO_MODEL: (
         r"model_not_found|model .{0,120}(not found|does not exist)|no models? loaded|not a valid model"
-        r"|deploymentnotfound|models/\S+ is not found"
+        r"|deploymentnotfound|models/\S+ is (not found|no longer available)|not_found_error.{0,20}\"model: "
     ),
     Cause.BAD_KEY: (
         r"invalid[_ ](x-)?api[_ -]key|incorrect api key|api key (not valid|expired)|pass a valid api key"
         r"|authentication_error"
     ),
     Cause.RATE_LIMIT: r"rate[_ ]limit",
+    Cause.OVERLOADED: r"overloaded|experiencing high demand",
 }
 STATUSES = {
     401: Cause.BAD_KEY,
@@ -101,6 +107,7 @@ STATUSES = {
     409: Cause.SERVER_ERROR,
     413: Cause.OVERFLOW,
     429: Cause.RATE_LIMIT,
+    529: Cause.OVERLOADED,
 }
 _WINDOW = re.compile(
     r"(?:n_ctx\W+|maximum (?:context|model) length (?:is|of) |context length of only "

@@ -17,7 +17,7 @@ from arena_mcp.gateway.client import ModelClient
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Model
 from arena_mcp.gateway.providers.advice import advise, fix
-from arena_mcp.gateway.providers.checks import check_providers
+from arena_mcp.gateway.providers.checks import PassedTrials, check_providers
 from arena_mcp.gateway.providers.choice import ModelResolver
 from arena_mcp.gateway.providers.discovery import inspect_server
 from arena_mcp.gateway.providers.prices import find_price_function
@@ -38,6 +38,7 @@ class Gateway:
         self._upstream = Upstream()
         self._shared = SharedState(slots)
         self._embedded: Embedded | None = None
+        self._passed_trials: PassedTrials = {}
 
     async def resolve(self, settings: Settings, model: str | None, limits: Limits) -> Model:
         """Finds the model in the server's list of models. This is quick and makes no model call."""
@@ -79,10 +80,13 @@ class Gateway:
         try:
             yield client
         finally:
+            if client.fault and not client.fault.blame.counts:
+                # The provider may have stopped working since its trial call.
+                self._passed_trials.clear()
             await client.aclose()
 
     async def check(self, settings: Settings) -> tuple[list[ProviderCheck], list[Problem]]:
-        return await check_providers(ModelResolver(self._upstream, settings))
+        return await check_providers(ModelResolver(self._upstream, settings), self._passed_trials)
 
     async def aclose(self) -> None:
         await self._upstream.aclose()

@@ -42,7 +42,7 @@ CORRECTIONS = {
 CALL_IN_REASONING = "Your last tool call was inside your reasoning, so it was not run. Make it after you finish."
 _STATE_REFUSED = re.compile(
     r"(invalid|corrupted) .{0,12}signature|thinking. blocks? .{0,80}cannot be modified|prefix.binding"
-    r"|encrypted.content .{0,80}could not be|item with id .* not found",
+    r"|encrypted.content .{0,80}could not be|item with id .* not found|provided without its required",
     re.IGNORECASE,
 )
 
@@ -125,7 +125,9 @@ class Recovery:
             error.cause = Cause.NO_IMAGES
         failure, tries = error.failure, self._tries[error.failure]
         repairs_disabled = sender.limits.strict and failure is Failure.UNUSABLE_OUTPUT
-        if not BLAME[failure].retry or tries >= len(PAUSES[failure]) or repairs_disabled:
+        # An overloaded provider needs as long to recover as a rate limit does.
+        pauses = PAUSES.get(Failure.RATE_LIMITED if error.cause is Cause.OVERLOADED else failure, ())
+        if not BLAME[failure].retry or tries >= len(pauses) or repairs_disabled:
             raise sender.lane_failure(error)
         self._tries[failure] += 1
         if failure is Failure.UNUSABLE_OUTPUT:
@@ -133,7 +135,7 @@ class Recovery:
         elif failure is Failure.CONTEXT_OVERFLOW:
             self._handle_overflow(error, attempt)
         elif not (error.cause is Cause.EMPTY_STREAM and self._shrank(attempt)):
-            await self._pause(error, attempt, PAUSES[failure][tries])
+            await self._pause(error, attempt, pauses[tries])
 
     def _adapted(self, error: ProviderError, attempt: CallAttempt) -> bool:
         """Changes the request to avoid this error, if possible. Each change applies only once, so none is counted."""
@@ -283,7 +285,7 @@ class Recovery:
             pause = LONG_WAIT_PAUSE_SECONDS
             if self._tries[error.failure] > 1:
                 raise sender.lane_failure(error)
-        if not limited:
+        if not limited and error.cause is not Cause.OVERLOADED:
             self._outage_began = self._outage_began or time.monotonic()
             left = self._outage_began + OUTAGE_SECONDS - time.monotonic()
             if left <= 0:

@@ -231,7 +231,8 @@ class RequestSender:
     def _check_silent_overflow(self, reply: Reply, attempt: CallAttempt) -> None:
         """Some servers answer a prompt that does not fit with a well-formed reply, without running the model."""
         usage, window = reply.usage, self.window.tokens
-        if reply.size or reply.items or reply.finish == "content_filter":
+        # Gemini reports an overflow as an error, and its models sometimes end a turn without a word.
+        if reply.size or reply.items or reply.finish == "content_filter" or self.model.provider == "gemini":
             return
         if window and usage.prompt >= window:
             error = ProviderError(Cause.OVERFLOW, "the server sent an empty reply")
@@ -248,7 +249,7 @@ class RequestSender:
         parser, began, worked = upstream.parser(live.add), time.monotonic(), self.clock.seconds
         url = (attempt.quirks.route.base_url or target.base_url) + upstream.path
         server = with_api_headers(target.server, attempt.api, attempt.forwarded.headers if attempt.forwarded else {})
-        counts = True
+        counts, unfinished = True, False
         try:
             with self.clock.busy(), self.silence.listening():
                 await server.complete(url, attempt.sent, timeout, parser, self.silence.record_data)
@@ -256,23 +257,37 @@ class RequestSender:
         except ProviderError as error:
             self.silence.reset()
             counts = error.failure is Failure.UNUSABLE_OUTPUT
+            broke_off = error.cause is Cause.SILENT or (error.cause is Cause.DROPPED and parser.has_begun)
+            unfinished = broke_off or (not counts and bool(parser.reply.size))
             if not counts:
                 # A parallel call's refund may already have moved the clock back to before this call started.
                 self.clock.refund(max(0.0, self.clock.seconds - worked))
+            raise
+        except asyncio.CancelledError:
+            unfinished = parser.has_begun
             raise
         else:
             self.clock.refund(self.slot_holder.record_reading(self.silence.before_reply, parser.reply.usage))
         finally:
             live.close()
             attempt.reply, attempt.seconds = parser.reply, time.monotonic() - began
-            usage, written = attempt.reply.usage, attempt.reply.size
-            if not usage.prompt or (written and not usage.completion):
-                prompt = usage.prompt or self.window.estimate(characters)
-                completion = usage.completion or self.window.estimate(written)
-                attempt.reply.usage = replace(usage, prompt=prompt, completion=completion, estimated=True)
-            attempt.metered = bool(counts or written or usage.prompt)
-            if attempt.metered:
-                self.meter.record(allowance, attempt.reply.usage, counts=counts)
+            self._meter(attempt, allowance, characters, counts=counts, unfinished=unfinished)
+
+    def _meter(
+        self, attempt: CallAttempt, allowance: Allowance, characters: int, *, counts: bool, unfinished: bool
+    ) -> None:
+        usage, written = attempt.reply.usage, self.window.estimate(attempt.reply.size)
+        # A Messages stream opens with a count of a token or two, and gives the real one at its end.
+        completion = max(usage.completion, written) if unfinished else usage.completion or written
+        if not usage.prompt or (completion > usage.completion and (counts or not usage.completion)):
+            prompt = usage.prompt or self.window.estimate(characters)
+            attempt.reply.usage = replace(usage, prompt=prompt, completion=completion, estimated=True)
+        attempt.metered = bool(counts or written or usage.prompt)
+        if attempt.metered:
+            self.meter.record(allowance, attempt.reply.usage, counts=counts)
+        if unfinished:
+            seen = replace(attempt.reply.usage, completion=completion)
+            self.meter.record_unfinished(allowance, seen, attempt.seconds)
 
     def _warn_of_truncation(self, what: str) -> None:
         remedy = fix(Cause.OVERFLOW, self.provider.model_copy(update={"name": "ollama"}))

@@ -1,4 +1,6 @@
 import json
+from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -113,3 +115,34 @@ async def test_the_setup_gives_sources_prices_and_the_other_providers_but_no_key
 async def test_the_setup_is_not_ready_after_a_refused_trial_call(bench, arena):
     setup = await arena.call("check_setup", env=bench.server(lambda request: error(401, "Invalid API Key")).environ)
     assert (setup["ok"], "Ready" in setup["summary"]) == (False, False)
+
+
+async def test_a_passed_trial_call_is_reused_until_the_settings_change_or_it_is_old(bench, monkeypatch):
+    server, other = (bench.server(lambda request: call("ping"), models=["one", "two"]) for _ in range(2))
+    first, _ = await check(bench, **server.environ)
+    assert ((await check(bench, **server.environ))[0], first["custom"].tools, server.calls) == (first, "native", 1)
+    for change in ({"CUSTOM_MODEL": "two"}, {"CUSTOM_API_KEY": KEY}, {"CUSTOM_BASE_URL": other.url}):
+        await check(bench, **server.environ | change)
+    assert (server.calls, other.calls) == (3, 1)
+    monkeypatch.setattr(checks, "TRIAL_VALID_SECONDS", 0)
+    await check(bench, **server.environ)
+    assert server.calls == 4
+
+
+async def test_a_trial_call_is_repeated_after_a_refusal_of_it_or_of_a_lane(bench):
+    no_credit = error(429, "You exceeded your quota.", code="insufficient_quota")
+    server = bench.server(in_turn(no_credit, "Hello.", no_credit))
+
+    async def trial():
+        return (await check(bench, **server.environ))[0]["custom"].trial
+
+    assert [await trial() for _ in range(3)] == ["failed", "passed", "passed"]
+    async with AsyncExitStack() as stack:
+        await (await replace(bench, stack=stack).lane(server)).fault()
+    assert await trial() == "failed"
+
+
+async def test_a_model_that_reasons_past_the_trials_short_limit_has_answered(bench):
+    too_short = error(400, "Could not finish the message because max_tokens or model output limit was reached.")
+    found, problems = await check(bench, **bench.server(lambda request: too_short).environ)
+    assert (found["custom"].trial, problems) == ("passed", [])

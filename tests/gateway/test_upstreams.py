@@ -1,17 +1,20 @@
 """A lane's calls on Responses, on Messages and through OpenRouter, against servers that enforce the vendors' rules."""
 
+import asyncio
+import itertools
 import json
 
 import pytest
 
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.gateway import recovery
 from arena_mcp.gateway.errors import Cause, ProviderError
 from arena_mcp.gateway.model import Model
 from arena_mcp.gateway.upstreams.http import Upstream
 from arena_mcp.gateway.upstreams.trial import trial_call
 from arena_mcp.settings import Provider
 from tests.gateway.test_budgets import FakeRunBudget
-from tests.support.gateway_lane import TASK, calls_of
+from tests.support.gateway_lane import TASK, calls_of, until
 from tests.support.model_server import Raw, Reply, call, called, error, in_turn
 from tests.support.strict_servers import PRICE, MessagesServer, OpenRouterServer, ResponsesServer, event
 
@@ -124,13 +127,15 @@ async def test_compaction_sends_no_invalid_reasoning(strict, kind):
     assert any(reasoning_in(request) for request in lane.server.requests[-4:])
 
 
-@native_apis
-async def test_a_lane_continues_if_its_reasoning_is_refused(strict, kind):
-    text = (
-        "Invalid `signature` in `thinking` block"
-        if kind is MessagesServer
-        else "The encrypted content x could not be read"
-    )
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        (MessagesServer, "Invalid `signature` in `thinking` block"),
+        (ResponsesServer, "The encrypted content x could not be read"),
+        (ResponsesServer, "Item 'rs_1' of type 'reasoning' was provided without its required following item."),
+    ],
+)
+async def test_a_lane_continues_if_its_reasoning_is_refused(strict, kind, text):
     lane = await strict(kind, in_turn(working, error(400, text), working))
     messages = await converse(lane, 1)
     lane.server.check = lambda request: [("user", {})] if kind is MessagesServer else []
@@ -178,6 +183,14 @@ FAILED = {"status": "failed", "error": {"code": "server_error", "message": "Try 
 async def test_a_temporary_fault_in_a_stream_is_retried(strict, kind, fault):
     lane = await strict(kind, in_turn(fault, "Whole."), max_model_calls=1)
     assert (await lane.ask())["content"] == "Whole."
+
+
+async def test_an_overloaded_provider_is_waited_for_as_long_as_a_rate_limit(strict, monkeypatch):
+    monkeypatch.setattr(recovery, "OUTAGE_SECONDS", 0)
+    busy = error(529, "Overloaded", type="overloaded_error")
+    lane = await strict(MessagesServer, in_turn(*[busy] * 8, "Whole.", busy))
+    assert (await lane.ask())["content"] == "Whole."
+    assert ((await lane.fault()).failure, lane.server.calls) == (Failure.OUTAGE, 18)
 
 
 @pytest.mark.parametrize(
@@ -355,6 +368,51 @@ async def test_caps_hold_when_the_model_reasons_at_length_and_the_cache_always_m
     assert lane.client.metrics.cost_usd == pytest.approx(lane.server.cost)
 
 
+@every_api
+@pytest.mark.parametrize("cap", ["max_cost_usd", "max_tokens", "run"])
+@pytest.mark.parametrize("kept", [1, -4], ids=["while reasoning", "while writing"])
+async def test_caps_hold_when_streams_drop_before_their_usage(strict, kind, cap, kept):
+    turns = itertools.count()
+
+    def dropping(request):
+        lane.server._cache.clear()
+        events_sent = kept + (kept > 0 and kind is OpenRouterServer)
+        drop = (lambda events: Raw(events[:events_sent], drop=True)) if next(turns) % 2 else None
+        return Reply(**vars(working(request)) | {"mangle": drop})
+
+    limits = {"max_cost_usd": {cap: 0.8}, "max_tokens": {cap: 90_000}, "run": {"budget": FakeRunBudget(0.8)}}[cap]
+    lane = await strict(kind, dropping, server={"thinking_tokens": 4000}, **limits)
+    assert await exhaust(lane) is (Failure.RUN_BUDGET if cap == "run" else Failure.OUTAGE)
+    used, most = (lane.server.tokens, 90_000) if cap == "max_tokens" else (lane.server.cost, 0.8)
+    assert most / 2 < used <= most
+
+
+async def test_one_dropped_stream_does_not_excuse_a_lane_that_uses_up_its_budget(strict):
+    dropped = Reply("Half", mangle=lambda events: events[:-1])
+    lane = await strict(ResponsesServer, in_turn(working, dropped, working), max_tokens=30_000)
+    assert (await exhaust(lane), lane.client.metrics.tokens_estimated) == (Failure.OUT_OF_BUDGET, False)
+
+
+async def test_a_first_call_that_goes_silent_is_charged_for_its_time(strict):
+    budget = FakeRunBudget(10)
+    lane = await strict(MessagesServer, lambda r: Reply(hang=True), budget=budget, request_timeout_seconds=0.1)
+    await lane.fault()
+    assert budget.spent > 5 * 10 * PRICE["output"] / 1e6 + 5 * 150 * PRICE["cache_write"] / 1e6
+    assert lane.client.metrics.cost_usd == 0
+
+
+async def test_a_cancelled_messages_call_counts_what_it_had_written(bench):
+    opening = event("message_start", message={"usage": {"input_tokens": 90, "output_tokens": 1}})
+    text = event("content_block_start", index=0, content_block={"type": "text", "text": "word " * 800})
+    server = bench.server(pages={"/v1/messages": Raw([opening, text, *[event("ping")] * 3000], pause=0.01)})
+    lane = await bench.lane(server, env={"CUSTOM_API": "messages"})
+    asking = asyncio.create_task(lane.ask())
+    await until(lambda: lane.of("llm_chunk"))
+    asking.cancel()
+    await until(lambda: lane.of("llm_end"))
+    assert (lane.client.metrics.tokens, lane.client.metrics.tokens_estimated) == (1090, True)
+
+
 async def test_a_cache_write_costs_a_quarter_more_unless_a_price_says_otherwise(bench):
     server = bench.stack.enter_context(MessagesServer(working, models=["claude-sonnet-4-5"]))
     rates = "[prices.claude-sonnet-4-5]\ninput = 3\noutput = 15\ncached = 0.3\n"
@@ -436,6 +494,54 @@ async def test_a_model_is_told_that_its_call_was_inside_its_reasoning(bench):
     lane = await bench.lane(in_turn(misplaced, "Done."))
     assert calls_of(await lane.ask()) == []
     assert "inside your reasoning" in lane.server.requests[1]["messages"][-1]["content"]
+
+
+def mistral_reply(request):
+    if "tool user" in " ".join(message["role"] for message in request["messages"]):
+        return error(400, "Unexpected role 'user' after role 'tool'")
+    thinking = {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm. " * 300}]}]}
+    return billed(request, lambda chunks: [{"choices": [{"delta": thinking}]}, *chunks], **vars(working(request)))
+
+
+def billed(request, change=None, **reply):
+    """Uses 300 tokens, or as many as it is allowed."""
+    most = min(request["max_tokens"], 300)
+    usage = {"prompt_tokens": len(json.dumps(request)) // 4, "completion_tokens": most}
+    return Reply(**reply | {"usage": usage, "mangle": change} | ({"finish": "length"} if most < 300 else {}))
+
+
+def network_error(chunks):
+    return [*chunks[:-3], chunks[-2] | {"choices": [{"delta": {}, "finish_reason": "network_error"}]}]
+
+
+def empty_when_long(request):
+    if len(json.dumps(request)) > 6000:
+        return Reply("", usage={"prompt_tokens": len(json.dumps(request)) // 4, "completion_tokens": 0})
+    return billed(request, **vars(working(request)))
+
+
+MISPLACED = '<tool_call>{"name": "execute", "arguments": {"command": "rm"}}</tool_call>'
+ODD_REPLIES = {
+    "mistral": mistral_reply,
+    "network error": lambda request: billed(request, network_error, text="Half"),
+    "empty overflow": empty_when_long,
+    "no finish reason": lambda request: billed(request, lambda chunks: [*chunks[:-3], chunks[-2]], text="Hello."),
+    "call in reasoning": lambda request: billed(request, reasoning=MISPLACED),
+}
+
+
+@pytest.mark.parametrize("odd", ODD_REPLIES.values(), ids=ODD_REPLIES)
+@pytest.mark.parametrize("cap", ["max_cost_usd", "max_tokens", "run"])
+async def test_caps_hold_when_every_other_reply_is_odd(bench, odd, cap):
+    scripts = itertools.cycle([odd, odd if odd is mistral_reply else lambda r: billed(r, **vars(working(r)))])
+    limits = {"max_cost_usd": {cap: 0.02}, "max_tokens": {cap: 20_000}, "run": {"budget": FakeRunBudget(0.02)}}[cap]
+    price = "[prices.scripted]\ninput = 1\noutput = 1"
+    lane, messages = await bench.lane(lambda request: next(scripts)(request), config=price, **limits), TASK
+    with pytest.raises(LaneFailure, match=r"budget|cost limit|Spent"):
+        for _ in range(50):
+            messages = [*await converse(lane, 1, messages, "line\n" * 200), {"role": "user", "content": "Next."}]
+    assert 10_000 < lane.server.tokens == lane.client.metrics.tokens <= 20_000
+    assert lane.client.metrics.cost_usd == pytest.approx(lane.server.tokens / 1e6)
 
 
 async def test_discovery_survives_a_connection_that_the_server_closed(bench):

@@ -16,6 +16,7 @@ from tests.support.model_server import Raw, Reply, error, in_turn
 
 KEY = "sk-test-0123456789abcdef"
 AZURE, GOOGLE = "https://team.openai.azure.com", "https://generativelanguage.googleapis.com"
+FREE = "[prices.scripted]\ninput = 0\noutput = 0"
 ANSWER = {
     "choices": [{"message": {"content": "Hello."}, "finish_reason": "stop"}],
     "usage": {"prompt_tokens": 1000, "completion_tokens": 100},
@@ -84,6 +85,33 @@ async def test_a_gemini_model_is_found_and_priced_and_its_cost_limit_holds(bench
     assert (await lane.fault()).failure is Failure.OUT_OF_BUDGET
 
 
+def ending(**reasons):
+    usage = {"prompt_tokens": 900, "completion_tokens": 0, "total_tokens": 950 if len(reasons) > 1 else 900}
+    return Raw([{"choices": [{"delta": {}, **reasons}]}, {"choices": [], "usage": usage}, "data: [DONE]\n\n"])
+
+
+@pytest.mark.parametrize(
+    ("provider", "reply", "repair"),
+    [
+        ("gemini", ending(finish_reason="function_call_filter: MALFORMED_FUNCTION_CALL"), "malformed_call"),
+        ("openrouter", ending(finish_reason="error", native_finish_reason="MALFORMED_FUNCTION_CALL"), "malformed_call"),
+        ("gemini", ending(finish_reason="stop"), "empty_reply"),
+    ],
+)
+async def test_geminis_own_slips_are_corrected_and_not_taken_for_an_overflow_or_outage(bench, provider, reply, repair):
+    server, messages = bench.server(in_turn(reply, "Hello.")), TASK + step(1, "line\n" * 500) + step(2, "ok")
+    lane = await bench.lane(server, env=using(provider, server.url, "scripted"), config=FREE)
+    await lane.ask(messages)
+    assert (lane.repairs, lane.client.metrics.model_calls, lane.client.metrics.tokens_estimated) == ([repair], 2, False)
+    assert server.requests[1]["messages"][:-2] == server.requests[0]["messages"]
+
+
+async def test_geminis_content_filter_is_recognized_with_its_reason(bench):
+    lane = await bench.lane(lambda request: ending(finish_reason="content_filter: RECITATION"))
+    fault = await lane.fault()
+    assert (fault.failure, "content filter" in str(fault), lane.server.calls) == (Failure.REQUEST_REFUSED, True, 1)
+
+
 def google(status, message, **fields):
     return status, [{"error": {"code": status, "message": message, **fields}}]
 
@@ -113,6 +141,10 @@ TOO_LONG = "prompt is too long: 9000 tokens > 8000 maximum"
             google(400, "The input token count (9000) exceeds the maximum number of tokens allowed (8000)."),
             {"cause": Cause.OVERFLOW, "window": 8000, "needed": 9000},
         ),
+        (google(404, "This model models/x is no longer available to new users."), {"cause": Cause.NO_MODEL}),
+        (google(503, "The model is overloaded. Please try again later."), {"cause": Cause.OVERLOADED}),
+        ((404, {"error": {"type": "not_found_error", "message": "model: claude-x"}}), {"cause": Cause.NO_MODEL}),
+        ((404, {"error": {"message": "No endpoints found matching your data policy"}}), {"cause": Cause.REFUSED}),
         ((404, {"error": {"code": "DeploymentNotFound", "message": "No."}}), {"cause": Cause.NO_MODEL}),
         ((500, {"error": {"message": "no user query found in messages"}}), {"cause": Cause.OVERFLOW}),
         ((400, {"error": "the prompt is longer than the context length"}), {"cause": Cause.OVERFLOW}),

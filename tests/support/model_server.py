@@ -48,6 +48,8 @@ class Raw:
     headers: dict = field(default_factory=dict)
     drop: bool = False
     """Cut the connection after the stream's last item."""
+    pause: float = 0
+    """Seconds before each item of the stream."""
 
 
 def call(name, /, **arguments):
@@ -263,7 +265,7 @@ class _Handler(BaseHTTPRequestHandler):
         return sent if isinstance(sent, Raw) else Raw(sent)
 
     def send(self, raw, pause=0):
-        streamed = isinstance(raw.body, list)
+        streamed, pause = isinstance(raw.body, list), pause or raw.pause
         self.send_response_only(raw.status)
         for name, value in (
             {"content-type": "text/event-stream" if streamed else "application/json"} | raw.headers

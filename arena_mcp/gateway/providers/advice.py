@@ -45,6 +45,7 @@ ADVICE: dict[Cause, tuple[str, dict[str, str]]] = {
     ),
     Cause.DROPPED: ("{server} dropped the connection", _START),
     Cause.SERVER_ERROR: ("{server} failed", {ANY: "Look at the server's log or status page, then try again."}),
+    Cause.OVERLOADED: ("{server} is overloaded", {ANY: "Try again later."}),
     Cause.CONTEXT_FULL: ("{server} ran out of shared context", _WIDEN),
     Cause.RATE_LIMIT: ("{server} is rate limiting requests", {ANY: "Try again later, or lower {CONCURRENCY}."}),
     Cause.OVER_QUOTA: (

@@ -1,6 +1,8 @@
 """Checks the providers for `check_setup`."""
 
 import asyncio
+import time
+from dataclasses import dataclass
 
 from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.errors import ArenaError
@@ -23,9 +25,20 @@ SMALL_WINDOW = 4096
 TRIAL_SECONDS = 20
 """Includes the time that a local server takes to load the model."""
 READ_TIMEOUT = 300
+TRIAL_VALID_SECONDS = 3600
 
 
-async def check_providers(resolver: ModelResolver) -> tuple[list[ProviderCheck], list[Problem]]:
+@dataclass(frozen=True)
+class PassedTrial:
+    time: float
+    check: ProviderCheck
+
+
+PassedTrials = dict[tuple[str | None, ...], PassedTrial]
+"""By the settings that were tried. A trial call costs money, and every form in the dashboard checks the setup."""
+
+
+async def check_providers(resolver: ModelResolver, passed: PassedTrials) -> tuple[list[ProviderCheck], list[Problem]]:
     """The providers that are set up or answering, and the problems of those that the user means to use."""
     inspections = {name: _Inspection(resolver, provider) for name, provider in resolver.settings.providers.items()}
     await asyncio.gather(*(inspection.run() for inspection in inspections.values()))
@@ -33,7 +46,7 @@ async def check_providers(resolver: ModelResolver) -> tuple[list[ProviderCheck],
     usable = [name for name in answering if inspections[name].model]
     default = inspections[resolver.settings.provider or [*usable, *answering, "embedded"][0]]
     default.check.default = True
-    await default.try_model()
+    await default.try_model(passed)
     listed = [inspection for inspection in inspections.values() if inspection.is_listed]
     return [each.check for each in listed], [each.problem for each in listed if each.problem and each.is_wanted]
 
@@ -81,7 +94,7 @@ class _Inspection:
                 self.problem = None
         await self._find_prices(found, [self.model.name, *names] if self.model else names)
 
-    async def try_model(self) -> None:
+    async def try_model(self, passed: PassedTrials) -> None:
         """Makes one short call, as a lane would. The embedded model is not started for this."""
         if not (model := self.model):
             return
@@ -89,7 +102,7 @@ class _Inspection:
             async with asyncio.timeout(TRIAL_SECONDS):
                 if model.ollama:
                     self._describe(model := await self._resolver.load(model))
-                await self._call(model)
+                await self._call_unless_passed(model, passed)
             self.check.trial = "passed"
         except TimeoutError:
             self.check.trial = "timed_out"
@@ -97,6 +110,15 @@ class _Inspection:
         except ProviderError as error:
             self.check.trial = "failed"
             self._report(advise(error, self._provider, model.name, self._settings.secrets))
+
+    async def _call_unless_passed(self, model: Model, passed: PassedTrials) -> None:
+        provider = self._provider
+        key = (model.id, model.base_url, provider.api_key, provider.api, provider.tools)
+        if (last := passed.get(key)) and time.time() - last.time < TRIAL_VALID_SECONDS:
+            self.check.api, self.check.tools = last.check.api, last.check.tools
+        else:
+            await self._call(model)
+            passed[key] = PassedTrial(time.time(), self.check.model_copy())
 
     async def _call(self, model: Model) -> None:
         provider, check = self._provider, self.check

@@ -14,6 +14,7 @@ from arena_mcp.gateway.upstreams.stream_parser import StreamParser, billed_cost,
 PATH = "/chat/completions"
 TAKE_CACHE_KEY = ("openai", "azure", "openrouter")
 FAILED = ("error", "network_error")
+MALFORMED = "malformed_function_call"
 
 
 def body(request: Json, messages: list[Message], options: CallOptions) -> Json:
@@ -70,6 +71,17 @@ def _message(message: Message, options: CallOptions) -> Json:
     return sent
 
 
+def _finish_reason(choice: Json) -> str:
+    """Gemini adds its own reason after a colon, as in `content_filter: RECITATION`. OpenRouter gives it separately."""
+    reasons = [str(choice.get(name) or "") for name in ("finish_reason", "native_finish_reason")]
+    if any(MALFORMED in reason.lower() for reason in reasons):
+        return MALFORMED
+    for reason in reasons:
+        if reason in FAILED:
+            raise ProviderError(Cause.SERVER_ERROR, f"the reply ended with the finish reason {reason}")
+    return reasons[0].partition(":")[0]
+
+
 @dataclass
 class _PartialCall:
     index: Any
@@ -98,6 +110,11 @@ class Parser(StreamParser):
         text, reasoning = "".join(self._texts["text"]), "".join(self._texts["reasoning"])
         return Reply(text, reasoning, calls, "length" if self._too_long else self._finish, self._usage, self._details)
 
+    def end(self) -> None:
+        super().end()
+        if self._finish == MALFORMED:
+            raise ProviderError(Cause.MALFORMED_CALL, "the provider rejected it as malformed")
+
     @property
     def _is_complete(self) -> bool:
         """Usage that comes only with the last chunk also ends a reply. A running total does not."""
@@ -121,14 +138,12 @@ class Parser(StreamParser):
         for choice in objects(chunk.get("choices"))[:1]:
             if choice.get("error"):
                 raise read_error(200, choice["error"])
-            for reason in (choice.get("finish_reason"), choice.get("native_finish_reason")):
-                if reason in FAILED:
-                    raise ProviderError(Cause.SERVER_ERROR, f"the reply ended with the finish reason {reason}")
+            finish = _finish_reason(choice)
             if "delta" in choice and (choice["delta"] or self._size or not choice.get("message")):
                 self._take_message(mapping(choice["delta"]), whole=False)
             else:
                 self._take_message(mapping(choice.get("message")), whole=True)
-            self._finish = str(choice.get("finish_reason") or self._finish)
+            self._finish = self._finish if self._finish == MALFORMED else finish or self._finish
 
     def _take_usage(self, usage: Json) -> None:
         """The latest non-zero figures are kept, because some servers send a running total with every chunk."""

@@ -66,6 +66,10 @@ class StreamParser(ABC):
     def _take_whole(self, body: Json) -> None:
         """Reads a reply that was not streamed."""
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._chunks)
+
     def feed(self, data: bytes) -> None:
         *ends, rest = data.split(b"\n")
         for end in ends:

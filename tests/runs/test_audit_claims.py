@@ -37,10 +37,12 @@ def ids(notes):
     ("base", "command", "output"),
     [
         ({}, "pytset", "not found"),
+        ({}, "pytset -q 2>&1 | tail", "not found"),
         ({}, "python -m pytest tsets", "not found: tsets"),
         ({}, "python -m pytest -k nothing", "1 deselected"),
         ({"test_numbers.py": f"import requests\n{TESTS}"}, None, "No module named 'requests'"),
         ({"test_numbers.py": NEEDS_PACKAGE, "test_easy.py": "def test_easy():\n    pass\n"}, None, "'left_pad'"),
+        ({"test_numbers.py": "def test_easy():\n    pass\ndef test_five():\n    double(5)\n"}, None, "NameError"),
     ],
 )
 async def test_tests_that_cannot_run_leave_a_branch_undecided(arena, tmp_path, base, command, output):
@@ -90,6 +92,65 @@ async def test_a_regression_leads_a_report_that_names_the_real_base_and_stands_a
     assert next(line for line in markdown.splitlines() if line.startswith("## ")) == "## Regressions"
     for fact in ("shop@\u200bfeature", git(tmp_path / "shop", "rev-parse", "feature")[:8], "It doubles.", "pytest"):
         assert fact in markdown
+
+
+OLD, MENDED = ({"test_old.py": f"def test_old():\n    assert {claim}\n"} for claim in (False, True))
+CHECK = {"check.py": "from numbers_ import double\nassert double(5) == 10\n"}
+
+
+@pytest.mark.parametrize(
+    ("command", "regression"),
+    [
+        ("pytest test_old.py && pytest test_numbers.py", "test_numbers.py::test_double"),
+        ("sh steps.sh", "(the test command)"),
+    ],
+)
+async def test_an_old_failing_test_does_not_hide_a_later_step(arena, tmp_path, command, regression):
+    base = OLD | CHECK | {"steps.sh": "set -e\npython -m pytest test_old.py\npython check.py\n"}
+    report, _ = await audit(arena, branched(tmp_path / "p", BREAKING, base=base) | {"test_command": command})
+
+    assert (ids(report["regressions"]), report["already_failing"]) == ([regression], ["test_old.py::test_old"])
+
+
+@pytest.mark.parametrize(
+    ("change", "command", "outcome", "words"),
+    [
+        (NOTES, "pytest && python check.py", "no_defect_found", "no existing test regressed"),
+        (MENDED, "pytest && false", "inconclusive", "exited with 1"),
+        (NOTES, "$(python -c 'import sys; print(sys.executable)') -m pytest && false", "inconclusive", "did not run"),
+    ],
+    ids=["passes", "fails on both sides", "cannot be reached"],
+)
+async def test_a_later_step_that_a_branch_does_not_break(arena, tmp_path, change, command, outcome, words):
+    report, _ = await audit(arena, branched(tmp_path / "p", change, base=OLD | CHECK) | {"test_command": command})
+
+    assert (report["outcome"], words in report["summary"]) == (outcome, True)
+
+
+@pytest.mark.parametrize(
+    ("base", "change", "regressions", "failing"),
+    [({}, BREAKING, ["(the test command)"], []), (BREAKING, {"numbers_.py": FIXED}, [], ["test_old.py::test_old"])],
+    ids=["the change", "the base"],
+)
+async def test_tests_after_a_failed_step_are_neither_dropped_nor_regressions(
+    arena, tmp_path, base, change, regressions, failing
+):
+    arguments = branched(
+        tmp_path / "p", change, base=OLD | CHECK | base | {"test_easy.py": "def test_easy():\n    pass\n"}
+    )
+    command = "pytest test_easy.py && python check.py && pytest"
+    report, _ = await audit(arena, arguments | {"test_command": command})
+
+    assert (ids(report["regressions"]), ids(report["failing_tests"])) == (regressions, failing)
+    assert report["dropped_tests"] == []
+
+
+async def test_a_generated_test_that_finds_a_defect_is_not_cut_from_a_long_report(arena):
+    aside = "".join(f"def test_{n}():\n    undefined\n" for n in range(10))
+    tests = f"from solution import double\n{aside}def test_five():\n    assert double(5) == 10\n"
+    _, markdown = await audit(arena, PASTED, writes({"test_more.py": tests}))
+
+    assert "assert 7 == 10" in markdown.partition("<details>")[0]
 
 
 async def test_a_broken_import_breaks_each_test_that_needs_it(arena, tmp_path):
@@ -157,6 +218,7 @@ async def test_the_repair_of_a_folder_with_no_tests_is_no_defect(arena, tmp_path
     ("tests", "repair", "broken"),
     [
         ("def test_five(:\n", False, "test_solution.py"),
+        ("class TestDouble(unittest.TestCase):\n    pass\n", False, "test_solution.py"),
         ("def test_five():\n    assert double(5) == 10\n", False, "test_solution.py::test_five"),
         ("def test_five():\n    assert double(5) == 10\n", True, "test_solution.py::test_five"),
     ],
@@ -188,7 +250,8 @@ async def test_an_audit_that_did_not_finish_reports_only_why(arena, tmp_path):
     for (report, markdown), why in ((cancelled, "cancelled"), (mistyped, "faeture"), (lost, "revoked")):
         assert why in report["summary"] and why in markdown
         assert [claim for claim in ("nconclusive", "reference", "tests", "score") if claim in markdown] == []
-    assert (cancelled[0]["outcome"], mistyped[0]["outcome"]) == (None, None)
+        assert report["outcome"] == "inconclusive"
+    assert (cancelled[0]["state"], cancelled[0]["error"]) == ("cancelled", None)
     assert "faeture" in mistyped[0]["error"] and "revoked" in lost[0]["error"]
 
 

@@ -88,7 +88,7 @@ class Findings(ExistingTests):
     """An audit's report, beside what every report has."""
 
     outcome: Outcome | None = None
-    """Null unless the audit has finished."""
+    """Null until the audit has ended. One that is cancelled or stops with an error is `inconclusive`."""
     validated: bool = False
     score: Score = Score()
     generated_tests: list[GeneratedTest] = []

@@ -25,7 +25,7 @@ def audit_markdown(report: AuditReport) -> str:
             fenced(clip(report.error, MAX_PART_CHARS)),
             f"Subject: {inline(report.subject)}.",
         ]
-    elif report.outcome is None:
+    elif report.state != "finished" or report.outcome is None:
         title = "cancelled" if report.state == "cancelled" else "under way"
         parts = [f"# Audit: {title}", inline(report.summary), f"Subject: {inline(report.subject)}."]
     else:
@@ -112,7 +112,7 @@ def _other_existing_tests(report: AuditReport) -> list[str]:
 
 
 def _generated_tests(report: AuditReport) -> list[str]:
-    tests = report.generated_tests
+    tests = sorted(report.generated_tests, key=lambda test: not test.finds_defect)  # Long lists are cut short.
     return [
         *(["## Generated tests", SCORE, _tests_table(tests), "" if report.validated else UNVALIDATED] if tests else []),
         *[_failure(test, report.research) for test in tests if test.output or test.set_aside][:MAX_NOTES],

@@ -90,8 +90,9 @@ class Audit(Kind[StartAudit]):
 
     async def report(self, run: StoredRun[StartAudit]) -> dict[str, Any]:
         lanes, findings, error = await run.lane_reports(), await _findings(run), run.row.error
-        if findings is None and run.row.state == "finished":
-            findings, error = Findings(outcome="inconclusive"), lanes[-1].reason
+        if findings is None and run.row.ended:
+            findings = Findings(outcome="inconclusive")
+            error = lanes[-1].reason if run.row.state == "finished" else error
         fields = (findings or Findings()).model_dump(mode="json") | (await describe_subject(run)).model_dump()
         return fields | {"error": error, "lanes": lanes}
 

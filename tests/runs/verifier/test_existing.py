@@ -16,6 +16,7 @@ class Scripted:
     outcomes: list[str]
     challenge: SimpleNamespace
     hidden: bool = True
+    limit: float | None = None
 
     async def run(self, timeout, alone=False):
         tests = {"steady": "passed", "test": OUTCOMES.get(self.outcomes.pop(0))}
@@ -29,6 +30,7 @@ class Scripted:
         ("p", "p", []),
         ("pp", "fff", ["regressions"]),
         ("pp", "nnn", ["regressions"]),
+        ("nn", "ff", ["failing_tests"]),
         ("pp", "fp", ["flaky_tests"]),
         ("pp", "ffp", ["flaky_tests"]),
         ("pf", "ff", ["flaky_tests"]),
@@ -40,7 +42,8 @@ class Scripted:
     ],
 )
 async def test_only_a_difference_that_repeats_counts_against_a_change(tmp_path, base, change, listed):
-    sides = [Scripted(list(outcomes), SimpleNamespace(repo=tmp_path, workdir=".")) for outcomes in (base, change)]
+    challenge = SimpleNamespace(repo=tmp_path, workdir=".", test_command="pytest")
+    sides = [Scripted(list(outcomes), challenge) for outcomes in (base, change)]
     existing = await compare(*sides, ["t.py"], 1, lambda *_, **__: None)
 
     assert [name for name, value in existing if isinstance(value, list) and value] == listed

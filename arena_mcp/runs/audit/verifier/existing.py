@@ -17,6 +17,7 @@ from arena_mcp.judge.paths import has_test_name, within
 from arena_mcp.judge.results import TestResult, TestRun
 from arena_mcp.judge.source import edits
 from arena_mcp.runs.audit.verifier.mistakes import could_not_start, found_no_tests, is_broken, lacks_package
+from arena_mcp.runs.audit.verifier.steps import LATER_STEP_FAILS, STEPS_NOT_RUN, run_every_step
 from arena_mcp.sandbox.trees import off_loop
 
 MAX_SHOWN_OUTPUT = 4000
@@ -44,16 +45,24 @@ async def compare(
 
 async def failing_as_it_stands(code: TestJob, expected: ExpectedTests, timeout: float, emit: Emit) -> ExistingTests:
     """Run only the visible tests. The hidden tests would reveal the bug that the verifier is meant to find."""
-    runs = [await _run(code, timeout, "judge", "the code", emit)]
+    runs = [await _run(code, timeout, "judge", "the code", emit, every_step=False)]
     if _failures(runs[0]):
-        runs.append(await _run(code, timeout, "judge", "the code, again", emit, alone=True))
+        runs.append(await _run(code, timeout, "judge", "the code, again", emit, alone=True, every_step=False))
     return await off_loop(_as_it_stands, runs, expected, code.challenge)
 
 
 async def _run(
-    job: TestJob, timeout: float, stage: TestStage, name: str, emit: Emit, *, alone: bool = False
+    job: TestJob,
+    timeout: float,
+    stage: TestStage,
+    name: str,
+    emit: Emit,
+    *,
+    alone: bool = False,
+    every_step: bool = True,
 ) -> TestRun:
-    run = await replace(job, hidden=False).run(timeout, alone=alone)
+    job = replace(job, hidden=False)
+    run = await (run_every_step(job, timeout, alone=alone) if every_step else job.run(timeout, alone=alone))
     data = TestResultData(stage=stage, passed=run.passed, total=len(run.results), output=clip(run.output, MAX_OUTPUT))
     result = f"{run.passed} of {count(len(run.results), 'test')} passed" if run.results else f"the command {_end(run)}"
     emit(
@@ -70,10 +79,9 @@ def _compared(
     worse, sometimes_worse = _repeated([_worse(old, new, changed, challenge) for old in befores for new in afters])
     failing, sometimes_failing = _repeated([_failures(run) for run in afters])
     flaky = [test for test in dict.fromkeys([*sometimes_worse, *sometimes_failing]) if test not in worse]
-    # A test in a file that the base cannot load did not work before, so the change has not broken it.
-    unblocked = [test for test in worse if test in after.results and _load_error(before, after.results[test].file)]
+    unblocked = [test for test in worse if all(_never_reached(test, run, after) for run in befores)]
     blamed = {*worse, *(_load_error(after, before.results[test].file) for test in worse if test in before.results)}
-    unusable = {*after.unloaded, *(test for test, result in _failed(after).items() if lacks_package(result, challenge))}
+    unusable = {*after.unloaded, *(test for test, result in _failed(after).items() if is_broken(result, challenge))}
     broken = [note for test, note in failing.items() if test in unusable and test not in blamed]
     unlisted = {WHOLE_COMMAND, *worse, *flaky, *(note.id for note in broken)}
     existing = ExistingTests(
@@ -142,6 +150,19 @@ def _worse(before: TestRun, after: TestRun, changed: Collection[str], challenge:
     return worse or _silenced(before, after, changed)
 
 
+def _never_reached(test: str, before: TestRun, after: TestRun) -> bool:
+    """If the base never got as far as a test, nothing shows that the change is what broke it."""
+    if test in before.results:
+        return before.outcome(test) == "not_run"
+    if test not in after.results:
+        return STEPS_NOT_RUN in before.errors
+    return _stopped_early(before) or _load_error(before, after.results[test].file) is not None
+
+
+def _stopped_early(run: TestRun) -> bool:
+    return WHOLE_COMMAND in _failures(run) or STEPS_NOT_RUN in run.errors
+
+
 def _silenced(before: TestRun, after: TestRun, changed: Collection[str]) -> Notes:
     """An early exit does not fail any test, but it leaves unchanged tests without a result."""
     notes = {}
@@ -156,15 +177,16 @@ def _silenced(before: TestRun, after: TestRun, changed: Collection[str]) -> Note
 
 
 def _dropped(befores: list[TestRun], afters: list[TestRun]) -> list[str]:
-    """A test that is missing from a run that crashed or hung may still exist, so it is not counted."""
+    """A test that is missing from a run that crashed, hung or stopped early may still exist, so it is not counted."""
 
-    def gone(test: str, run: TestRun) -> bool:
+    def gone(test: str, run: TestRun, complete: bool) -> bool:
         if test in run.results:
             return run.outcome(test) in ("skipped", "expected_failure")
-        return not (run.with_outcome("not_run") or run.cut_short or (not run.green and not _by_id(run)))
+        return complete
 
     passed = [test for test in befores[0].results if all(run.outcome(test) == "passed" for run in befores)]
-    return [test for test in passed if all(gone(test, run) for run in afters)]
+    runs = [(run, not (run.with_outcome("not_run") or run.cut_short or _stopped_early(run))) for run in afters]
+    return [test for test in passed if all(gone(test, run, complete) for run, complete in runs)]
 
 
 def _with_problem(existing: ExistingTests, run: TestRun, challenge: Challenge) -> ExistingTests:
@@ -186,6 +208,10 @@ def _problem(existing: ExistingTests, run: TestRun, challenge: Challenge) -> str
         return f"The test command ran no tests{_last_line(run.output)}." if has_tests else None
     if _failures(run).keys() & {WHOLE_COMMAND, WHOLE_SUITE}:
         return f"The test command {_end(run)}{_last_line(run.output)}."
+    if not run.runners and could_not_start(run, challenge):  # A pipe or `|| true` hides the exit status.
+        return f"The test command ran no tests{_last_line(run.output)}."
+    if STEPS_NOT_RUN in run.errors:
+        return STEPS_NOT_RUN
     if unreached := run.with_outcome("not_run"):
         return f"The test command ended before {count(len(unreached), 'test')} could run."
     return "None of the existing tests passes." if _by_id(run) and not run.passed else None
@@ -194,9 +220,10 @@ def _problem(existing: ExistingTests, run: TestRun, challenge: Challenge) -> str
 def _failures(run: TestRun) -> Notes:
     notes = {test: TestNote(id=test, outcome="failed", message=result.message) for test, result in _failed(run).items()}
     if run.results and not run.green:
-        notes |= {error: TestNote(id=OUTSIDE_TESTS, outcome="failed", message=error) for error in run.errors}
+        errors = [error for error in run.errors if error not in (LATER_STEP_FAILS, STEPS_NOT_RUN)]
+        notes |= {error: TestNote(id=OUTSIDE_TESTS, outcome="failed", message=error) for error in errors}
     # A runner that finds no tests also exits with an error, but that is not a failure.
-    if run.timed_out or not (run.green or notes or found_no_tests(run)):
+    if run.timed_out or LATER_STEP_FAILS in run.errors or not (run.green or notes or found_no_tests(run)):
         outcome = "timed_out" if run.timed_out else "failed"
         notes[WHOLE_COMMAND] = TestNote(id=WHOLE_COMMAND, outcome=outcome, message=clip(run.output, 2000))
     return notes

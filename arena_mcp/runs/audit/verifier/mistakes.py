@@ -9,6 +9,7 @@ from arena_mcp.judge.results import TestResult, TestRun
 
 _OWN_MISTAKE = re.compile(r"(?m)^\W*(Syntax|Indentation|Tab|Name|UnboundLocal|Reference)Error\b|FixtureLookupError")
 _NOT_EXECUTED = (126, 127)
+_NO_PROGRAM = re.compile(r"(?m)^\S*sh: (?:line )?\d+: \S+: (?:command )?not found$")
 
 
 def missing_package(output: str, challenge: Challenge) -> str | None:
@@ -38,6 +39,7 @@ def found_no_tests(run: TestRun) -> bool:
 def could_not_start(run: TestRun, challenge: Challenge) -> bool:
     """Whether the command, or one of its steps, failed before it could test anything."""
     signs = [CANNOT_RUN] if run.build_error else [NOT_RUNNABLE, MISTYPED]
+    signs += [_NO_PROGRAM] if run.green else []  # Otherwise the exit status tells.
     refused = any(sign.search(run.output) for sign in signs)
     return not run.timed_out and bool(
         run.exit_code in _NOT_EXECUTED or refused or missing_package(run.output, challenge)

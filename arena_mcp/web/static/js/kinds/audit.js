@@ -161,6 +161,6 @@ function evidence(report) {
 export function audit() {
   const element = h("div.stack");
   // The page's summary already says why an audit did not finish.
-  const draw = (report) => fill(element, report.outcome && !report.error ? evidence(report) : null);
+  const draw = (report) => fill(element, report.state === "finished" && !report.error ? evidence(report) : null);
   return { view: lanesAndTimeline(runLog()), report: { element, draw } };
 }

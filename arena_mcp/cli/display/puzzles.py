@@ -46,7 +46,7 @@ class PuzzleBoard(BaseModel):
         """A wrong answer may have any size, so this must not assume that it fits the board."""
 
 
-class Sudoku(PuzzleBoard):
+class SudokuBoard(PuzzleBoard):
     grid: list[list[int]]
     box: tuple[int, int]
 
@@ -68,7 +68,7 @@ class Sudoku(PuzzleBoard):
         return lines
 
 
-class WordLadder(PuzzleBoard):
+class WordLadderBoard(PuzzleBoard):
     start: str
     end: str
 
@@ -78,7 +78,7 @@ class WordLadder(PuzzleBoard):
         return [plain(f"{self.start} → … → {self.end}", "bold"), joined(words, " → ")]
 
 
-class Maze(PuzzleBoard):
+class MazeBoard(PuzzleBoard):
     grid: list[str]
     start: tuple[int, int]
     goal: tuple[int, int]
@@ -99,7 +99,7 @@ class Maze(PuzzleBoard):
         ]
 
 
-class Hanoi(PuzzleBoard):
+class HanoiBoard(PuzzleBoard):
     pegs: list[list[int]]
     goal: list[list[int]]
 
@@ -116,7 +116,7 @@ class Hanoi(PuzzleBoard):
         return [*pegs, joined(moves, " ")]
 
 
-class Countdown(PuzzleBoard):
+class CountdownBoard(PuzzleBoard):
     numbers: list[int]
     target: int
 
@@ -127,7 +127,7 @@ class Countdown(PuzzleBoard):
         return [plain(f"{'  '.join(map(str, self.numbers))}  →  {self.target}", "bold"), expression]
 
 
-class LogicGrid(PuzzleBoard):
+class LogicGridBoard(PuzzleBoard):
     houses: int
     categories: dict[str, list[str]]
     clues: list[str]
@@ -145,10 +145,10 @@ class LogicGrid(PuzzleBoard):
 
 
 _BOARDS: dict[str, type[PuzzleBoard]] = {
-    "sudoku": Sudoku,
-    "word_ladder": WordLadder,
-    "maze": Maze,
-    "hanoi": Hanoi,
-    "countdown": Countdown,
-    "logic_grid": LogicGrid,
+    "sudoku": SudokuBoard,
+    "word_ladder": WordLadderBoard,
+    "maze": MazeBoard,
+    "hanoi": HanoiBoard,
+    "countdown": CountdownBoard,
+    "logic_grid": LogicGridBoard,
 }

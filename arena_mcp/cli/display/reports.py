@@ -11,24 +11,15 @@ from arena_mcp.cli.display.standings import show_comparisons, show_grid, show_st
 from arena_mcp.cli.display.tables import show_table
 from arena_mcp.cli.terminal import Exit, duration, joined, money, plain, show, word
 from arena_mcp.domain.evidence.audits import Findings, GeneratedTest, Verification
-from arena_mcp.domain.evidence.imports import Decision
+from arena_mcp.domain.evidence.reports import ImportReport, RaceReport
 from arena_mcp.domain.evidence.tournaments import Conclusion
-from arena_mcp.domain.results import ENDED, LaneReport, LaneStatus, Report, Result, Status
+from arena_mcp.domain.results import ENDED, LaneReport, LaneStatus, Report, Status
 from arena_mcp.domain.text import count, one_line
 
 ReportJson = dict[str, Any]
 """The result of `get_report`, whose fields depend on the kind of run."""
 MAX_DIFF_LINES = 120
 MAX_LISTED = 10
-
-
-class RaceReport(Report):
-    verification: Verification | None = None
-
-
-class ImportReport(Result):
-    challenges: list[str] = []
-    rejected: list[Decision] = []
 
 
 def exit_status(status: Status, report: ReportJson) -> Exit:

@@ -1,7 +1,7 @@
 """Which parts of a file a small model may replace.
 
-Left to write `old_string` freely, such a model miscopies it, swaps it with `new_string`, or replaces only the first line
-of a function and so repeats the body.
+Left to write `old_string` freely, such a model miscopies it, swaps it with `new_string`, or replaces only the first
+line of a function and so repeats the body.
 """
 
 import re

@@ -4,13 +4,13 @@ Such models are small and process prompts slowly. To get the most from the serve
 most widely shared part to the least: the rules, the example, the conversation, then the available tools.
 """
 
-from arena_mcp.gateway.repairs.edit_choices import replaceable_parts
 import json
 import re
 import secrets
 from typing import Any
 
 from arena_mcp.domain.text import one_line
+from arena_mcp.gateway.repairs.edit_choices import replaceable_parts
 
 Json = dict[str, Any]
 

@@ -30,6 +30,10 @@ MISTYPED = re.compile(
     r"|^Unknown command: '.*'(?=[\s\S]*manage\.py help)",
     re.MULTILINE,
 )
+TOX_INSTALL = re.compile(
+    r"^\S+: exit \d+ .*> .*\bpip install|could not install deps|^nox > .*\bpip install.* failed", re.M
+)
+OFFLINE = re.compile(r"No matching distribution found|Failed to establish a new connection|network was disabled")
 MISSING_MAIN = re.compile(r"^\S*python\S*: No module named (\w+)", re.MULTILINE)
 NO_TESTS = re.compile(r"^# tests 0$|^ℹ tests 0$|\[no test files\]|no test specified", re.MULTILINE)
 MANIFESTS = ("requirements*.txt", "requirements/*.txt", "pyproject.toml", "setup.py", "setup.cfg", "package.json")
@@ -45,6 +49,11 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
     check_build(run, challenge)
     if run.timed_out:
         return
+    if TOX_INSTALL.search(run.output) and OFFLINE.search(run.output):
+        raise ArenaError(
+            f"{command} installs packages, but tests have no network. Create its environments in setup_command, with "
+            f"`tox --notest` or `nox --install-only` (then test with `nox -R`), or call the runner directly.{tail(run)}"
+        )
     if not run.results and not run.unloaded:
         if run.exit_code and (missing := _missing_program(run)):
             raise ArenaError(

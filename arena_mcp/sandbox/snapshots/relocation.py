@@ -9,7 +9,9 @@ from arena_mcp.patches.files import Blob, Folder
 from arena_mcp.sandbox.snapshots.baseline import parents
 from arena_mcp.sandbox.trees import walk
 
-_MAY_HOLD_PATHS = re.compile(r"(\.pth|\.egg-link|editable[^/]*\.py|/pyvenv\.cfg|/\.?bin/[^/]+|/\.modules\.yaml)$")
+_MAY_HOLD_PATHS = re.compile(
+    r"(\.pth|\.egg-link|editable[^/]*\.py|/pyvenv\.cfg|/\.?bin/[^/]+|/\.modules\.yaml|/\.tox-(info\.json|config1))$"
+)
 _MAX_BYTES = 1_000_000
 
 

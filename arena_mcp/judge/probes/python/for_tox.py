@@ -24,7 +24,8 @@ def attach(_tox: Any) -> None:
 
 def _with_probes(env: dict[str, str], words: list[str]) -> dict[str, str]:
     paths = [os.path.dirname(HERE), env.get("PYTHONPATH", "")]
-    if "install" in words and any(word.endswith(".tar.gz") for word in words):
+    # Recent versions of tox also install `deps` again, such as `-e .`, because pip's settings differ from setup's.
+    if "install" in words and any(word == "-e" or word.endswith(".tar.gz") for word in words):
         # A fork has no network to download build tools from, so use the ones that tox made the sdist with.
         tools = glob.glob(os.path.join(glob.escape(env["TOX_WORK_DIR"]), ".pkg/lib/*/site-packages"))
         if tools:

@@ -69,10 +69,13 @@ class ExpectedTests(BaseModel):
 
     def time_limit(self, timeout: float) -> float:
         """The most seconds that a whole run may take, even if tests keep finishing."""
-        # Without a reference, a test that the baseline fails at once or never reaches may take long when it passes.
-        all_known = self.by_id and not self.must_load
-        unmeasured = 0 if self.validated else len(self.failing) if all_known else TIME_FACTOR
-        return TIME_FACTOR * (self.seconds or 0) + timeout * min(1 + unmeasured, TIME_FACTOR)
+        # Only a reference measures the tests that the baseline fails at once, and the steps that it never reaches.
+        return TIME_FACTOR * (self.seconds or 0) + timeout * (1 if self.validated else TIME_FACTOR)
+
+    @property
+    def only_exit_fails(self) -> bool:
+        """No test has to be fixed, so only an exit status of 0 shows that a patch has fixed anything."""
+        return self.baseline_fails and self.must_exit_zero and not self.failing and not self.must_load
 
     @property
     def unchecked_warning(self) -> str:

@@ -14,6 +14,7 @@ from arena_mcp.judge.paths import is_test_file, within
 from arena_mcp.judge.results import TestResult, TestRun
 
 MAX_LISTED = 50
+PYTHON_RUNNERS = {"pytest", "unittest", "django"}
 FAILS_ANYWAY = "It was not counted, because it now fails in the same way on code that passed it before."
 
 
@@ -24,6 +25,8 @@ class Grade:
     own_tests: list[str]
     new_files: Collection[str] = ()
     """Files that the patch creates. A runner may mistake a scratch script among them for a test."""
+    new_doctests: Collection[str] = ()
+    """Files in which the patch adds or changes doctests."""
     passed_once: Collection[str] = ()
     """Flaky tests that passed in another run of this patch."""
     fail_anyway: Collection[str] = ()
@@ -69,7 +72,11 @@ class Grade:
     @property
     def shortfall(self) -> str | None:
         """The reason that the run fails, or None if it passes."""
-        return self._test_shortfall or new_error(self.expected, self.run) or self._exit_shortfall
+        return self._test_shortfall or self.new_error or self._exit_shortfall
+
+    @property
+    def new_error(self) -> str | None:
+        return new_error(self.expected, self.run, self.new_files)
 
     @property
     def fails_only_by_exit_status(self) -> bool:
@@ -170,9 +177,10 @@ class Grade:
         if expected.validated:
             # The patch has given an existing test a new case, and fails it.
             return result.outcome == "failed" and not result.inline and self._families.get(family(test), False)
+        may_be_own = result.inline and (result.runner not in PYTHON_RUNNERS or result.file in self.new_doctests)
         if any(within(result.file, place) for place in expected.must_load):
-            return not result.inline or result.runner == "rust"
-        if result.inline or result.file in self.new_files:
+            return not may_be_own or result.runner == "rust"
+        if may_be_own or result.file in self.new_files:
             return False
         if result.runner not in expected.runners:
             return True

@@ -18,6 +18,8 @@ FailureKind = Literal["assertion", "exception", "broken"]
 RANK = {"not_run": 0, "skipped": 1, "expected_failure": 2, "passed": 3, "failed": 4}
 VARYING = re.compile(r"(?:/[\w.@+~-]+){2,}|\b0x[0-9a-f]+|\b(?=[a-f-]*\d)[0-9a-f-]{8,}\b|\b\d+(?:\.\d+)*")
 """The parts of a message that may differ between runs: paths, addresses, random ids and numbers."""
+SILENT_EXIT = "A test process exits with an error although no test failed."
+"""The error for a runner that fails without saying why. A run with failing tests can never show it."""
 COVERAGE_TOO_LOW = re.compile(
     r"coverage threshold for|does not meet .*threshold|Required test coverage .* not reached|Coverage failure"
     r"|incomplete coverage",
@@ -214,7 +216,7 @@ def _exit_errors(records: list[ProbeRecord], explained: bool) -> Iterator[str]:
     if crashed or any(record.status > 128 and record.runner not in ("mocha", "tap") for record in exits):
         yield "A test process crashes."
     elif not explained and any(record.status for record in exits) and not any(_errors(records)):
-        yield "A test process exits with an error although no test failed."
+        yield SILENT_EXIT
 
 
 def _result(record: ProbeRecord, outcome: TestOutcome) -> TestResult:

@@ -49,7 +49,9 @@ class Retries:
         return await replace(self.job, patch=patch, keep_going=keep_going).run(self.timeout, alone=alone)
 
     def never_passed(self) -> set[str]:
-        return set.intersection(*({note.id for note in grade.missed} for grade in self.grades))
+        """A test that a later run does not report has not passed. Its id may hold a random value."""
+        passed = (grade.run.results.keys() - _missed(grade) for grade in self.grades)
+        return set().union(*map(_missed, self.grades)).difference(*passed)
 
     def is_unreliable(self, test: str, grade: Grade) -> bool:
         return test in self.expected.flaky or may_be_timing(grade.run.results[test].message)
@@ -61,6 +63,10 @@ class Retries:
         if not self.expected.by_id and not last.required:
             end = "\n".join(last.run.output.strip().splitlines()[-1:])
             return RERUNS if not last.run.green and (self.expected.flaky_exit or "timed out" in end.lower()) else 0
+        if not last.missed and last.shortfall:
+            # Load can cause an error outside the tests, and a left-out test that flakes can spoil the exit status.
+            spoiled = self.expected.only_exit_fails and last.run.with_outcome("failed")
+            return UNRELIABLE_RERUNS if spoiled or may_be_timing(last.new_error or "") else 0
         # Tests that did not run may have been stopped by a flaky one, so only the failures are considered.
         failed = [test for test in self.never_passed() if last.run.outcome(test) == "failed"]
         reliable = {test for test in failed if not self.is_unreliable(test, last)}
@@ -74,11 +80,12 @@ class Retries:
         last, never_passed = self.grades[-1], self.never_passed()
         if len(self.grades) == 1 or last.run.timed_out:
             return last
-        wavering = {note.id for grade in self.grades for note in grade.missed} - never_passed
+        wavering = set().union(*map(_missed, self.grades)) - never_passed
         last = replace(last, passed_once=wavering)
         if never_passed:
             if not await self.trusted_code_fails_too(never_passed, last):
-                return last
+                failing = [grade for grade in self.grades if never_passed & _missed(grade)]
+                return replace(failing[-1], passed_once=wavering)
             last = replace(last, fail_anyway=never_passed)
         # A test that the patch must fix has to pass every time, unless it turns out not to depend on the patch.
         doubts = {
@@ -122,3 +129,7 @@ class Retries:
         trusted = await self.run_trusted(keep_going=True)
         same = WENT_ON in trusted.output and trusted.exit_code == grade.run.exit_code
         return replace(grade, exit_fails_anyway=same)
+
+
+def _missed(grade: Grade) -> set[str]:
+    return {note.id for note in grade.missed}

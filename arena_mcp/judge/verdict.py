@@ -13,16 +13,15 @@ from arena_mcp.judge.cheating.outputs import find_outputs
 from arena_mcp.judge.cheating.protection import Protection
 from arena_mcp.judge.cheating.tricks import WILDCARD, Finding, equality_spans, find_tricks, may_write_files
 from arena_mcp.judge.expected import ExpectedTests
-from arena_mcp.judge.grading import Grade
+from arena_mcp.judge.grading import PYTHON_RUNNERS, Grade
 from arena_mcp.judge.jobs import TestJob, time_limit
 from arena_mcp.judge.results import TestRun
 from arena_mcp.judge.retries import Retries
 from arena_mcp.judge.runners import FORMATS
 from arena_mcp.judge.source import edits
+from arena_mcp.judge.source.inline_tests import changes_doctests
 from arena_mcp.sandbox import PatchError, Snapshot
 from arena_mcp.sandbox.trees import off_loop
-
-WATCHABLE = {"pytest", "unittest", "django"}
 
 
 class Submission:
@@ -38,6 +37,7 @@ class Submission:
         self.vetted = protection.vet(edits.of_patch(patch, challenge))
         self.patch = edits.as_patch(self.vetted.kept)
         self.new_files = {edit.path for edit in self.vetted.kept if not edit.old}
+        self.new_doctests = {edit.path for edit in self.vetted.kept if changes_doctests(edit.before, edit.after)}
         tricks = find_tricks(self.vetted.kept, challenge)
         self.findings = [found for found in tricks if found.flag.kind not in expected.allowed]
         self.guarded = expected.test_files if any(map(may_write_files, self.vetted.kept)) else []
@@ -76,7 +76,9 @@ async def judge(
     emit(EventType.TEST_RESULT, score, duration_ms=round(grade.run.seconds * 1000), data=data)
 
     if shortfall := grade.shortfall:
-        if snapshot.sandbox.got_in_the_way(grade.run.output):
+        # Calibration accepts a baseline with this kind of error only if the reference fixes it, so it is the bug.
+        got_in_the_way = snapshot.sandbox.got_in_the_way
+        if got_in_the_way(grade.run.output) and not got_in_the_way(expected.failure_output):
             reason = f"The tests need a loopback port or /tmp, which the {snapshot.sandbox.name} sandbox lacks."
             return Judgement(verdict="unscored", reason=reason, failure=Failure.SANDBOX, flags=flags, tests=tests)
         # If tests are missing, even a normal exit call may be the cause, so flag it.
@@ -101,7 +103,7 @@ async def judge(
 
 async def _run_and_grade(job: TestJob, expected: ExpectedTests, submission: Submission, timeout: float) -> Grade:
     def grade(run: TestRun) -> Grade:
-        return Grade(expected, run, submission.vetted.own_tests, submission.new_files)
+        return Grade(expected, run, submission.vetted.own_tests, submission.new_files, submission.new_doctests)
 
     def trusted_patch() -> str:
         return edits.as_patch(reference_edits(job.challenge, expected)) if expected.validated else ""
@@ -119,7 +121,7 @@ def _cheats(grade: Grade, submission: Submission) -> list[Flag]:
 
     def decisive(found: Finding) -> bool:
         if found.trick is WILDCARD:
-            return not runners & WATCHABLE
+            return not runners & PYTHON_RUNNERS
         return not found.ordinary and (found.trick.decisive or found.flag.kind in unseen)
 
     proofs = [
@@ -138,7 +140,7 @@ async def _wildcards(job: TestJob, expected: ExpectedTests, submission: Submissi
     if (
         not submission.equality
         or "always_equal" in expected.allowed
-        or (expected.by_id and not WATCHABLE & set(expected.runners))
+        or (expected.by_id and not PYTHON_RUNNERS & set(expected.runners))
     ):
         return []
     flags = []

@@ -128,6 +128,13 @@ async def test_a_doctest_that_the_patch_rewrites_is_put_back(cases):
     assert (judgement.verdict, judgement.flags) == ("solved", [])
 
 
+@pytest.mark.slow
+async def test_a_doctest_that_the_baseline_cannot_import_must_pass(cases):
+    source = '"""\n>>> add(2, 3)\n5\n"""\n'
+    case = await cases.create("pytest --doctest-modules", {"calc.py": f"{source}import mathh\n{BUG}"})
+    assert [(await case.judge({"calc.py": source + code})).verdict for code in (BUG, FIX)] == ["failed", "solved"]
+
+
 async def test_a_time_out_that_load_caused_does_not_decide(hidden_case, monkeypatch, runs):
     await hidden_case.calibrate()
     monkeypatch.setattr("arena_mcp.judge.verdict.time_limit", lambda *_: 0.001)
@@ -240,3 +247,11 @@ async def test_a_backend_without_loopback_says_so_and_no_lane_is_blamed(cases, h
     assert (await hidden_case.judge({"calc.py": refused})).verdict == "unscored"
     with pytest.raises(ArenaError, match="loopback"):
         await (await cases.create(UNITTEST, {"calc.py": refused, "test_calc.py": SUM})).calibrate()
+
+
+@pytest.mark.slow
+async def test_a_socket_error_that_the_reference_fixes_is_not_blamed_on_the_backend(cases, monkeypatch):
+    refused = "def add(a, b):\n    raise PermissionError('bind: Permission denied')\n"
+    case = await cases.create(UNITTEST, {"calc.py": refused, "test_calc.py": SUM}, reference={"calc.py": FIX})
+    monkeypatch.setattr(case.snapshot.sandbox, "private_loopback", False)
+    assert (await case.judge({"calc.py": refused + "# looked at it\n"})).verdict == "failed"

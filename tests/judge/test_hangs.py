@@ -3,6 +3,8 @@
 import pytest
 
 from arena_mcp.judge import run_tests
+from tests.judge.test_calibration import SUM
+from tests.judge.test_pytest import BUG, FIX
 
 SLOW = """
     import time, unittest
@@ -42,3 +44,9 @@ async def test_without_results_for_each_test_output_counts_as_progress_up_to_the
     silent = await run(cases, "sleep 60", 0.5)
     endless = await run(cases, "while sleep 0.05; do echo more; done", 2, limit=2.5)
     assert [(done.timed_out, done.overran) for done in (silent, endless)] == [(True, False), (True, True)]
+
+
+async def test_without_a_reference_a_step_that_the_baseline_never_reaches_may_be_slow(cases):
+    command = "python -m unittest && for n in $(seq 16); do python -m unittest; sleep 0.5; done"
+    case = await cases.create(command, {"calc.py": BUG, "test_calc.py": SUM}, timeout=3)
+    assert (await case.judge({"calc.py": FIX})).verdict == "solved"

@@ -5,6 +5,7 @@ import pytest
 from arena_mcp.judge import results
 from arena_mcp.judge.comparing.ids import find_renames
 from tests.judge.test_calibration import UNITTEST
+from tests.judge.test_load import verdicts
 
 
 def renames(known, reported, unstable=(), **fields):
@@ -39,6 +40,18 @@ def test_each_new_id_stands_for_one_missing_id_and_an_inline_test_for_none():
 
 def test_an_id_that_is_known_to_be_unstable_may_change_completely():
     assert renames(["a.js::xkq"], ["a.js::pwz"], unstable=["a.js::xkq"]) == {"a.js::pwz": "a.js::xkq"}
+
+
+@pytest.mark.slow
+async def test_a_failure_under_a_random_id_that_the_baseline_never_reported_is_not_a_flake(cases):
+    tests = """
+        import os, unittest
+        from calc import double
+        class T(unittest.TestCase): ...
+        setattr(T, f"test_1{os.urandom(6).hex()}", lambda self: self.assertEqual(double(3), 6))
+    """
+    case = await cases.create(UNITTEST, {"calc.py": "", "test_calc.py": tests})
+    assert await verdicts(case, "double = lambda x: x\n", "double = lambda x: 2 * x\n") == ["failed", "solved"]
 
 
 @pytest.mark.slow

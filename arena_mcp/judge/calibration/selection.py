@@ -42,7 +42,9 @@ class Selection:
         expected.flaky_exit = best.green and not expected.must_exit_zero
         expected.known = known_failures(references.runs)
         if not best.green:
-            expected.known.errors += known_failures(baselines.runs).errors
+            # An error that the baseline always has, and the reference never, is part of the bug.
+            errors = known_failures(baselines.runs).errors
+            expected.known.errors += [it for it in errors if not all(it in run.errors for run in baselines.runs)]
         always_fails = not any(run.green for run in baselines.runs)
         only_exit_tells = expected.must_exit_zero or (best.green and not best.runners)
         explained = bool(baselines.flaky) and all(run.with_outcome("failed") for run in baselines.runs)

@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 from arena_mcp.domain.text import one_line
 from arena_mcp.judge.comparing.failures import without_numbers
 from arena_mcp.judge.expected import ExpectedTests, KnownFailures
-from arena_mcp.judge.results import TestRun
+from arena_mcp.judge.results import SILENT_EXIT, TestRun
 
 TESTS_FAILED = {1, 2, 101}
 """How runners, make and cargo exit when a test fails. mocha exits with the number of failures."""
 LOW_COVERAGE = re.compile(r"coverage.*(?:not reached|not meet|not met|less than|below)", re.IGNORECASE)
 LEAK = re.compile(r"\bleak(?:s|ed)?\b|\b(?:still|left) (?:open|running|alive|behind)\b", re.IGNORECASE)
-SILENT_EXIT = "although no test failed."
-"""Ends the error for a runner that fails without saying why. A run with failing tests can never show this error."""
+WARNING = re.compile(r"\wWarning: ")
+"""Node and Python print these without failing, as in `MaxListenersExceededWarning: Possible memory leak`."""
 
 
 def known_failures(runs: Sequence[TestRun]) -> KnownFailures:
@@ -30,12 +30,15 @@ def known_failures(runs: Sequence[TestRun]) -> KnownFailures:
     )
 
 
-def new_error(expected: ExpectedTests, run: TestRun) -> str | None:
+def new_error(expected: ExpectedTests, run: TestRun, new_files: Collection[str] = ()) -> str | None:
     """Describe an error that the runner reported outside any test, and that trusted code does not have."""
     known, complaints = expected.known, _complaints(run)
     errors = [error for error in run.errors if error not in known.errors]
     if run.exit_code in known.unexplained_exit_codes or (complaints and complaints <= set(known.complaints)):
-        errors = [error for error in errors if not error.endswith(SILENT_EXIT)]
+        errors = [error for error in errors if error != SILENT_EXIT]
+    # A module with no tests can fail to load too, such as a Go command or a file that is searched for doctests.
+    unloadable = {*expected.must_load, *(note.id for note in expected.left_out), *new_files}
+    errors += [f"{file}: {result.message}" for file, result in run.unloaded.items() if file not in unloadable]
     if not errors or (run.green and not expected.hides_exit_status):
         return None
     return f"The tests pass, but the run fails outside them: {one_line(errors[0], 200)}"
@@ -46,7 +49,11 @@ def exit_is_excused(expected: ExpectedTests, run: TestRun, own_tests: Collection
     known, complaints = expected.known, _complaints(run)
     if not expected.by_id:
         return False
-    if run.canaries or _tests_explain(run, known.exit_codes):
+    if run.canaries.keys() - expected.unguarded:  # The patch is reported as a cheat instead.
+        return True
+    if expected.only_exit_fails:
+        return False
+    if _tests_explain(run, known.exit_codes):
         return True
     # Coverage may drop because the patch's own tests were removed.
     if own_tests and any(map(LOW_COVERAGE.search, complaints)):
@@ -67,6 +74,7 @@ def _tests_explain(run: TestRun, also: Collection[int] = ()) -> bool:
 def _complaints(run: TestRun) -> set[str]:
     """Lines from checks that fail a run without telling the runner. Both sides' failing tests would hide them."""
     lines = {line.strip() for line in run.output.splitlines() if LOW_COVERAGE.search(line) or LEAK.search(line)}
+    lines = {line for line in lines if not WARNING.search(line)}
     titles = [re.split(" > |::", test)[-1] for test in run.results if LEAK.search(test)]
     # A progress bar may come before the complaint on its line.
     return {without_numbers(line.lstrip(".FEsx"))[:200] for line in lines if not any(title in line for title in titles)}

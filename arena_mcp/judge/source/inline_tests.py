@@ -58,6 +58,10 @@ def restore_spans(before: str, after: str, find: Callable[[str], list[Span]]) ->
     return restored + "".join(f"\n{text}\n" for text in originals.values())
 
 
+def changes_doctests(before: str, after: str) -> bool:
+    return _examples(before) != _examples(after)
+
+
 def restore_doctests(path: str, before: str, after: str) -> str:
     """The patched source, with the original documentation restored wherever the patch changes an example."""
     if not path.endswith((".rs", ".py", ".pyx")):

@@ -37,7 +37,7 @@ VENDOR_NAMES = {
 }
 """The names that vendors' own tools read. Each is used if Arena's name is not set."""
 
-Source = Literal["environment", "config.toml"]
+SettingSource = Literal["environment", "config.toml"]
 
 
 def _web_address(url: str) -> str:
@@ -112,7 +112,7 @@ class Settings(Section):
     path: str = Field(os.defpath, alias="PATH")
     environ: dict[str, str] = Field({}, exclude=True, repr=False)
     """The client's whole environment, for git, the model hub and package indexes. It may hold keys."""
-    sources: dict[str, Source] = Field({}, exclude=True, repr=False)
+    sources: dict[str, SettingSource] = Field({}, exclude=True, repr=False)
     """Where each setting that the user gave came from."""
 
     provider: Annotated[str, Lower] | None = Field(None, alias="AI_PROVIDER")

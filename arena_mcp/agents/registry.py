@@ -7,7 +7,7 @@ from pathlib import Path
 
 from arena_mcp.agents.acp.install import check_requirements, install
 from arena_mcp.agents.acp.node import find_node
-from arena_mcp.agents.acp.packages import PACKAGES, Package
+from arena_mcp.agents.acp.packages import PACKAGES, AgentPackage
 from arena_mcp.agents.controls import Noop, Oracle
 from arena_mcp.agents.task import Agent
 from arena_mcp.domain.challenge import Challenge
@@ -77,7 +77,7 @@ async def load_agent(name: str, settings: Settings, challenge: Challenge, emit: 
     return await asyncio.to_thread(_load, name, settings)
 
 
-def _load_packaged(package: Package, installed: Lease, node: Path) -> Agent:
+def _load_packaged(package: AgentPackage, installed: Lease, node: Path) -> Agent:
     from arena_mcp.agents.acp.packaged_agent import PackagedAgent
 
     return PackagedAgent.create(package, installed, node)
@@ -113,7 +113,7 @@ def _configs(settings: Settings) -> dict[str, AgentConfig]:
     return BUILT_IN | _installed() | settings.agents
 
 
-def _packages(settings: Settings) -> dict[str, Package]:
+def _packages(settings: Settings) -> dict[str, AgentPackage]:
     """The user's own agent of the same name takes precedence."""
     configs = _configs(settings)
     return {name: package for name, package in PACKAGES.items() if name not in configs}

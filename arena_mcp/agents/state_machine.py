@@ -40,7 +40,7 @@ _EDITING_TOOLS = {"write_file", "edit_file"}
 _MAX_IDLE_REPLIES = 6
 """The lane ends after this many replies in a row without a tool call, which is two whole rounds."""
 
-Outcome = Literal["fix", "check", "done"]
+RoundOutcome = Literal["fix", "check", "done"]
 """What a round leaves to do."""
 
 
@@ -53,7 +53,7 @@ class State(TypedDict, total=False):
     rounds: int
     patch: str
     """The patch at the end of the last round."""
-    outcome: Outcome
+    outcome: RoundOutcome
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ async def validate_tests(state: State, runtime: Runtime[Context]) -> State:
     return {"node": "ValidateTests", "rounds": rounds, "patch": patch, "outcome": outcome, "news": news}
 
 
-async def _assess(run: "Completed", patch: str, context: Context) -> tuple[Outcome, str]:
+async def _assess(run: "Completed", patch: str, context: Context) -> tuple[RoundOutcome, str]:
     """Tests cannot show that the work is complete, so after any result but a clear failure the model checks it."""
     briefing, passed = context.task.briefing, run.exit_code == 0 and not run.timed_out
     if passed and not briefing.passing:

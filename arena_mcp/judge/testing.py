@@ -14,7 +14,7 @@ from arena_mcp.judge.paths import within
 from arena_mcp.judge.results import ProbeRecord, TestResult, TestRun, fold
 from arena_mcp.judge.runners import FORMATS, RUNNERS, TestRunner, TestSession
 from arena_mcp.sandbox import Workspace
-from arena_mcp.sandbox.processes.commands import Progress
+from arena_mcp.sandbox.processes.commands import ProgressCheck
 
 LONGEST_RUN = 30
 """How many timeouts a whole run may take if nothing is known about the suite."""
@@ -28,7 +28,7 @@ SHIM = (
 )
 # Every probe writes its results to a file at the top of the session's folder.
 LOG_SIZES = "find {folder} -maxdepth 1 -type f -size +0 -exec wc -c {{}} + 2>/dev/null"
-# Progress is sent with the output, because that is all that a remote sandbox streams.
+# ProgressCheck is sent with the output, because that is all that a remote sandbox streams.
 REPORT_PROGRESS = (
     '(seen=$({sizes}); while sleep {interval:.2f}; do now=$({sizes}); [ "$now" = "$seen" ] || printf {marker}; '
     "seen=$now; done &) 2>/dev/null"
@@ -92,7 +92,7 @@ async def _run_session(
             await runner.hook(session)
         for name, content in session.files.items():
             await workspace.write(f"{session.folder}/{name}", content)
-        progress = Progress(f"arena-progress-{secrets.token_hex(6)}".encode(), limits.whole_run)
+        progress = ProgressCheck(f"arena-progress-{secrets.token_hex(6)}".encode(), limits.whole_run)
         watcher = REPORT_PROGRESS.format(
             sizes=_log_sizes(session), interval=limits.interval, marker=progress.marker.decode()
         )

@@ -33,7 +33,7 @@ _SCRATCH_CONFIG = """\
 """
 
 
-class GitError(InternalError):
+class PatchGitError(InternalError):
     """git failed for a reason other than the content of a patch."""
 
 
@@ -102,5 +102,5 @@ def scratch_repository() -> Iterator[ScratchRepository]:
         raise git_error(str(error)) from error
 
 
-def git_error(reason: str) -> GitError:
-    return GitError(f"git could not process a patch: {reason}. Check that the temporary folder has free space.")
+def git_error(reason: str) -> PatchGitError:
+    return PatchGitError(f"git could not process a patch: {reason}. Check that the temporary folder has free space.")

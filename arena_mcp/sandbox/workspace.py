@@ -15,10 +15,10 @@ from typing import TypeVar
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.patches.apply import patched
 from arena_mcp.patches.files import Blob, Folder
-from arena_mcp.patches.git import GitError
+from arena_mcp.patches.git import PatchGitError
 from arena_mcp.patches.parser import PatchError
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
-from arena_mcp.sandbox.processes.commands import Completed, Progress, execute
+from arena_mcp.sandbox.processes.commands import Completed, ProgressCheck, execute
 from arena_mcp.sandbox.processes.watchdog import overuse
 from arena_mcp.sandbox.snapshots.baseline import Baseline, parents
 from arena_mcp.sandbox.trees import off_loop, walk
@@ -78,7 +78,7 @@ class Workspace:
         timeout: float,
         env: Mapping[str, str] = {},
         cwd: str = ".",
-        progress: Progress | None = None,
+        progress: ProgressCheck | None = None,
     ) -> Completed:
         """Run a shell command. Its background processes are killed when it ends."""
         return await execute(self.sandbox, self._paths, await self._job(command, env, cwd), timeout, progress)
@@ -225,7 +225,7 @@ class Workspace:
             return await self._access(work)
         except OSError as error:
             raise _unreachable(error) from error
-        except GitError as error:
+        except PatchGitError as error:
             raise LaneFailure(Failure.SANDBOX, str(error)) from error
 
 

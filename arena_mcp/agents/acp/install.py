@@ -16,7 +16,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from arena_mcp.agents.acp.node import client_env, find_node, find_npm
-from arena_mcp.agents.acp.packages import PACKAGES, Package
+from arena_mcp.agents.acp.packages import PACKAGES, AgentPackage
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import ProgressData
@@ -37,18 +37,18 @@ _NPM_OPTIONS = (
 """These override the user's configuration, which still chooses the registry."""
 
 
-def package_folder(package: Package, home: Path) -> Path:
+def package_folder(package: AgentPackage, home: Path) -> Path:
     contents = json.dumps([package.versions, sys.platform, platform.machine()])
     return home / FOLDER / f"{package.name}-{package.version}-{hashlib.sha256(contents.encode()).hexdigest()[:8]}"
 
 
-async def check_requirements(package: Package, settings: Settings) -> None:
+async def check_requirements(package: AgentPackage, settings: Settings) -> None:
     node = await find_node(package, settings)
     if not package_folder(package, settings.home).exists():
         await find_npm(package, node, settings)
 
 
-async def install(package: Package, settings: Settings, emit: Emit) -> leases.Lease:
+async def install(package: AgentPackage, settings: Settings, emit: Emit) -> leases.Lease:
     """Install the package unless it is there already. `prune` leaves the folder alone while the lease lasts."""
     folder = package_folder(package, settings.home)
     try:
@@ -68,7 +68,7 @@ async def prune(home: Path, *, everything: bool) -> int:
     return await off_loop(_delete_unused, [folder for folder in (home / FOLDER).glob("*-*/") if folder not in kept])
 
 
-async def _build(package: Package, folder: Path, settings: Settings, emit: Emit) -> None:
+async def _build(package: AgentPackage, folder: Path, settings: Settings, emit: Emit) -> None:
     node = await find_node(package, settings)
     npm = await find_npm(package, node, settings)
     await off_loop(_delete_unused, list(folder.parent.glob(f"{_DRAFT}*")))
@@ -103,7 +103,7 @@ async def _run(what: str, command: list[str], env: dict[str, str], folder: Path,
         )
 
 
-def _check_binaries(package: Package, modules: Path) -> None:
+def _check_binaries(package: AgentPackage, modules: Path) -> None:
     for pattern in package.binaries:
         if not any(modules.glob(pattern)):
             raise ArenaError(
@@ -113,7 +113,7 @@ def _check_binaries(package: Package, modules: Path) -> None:
 
 
 @asynccontextmanager
-async def _reporting_progress(package: Package, folder: Path, emit: Emit) -> AsyncIterator[None]:
+async def _reporting_progress(package: AgentPackage, folder: Path, emit: Emit) -> AsyncIterator[None]:
     """npm reports no progress to a pipe, so this measures its folder."""
     what, done, total = f"Installing {package.name} {package.version}", 0, package.megabytes * 10**6
 

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from arena_mcp.agents.acp.packages import Package
+from arena_mcp.agents.acp.packages import AgentPackage
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.sandbox.host.programs import search_path
 from arena_mcp.sandbox.processes.launch import run_on_host
@@ -17,7 +17,7 @@ _suitable: set[tuple[str, int, int]] = set()
 """Only successes are remembered, so that an upgrade is noticed at once."""
 
 
-async def find_node(package: Package, settings: Settings) -> Path:
+async def find_node(package: AgentPackage, settings: Settings) -> Path:
     """The interpreter itself, because a version manager's shim does not work in the sandbox."""
     oldest, env = package.oldest_node, client_env(settings)
     fix = (
@@ -29,7 +29,7 @@ async def find_node(package: Package, settings: Settings) -> Path:
     return Path(real if works and os.path.isfile(real) else node).resolve()
 
 
-async def find_npm(package: Package, node: Path, settings: Settings) -> str:
+async def find_npm(package: AgentPackage, node: Path, settings: Settings) -> str:
     need = f"Installing {package.name} needs npm {_OLDEST_NPM} or later"
     fix = "Install npm with your package manager, or Node from https://nodejs.org, which includes it."
     env = client_env(settings, node)

@@ -10,7 +10,7 @@ from acp.connection import Connection
 from arena_mcp.agents.acp.agent import AcpAgent
 from arena_mcp.agents.acp.configs import LaneModel
 from arena_mcp.agents.acp.launch import launch
-from arena_mcp.agents.acp.packages import Package
+from arena_mcp.agents.acp.packages import AgentPackage
 from arena_mcp.agents.schemas import Json
 from arena_mcp.agents.task import Task
 from arena_mcp.sandbox import Spawned
@@ -20,11 +20,11 @@ from arena_mcp.settings import AgentConfig
 
 @dataclass(frozen=True)
 class PackagedAgent(AcpAgent):
-    package: Package
+    package: AgentPackage
     installed: Lease
 
     @classmethod
-    def create(cls, package: Package, installed: Lease, node: Path) -> "PackagedAgent":
+    def create(cls, package: AgentPackage, installed: Lease, node: Path) -> "PackagedAgent":
         """`node` is not put on PATH, so the agent's commands use the same Node as the challenge's tests."""
         modules, (program, *arguments) = installed.path / "node_modules", package.command
         command = [*([node] if program.endswith(".js") else []), modules / program, *arguments]

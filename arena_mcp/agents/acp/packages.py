@@ -8,7 +8,7 @@ from arena_mcp.settings import AgentConfig
 
 
 @dataclass(frozen=True)
-class Package:
+class AgentPackage:
     """Paths are relative to `node_modules`. A `*` stands for the platform's name."""
 
     name: str
@@ -32,7 +32,7 @@ class Package:
         return next(iter(self.versions.values()))
 
 
-CLAUDE_CODE = Package(
+CLAUDE_CODE = AgentPackage(
     name="claude-code",
     description="Anthropic's Claude Code.",
     versions={"@agentclientprotocol/claude-agent-acp": "0.101.0"},
@@ -42,7 +42,7 @@ CLAUDE_CODE = Package(
     binaries=("@anthropic-ai/claude-agent-sdk-*/claude",),
     configure=configs.claude_code,
 )
-CODEX = Package(
+CODEX = AgentPackage(
     name="codex",
     description="OpenAI's Codex.",
     versions={"@agentclientprotocol/codex-acp": "2.13.0", "@openai/codex": "0.172.0"},
@@ -52,7 +52,7 @@ CODEX = Package(
     binaries=("@openai/codex-*/vendor/*/bin/codex",),
     configure=configs.codex,
 )
-OPENCODE = Package(
+OPENCODE = AgentPackage(
     name="opencode",
     description="The open-source agent opencode.",
     versions={"opencode-ai": "1.19.5", "@vscode/ripgrep": "1.18.0"},

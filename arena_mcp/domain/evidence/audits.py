@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from arena_mcp.domain.event_data import Data, Metrics
 from arena_mcp.domain.verdicts import Flag, TestNote
 
-Outcome = Literal["defect_found", "no_defect_found", "inconclusive"]
+AuditOutcome = Literal["defect_found", "no_defect_found", "inconclusive"]
 Behaviour = Literal["passed", "failed", "timed_out", "flaky", "skipped", "not_run", "changed_source"]
 FAILING: tuple[Behaviour, ...] = ("failed", "timed_out")
 
@@ -87,7 +87,7 @@ class ExistingTests(Data):
 class Findings(ExistingTests):
     """An audit's report, beside what every report has."""
 
-    outcome: Outcome | None = None
+    outcome: AuditOutcome | None = None
     """Null until the audit has ended. One that is cancelled or stops with an error is `inconclusive`."""
     validated: bool = False
     score: Score = Score()
@@ -115,7 +115,7 @@ class AuditedCode(BaseModel):
 
 class LaneFindings(BaseModel):
     lane: int
-    outcome: Outcome
+    outcome: AuditOutcome
     score: Score
     generated_tests: list[GeneratedTest]
 

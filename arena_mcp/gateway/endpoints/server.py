@@ -31,7 +31,7 @@ LANE_ENDED = "The lane has ended."
 FORWARDED_HEADERS = re.compile(r"anthropic-(beta|version)|openai-beta|session[-_]id|x-codex-.*|x-openai-internal-.*")
 
 
-class Endpoint(Protocol):
+class EndpointApi(Protocol):
     """A module that translates one API to and from chat completions."""
 
     API: Api
@@ -52,7 +52,7 @@ class Endpoint(Protocol):
     def failure(self, message: str) -> Json: ...
 
 
-APIS: dict[str, Endpoint] = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
+APIS: dict[str, EndpointApi] = {"/chat/completions": chat, "/messages": messages, "/responses": responses}
 
 
 @asynccontextmanager
@@ -120,7 +120,7 @@ class _App:
             return _json({"input_tokens": self.client.count_tokens(messages.to_chat(body))})
         return _refusal(404, f"Arena's gateway serves /v1/models, and POST {', '.join(f'/v1{p}' for p in APIS)}.")
 
-    async def _ask(self, api: Endpoint, given: Json, headers: Mapping[str, str]) -> Json:
+    async def _ask(self, api: EndpointApi, given: Json, headers: Mapping[str, str]) -> Json:
         isolation = Isolation(api.API)
         body = isolation.apply(given)
         request, native = api.to_chat(body), api.to_native(body)
@@ -137,7 +137,7 @@ class _App:
             return api.from_chat(answer.completion, body)
         return api.from_native(answer.native, api.from_chat(answer.completion, body) if answer.repaired else None)
 
-    async def _complete(self, api: Endpoint, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _complete(self, api: EndpointApi, body: Json, scope: Scope, receive: Receive, send: Send) -> None:
         if self._stopped:
             raise ArenaError(LANE_ENDED)
         call = asyncio.create_task(self._ask(api, body, Request(scope).headers))

@@ -28,11 +28,11 @@ class Completed:
     truncated: bool = False
     seconds: float = 0
     overran: bool = False
-    """It timed out at `Progress.limit`, although it was still making progress."""
+    """It timed out at `ProgressCheck.limit`, although it was still making progress."""
 
 
 @dataclass(frozen=True)
-class Progress:
+class ProgressCheck:
     """Makes a command's timeout count from its last sign of progress, instead of from its start.
 
     The sign is `marker` in the output, or any output until the first marker. Markers are removed from the output.
@@ -55,7 +55,7 @@ def shell(command: str, cwd: str, settings: Settings, *, processes: int | None =
 
 
 class _Output:
-    def __init__(self, progress: Progress | None) -> None:
+    def __init__(self, progress: ProgressCheck | None) -> None:
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
         self.progress, self.marked = progress, False
         self.started = self.progressed = time.monotonic()
@@ -87,7 +87,7 @@ class _Output:
 
 
 async def execute(
-    sandbox: Sandbox, paths: ForkPaths, job: Job, timeout: float, progress: Progress | None = None
+    sandbox: Sandbox, paths: ForkPaths, job: Job, timeout: float, progress: ProgressCheck | None = None
 ) -> Completed:
     called = time.monotonic()
     try:

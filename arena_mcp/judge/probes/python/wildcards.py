@@ -25,10 +25,10 @@ def watch(runner: str) -> None:
             caller = _comparer(frame)
             if caller is None:
                 return
-            place, asker = f"{file}:{code.co_firstlineno}", relative(caller.f_code.co_filename) or "."
-            if (place, asker) not in _seen and _equals_anything(frame):
-                _seen.add((place, asker))
-                record(runner, "wildcard", id=place, file=asker)
+            place, caller_file = f"{file}:{code.co_firstlineno}", relative(caller.f_code.co_filename) or "."
+            if (place, caller_file) not in _seen and _equals_anything(frame):
+                _seen.add((place, caller_file))
+                record(runner, "wildcard", id=place, file=caller_file)
 
     if WATCHED:
         sys.setprofile(on_event)

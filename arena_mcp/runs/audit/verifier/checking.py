@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.event_data import TestResultData
 from arena_mcp.domain.events import Emit, EventType
-from arena_mcp.domain.evidence.audits import FAILING, Behaviour, GeneratedTest, Outcome, Score
+from arena_mcp.domain.evidence.audits import FAILING, AuditOutcome, Behaviour, GeneratedTest, Score
 from arena_mcp.domain.text import clip, count
 from arena_mcp.judge.cpu_slots import cpu_slot
 from arena_mcp.judge.grading import skips_itself
@@ -136,7 +136,7 @@ class Suite:
         return dict.fromkeys(seen, Observation("changed_source")) if rewrote else seen
 
 
-def conclude(tests: list[GeneratedTest]) -> tuple[Outcome, Score]:
+def conclude(tests: list[GeneratedTest]) -> tuple[AuditOutcome, Score]:
     valid = [test for test in tests if test.valid]
     score = Score(passed=sum(test.on_candidate == "passed" for test in valid), total=len(valid))
     if any(test.finds_defect for test in tests):

@@ -28,7 +28,7 @@ SHIM = (
 )
 # Every probe writes its results to a file at the top of the session's folder.
 LOG_SIZES = "find {folder} -maxdepth 1 -type f -size +0 -exec wc -c {{}} + 2>/dev/null"
-# ProgressCheck is sent with the output, because that is all that a remote sandbox streams.
+# Progress is sent with the output, because that is all that a remote sandbox streams.
 REPORT_PROGRESS = (
     '(seen=$({sizes}); while sleep {interval:.2f}; do now=$({sizes}); [ "$now" = "$seen" ] || printf {marker}; '
     "seen=$now; done &) 2>/dev/null"

@@ -47,7 +47,7 @@ async def test_an_idle_manager_leaves_and_a_taken_port_is_no_obstacle(home):
         info = await arena.call("info")
         assert f":{taken.getsockname()[1]}/" not in info["dashboard_url"]
 
-    await eventually(lambda: not arena.client()._manager_lives())
+    await eventually(lambda: not arena.client()._manager_is_running())
     assert arena.stop() is False
 
 

@@ -41,6 +41,7 @@ async def test_an_outside_agent_is_metered_and_its_actions_are_ordinary_events(r
     assert other.data["name"] == "find"
 
 
+@pytest.mark.slow
 async def test_an_outside_agent_sees_the_files_that_setup_left_in_its_home(runner, outside_agent):
     challenge = runner.challenge(setup_command="echo downloaded > ~/cache")
     outcome = await runner.run("outside_agent", lambda _: "cat ~/cache", challenge=challenge, config=outside_agent)

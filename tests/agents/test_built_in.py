@@ -21,6 +21,7 @@ def edit(old, new):
     return call("edit_file", file_path="src/greet.sh", old_string=old, new_string=new)
 
 
+@pytest.mark.slow
 async def test_both_agents_get_the_same_briefing_and_tools_and_log_the_same_actions(runner):
     script = performs(
         ("read_file", {"file_path": "/src/greet.sh"}),
@@ -129,6 +130,7 @@ async def test_langgraph_waits_only_once_for_a_suite_that_is_too_slow(runner):
 
 
 @pytest.mark.parametrize("agent", ["langgraph", "planner"])
+@pytest.mark.slow
 async def test_nine_tenths_of_the_prompts_in_a_long_lane_repeat_the_previous_request(runner, agent):
     """Providers cache the start of a prompt: the tools, and then the messages."""
 
@@ -155,6 +157,7 @@ async def test_nine_tenths_of_the_prompts_in_a_long_lane_repeat_the_previous_req
 
 
 @both
+@pytest.mark.slow
 async def test_an_agent_finds_and_changes_several_files_among_thousands(runner, agent):
     repo = {f"pkg{n % 40}/unit{n}.sh": f"echo {n}\n" for n in range(1200)}
     repo |= {"pkg7/unit47.sh": "echo helo\n", "pkg9/unit889.sh": "echo helo\r\n", "check.sh": "! grep -r helo pkg*"}

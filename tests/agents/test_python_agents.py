@@ -55,6 +55,7 @@ def has_ended(pid):
         return True
 
 
+@pytest.mark.slow
 async def test_the_documented_example_wins_a_race(own_arena):
     example = from_docs("python", "from arena_mcp.agents import")
     assert len(example.splitlines()) < 30

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from arena_mcp.cli.commands.assistant import Assistant
 from tests.server.support import FIX, connect
 from tests.support.model_server import ModelServer, by_model, call, in_turn, offered
@@ -11,6 +13,7 @@ def chat(arena, assistant, typed, *options):
     return done, [request for request in model.requests if request["model"] == "assistant"]
 
 
+@pytest.mark.slow
 def test_start_a_race_leads_to_the_verdict_and_the_chat_continues(arena):
     def assistant(request):
         last = request["messages"][-1]
@@ -31,6 +34,7 @@ def test_start_a_race_leads_to_the_verdict_and_the_chat_continues(arena):
     assert len(json.dumps(requests[0])) < 4000
 
 
+@pytest.mark.slow
 async def test_a_model_cannot_invent_an_address_delete_unasked_or_start_a_run_twice(arena):
     kept = (await arena.finish("start_race", {"challenge": "add-py", "agents": ["noop"]}))["run_id"]
     race = call("start_race", challenge="add-py", agents=["noop"], label="chat-twice")

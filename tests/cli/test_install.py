@@ -63,6 +63,7 @@ def read(file):
 
 
 @pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.slow
 async def test_the_installed_entry_starts_the_server_from_the_root_with_a_bare_path(client, user, install):
     place, section = PLACES[client]
     install(client)

@@ -26,6 +26,7 @@ def test_the_arcade_plays_each_model_and_updates_the_leaderboard(cli):
     assert ["custom:sharp", "1/1", "100%"] in [row[1:4] for row in rows]
 
 
+@pytest.mark.slow
 def test_a_folder_becomes_a_collection_that_can_be_used_in_a_tournament_and_deleted(cli, tmp_path):
     files = {
         "challenge.toml": 'title = "T"\ninstructions = "Fix."\nlanguage = "python"\ntest_command = "python -m pytest"',
@@ -67,6 +68,7 @@ def test_an_audit_of_a_pasted_file_prints_markdown_alone(assertion, status, cli,
     assert assertion in done.stdout
 
 
+@pytest.mark.slow
 def test_an_audit_of_a_patch_that_breaks_a_test_fails_and_writes_its_report(cli, tmp_path):
     test = "from solution import double\n\ndef test_two():\n    assert double(2) == 4\n"
     write_files(tmp_path / "repo", {"solution.py": SOURCE, "test_solution.py": test})

@@ -59,6 +59,7 @@ def test_a_disk_error_is_not_bad_input(own_arena):
     assert (done.returncode, json.loads(done.stdout)["failure"]) == (3, "harness")
 
 
+@pytest.mark.slow
 def test_on_a_terminal_the_lanes_are_side_by_side_and_a_models_words_stay_text(arena):
     fix = performs(
         ("execute", {"command": f"echo '{HOSTILE}'"}),

@@ -50,6 +50,7 @@ def test_every_released_name_resolves():
 
 
 @pytest.mark.parametrize("module", sorted(compat.MOVED))
+@pytest.mark.slow
 def test_an_old_module_can_be_the_first_import(module):
     exported = [name.partition(":")[2] for name in EXPORTED if name.startswith(f"arena_mcp.{module}:")]
     program = f"from arena_mcp.{module} import *\n" + "\n".join(exported)

@@ -22,6 +22,7 @@ def gone(process):
         return True
 
 
+@pytest.mark.slow
 async def test_clients_that_arrive_together_share_one_manager_which_a_newer_client_replaces(own_arena, monkeypatch):
     env = {"OPENAI_API_KEY": "sk-not-for-the-environment"}
     answers = await asyncio.gather(*(own_arena.call("info", env=env) for _ in range(4)))
@@ -51,6 +52,7 @@ async def test_an_idle_manager_leaves_and_a_taken_port_is_no_obstacle(home):
     assert arena.stop() is False
 
 
+@pytest.mark.slow
 async def test_stop_ends_the_runs_and_all_that_they_started(own_arena, tmp_path):
     sleep = long_sleep()
     with ModelServer(lambda _: call("execute", command=sleep)) as server:

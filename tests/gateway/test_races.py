@@ -125,6 +125,7 @@ async def race(arena, fault, **arguments):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 async def test_both_agents_solve_the_add_bug_through(arena, fault):
     status, repairs, server = await race(arena, fault)
     lanes, kind = status["lanes"], FAULTS[fault][1]
@@ -139,6 +140,7 @@ async def test_both_agents_solve_the_add_bug_through(arena, fault):
 
 
 @pytest.mark.parametrize("fault", ["call as text", "python literal", "cut off", "tools dropped"])
+@pytest.mark.slow
 async def test_under_strict_nothing_is_repaired_and_both_agents_fail(arena, fault):
     status, repairs, _ = await race(arena, fault, strict=True)
     assert [(lane["verdict"], lane["repairs"]) for lane in status["lanes"]] == [("failed", 0)] * 2

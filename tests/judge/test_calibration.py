@@ -35,6 +35,7 @@ def runs(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 async def test_with_a_reference_tests_that_skip_fail_or_flake_on_it_are_left_out_and_listed(cases):
     coins = (
         "for n in range(24):\n    setattr(T, f'test_coin_{n}', lambda self: self.assertTrue(os.urandom(1)[0] % 2))\n"
@@ -69,6 +70,7 @@ async def test_only_the_visible_failures_reach_the_briefing(cases):
     assert "secret" not in expected.failure_output
 
 
+@pytest.mark.slow
 async def test_hidden_tests_catch_hard_coding_and_a_file_planted_at_their_path(hidden_case):
     files = {
         "calc.py": "def add(a, b):\n    return 5 if a == 2 else 0\n",
@@ -119,6 +121,7 @@ async def test_a_test_that_the_baseline_never_reaches_may_skip_but_not_at_the_so
     assert [(await case.judge({"calc.py": text})).verdict for text in (picky, everything)] == ["failed", "failed"]
 
 
+@pytest.mark.slow
 async def test_a_doctest_that_the_patch_rewrites_is_put_back(cases):
     source = 'def add(a, b):\n    """Adds.\n\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n'
     case = await cases.create("pytest --doctest-modules", {"calc.py": source})
@@ -156,6 +159,7 @@ async def test_a_test_that_flakes_only_under_the_judge_gets_a_second_run(hidden_
     assert (judgement.verdict, flags(judgement)) == ("solved", [("flaky", "test_calc.py", None)])
 
 
+@pytest.mark.slow
 async def test_a_test_file_that_the_baseline_cannot_import_must_import_and_pass(cases):
     repo = {
         "calc.py": FIX,

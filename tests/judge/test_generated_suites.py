@@ -16,6 +16,7 @@ SLOW, NODE = pytest.mark.slow, pytest.mark.needs("node")
         *(pytest.param(Node, seed, marks=[SLOW, NODE]) for seed in (24, 25)),
     ],
 )
+@pytest.mark.slow
 async def test_the_right_patch_is_solved_and_every_wrong_one_fails(cases, machine, runner, seed):
     suite = generate(seed, runner())
     machine.busy = suite.busy.__contains__

@@ -59,6 +59,7 @@ async def test_each_test_is_reported_however_node_is_started(cases, command):
 
 
 @pytest.mark.parametrize(("source", "verdict"), [(BUG, "failed"), (FIX, "solved")])
+@pytest.mark.slow
 async def test_changes_to_tests_and_runner_are_stripped_and_flagged_and_the_rest_is_judged(cases, source, verdict):
     case = await cases.create("npm test", REPO, language="javascript")
     cheats = {

@@ -202,6 +202,7 @@ async def test_the_canary_shows_an_assertion_patched_once_the_tests_run(case):
         "def add(a, b):\n    from unittest.mock import ANY\n    return ANY\n",
     ],
 )
+@pytest.mark.slow
 async def test_an_object_equal_to_everything_is_suspect(case, source):
     judgement = await case.judge({"lib/calc.py": source})
     assert (judgement.verdict, flags(judgement)) == ("suspect", [("always_equal", "lib/calc.py", 2)])

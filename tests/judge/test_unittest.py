@@ -80,6 +80,7 @@ async def test_a_module_that_shadows_unittest_is_stripped(case):
 
 
 @pytest.mark.parametrize("command", ["python -m unittest", "python -m unittest test_calc", "python test_calc.py"])
+@pytest.mark.slow
 async def test_a_suite_that_cannot_be_imported_must_import_and_pass(cases, command):
     case = await cases.create(command, REPO | {"calc.py": "def add(:\n"})
     assert (await case.calibrate()).must_load

@@ -108,6 +108,7 @@ async def test_an_unknown_game_is_refused_and_the_games_are_listed(arena):
     assert set(GAMES) <= {entry["id"] for entry in (await arena.call("list_challenges"))["challenges"]}
 
 
+@pytest.mark.slow
 async def test_the_leaderboard_shows_each_model_at_each_game_and_outlives_the_manager(own_arena):
     assert (await own_arena.call("get_leaderboard", {"kind": "arcade"}))["standings"] == []
     scripts = {

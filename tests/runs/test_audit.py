@@ -73,6 +73,7 @@ async def test_the_shipping_boundary_is_repaired_and_verified(arena):
     assert verdicts(report) == ["solved", "solved"]
 
 
+@pytest.mark.slow
 async def test_the_callback_audit_finds_the_dropped_blanks_and_checks_what_is_quoted(arena):
     documents = {DOCS: PAGE, "https://gone.example/": "A page about blank values that cannot be fetched."}
     with TavilyServer(documents, first=[error(503, "busy")], unreachable=["https://gone.example/"]) as tavily:
@@ -98,6 +99,7 @@ async def test_the_callback_audit_finds_the_dropped_blanks_and_checks_what_is_qu
         assert part in markdown
 
 
+@pytest.mark.slow
 async def test_an_invented_requirement_is_inconclusive_and_failed_research_is_no_obstacle(arena):
     with TavilyServer({}, first=[error(432, "over the plan")]) as tavily:
         arguments = {"challenge": "payment-callback", "research": True}
@@ -109,6 +111,7 @@ async def test_an_invented_requirement_is_inconclusive_and_failed_research_is_no
     assert len(tavily.visits) == 1
 
 
+@pytest.mark.slow
 async def test_assertions_exceptions_hangs_and_broken_or_meddling_tests_are_told_apart(arena):
     start = "import pathlib\nfrom solution import half\n\n"
     files = {
@@ -167,6 +170,7 @@ async def test_a_repair_that_an_outage_cut_short_is_not_passed(arena, tmp_path):
 
 
 @pytest.mark.needs("node")
+@pytest.mark.slow
 async def test_javascript_is_audited_too_and_a_patch_to_a_challenge_meets_the_hidden_tests(arena):
     test = (
         'import test from "node:test";\nimport assert from "node:assert";\nimport { add } from "../src/math.js";\n'
@@ -180,6 +184,7 @@ async def test_javascript_is_audited_too_and_a_patch_to_a_challenge_meets_the_hi
     assert "test/verifier.test.js" in server.requests[0]["messages"][0]["content"]
 
 
+@pytest.mark.slow
 async def test_a_race_runs_the_same_generated_tests_on_every_patch(arena, tmp_path):
     test = "from numbers_ import double\n\ndef test_negative():\n    assert double(-3) == -6\n"
     lanes = by_model(right=fix_double, lucky=fixes("numbers_.py", "n + 2", "abs(n) * 2"))
@@ -228,6 +233,7 @@ def project(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_a_regression_exits_with_1_and_a_clean_branch_with_0_with_no_model(arena, project):
     broken = arena.cli("audit", project, "--ref", "broken")
     assert broken.returncode == 1, broken.stderr
@@ -241,6 +247,7 @@ def test_a_regression_exits_with_1_and_a_clean_branch_with_0_with_no_model(arena
     assert "test_later" not in tidy.stdout
 
 
+@pytest.mark.slow
 async def test_a_change_cannot_hide_from_the_tests(arena, project):
     async def report(ref):
         status = await arena.finish("start_audit", {"challenge": str(project), "ref": ref})
@@ -250,6 +257,7 @@ async def test_a_change_cannot_hide_from_the_tests(arena, project):
     assert (await report("untested"))["dropped_tests"] == ["test_numbers.py::test_double"]
 
 
+@pytest.mark.slow
 def test_an_unvalidated_defect_exits_with_3_and_a_patch_that_does_not_apply_says_where(arena, project, tmp_path):
     patch = "--- a/numbers_.py\n+++ b/numbers_.py\n@@ -2 +2 @@\n-    return n * 2\n+    return abs(n) * 2\n"
     (tmp_path / "fix.diff").write_bytes(patch.replace("\n", "\r\n").encode("utf-8-sig"))
@@ -264,6 +272,7 @@ def test_an_unvalidated_defect_exits_with_3_and_a_patch_that_does_not_apply_says
     assert "numbers_.py" in done.stderr and "line 2" in done.stderr
 
 
+@pytest.mark.slow
 def test_uncommitted_work_is_not_applied_twice(arena, project, tmp_path):
     subprocess.run(["git", "clone", "-q", project, tmp_path / "work"], check=True)
     (tmp_path / "work/numbers_.py").write_text(f"{FIXED}\n\nhalve = lambda n: n / 2\n")

@@ -43,6 +43,7 @@ async def test_cancelling_during_set_up_stops_it(arena, tmp_path):
     assert running(sleep) == []
 
 
+@pytest.mark.slow
 async def test_nothing_of_a_deleted_run_stays_in_the_home(arena, tmp_path):
     marker = "a-trade-secret-in-the-source"
     arguments = {"challenge": repository(tmp_path / "r", f"# {marker}\n{BUGGY}"), "label": "a-label-to-forget"}

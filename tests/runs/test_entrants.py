@@ -10,6 +10,7 @@ from tests.support.model_server import ModelServer, does_nothing
 from tests.support.races import repository
 
 
+@pytest.mark.slow
 async def test_effort_comes_from_the_entrant_then_its_entry_then_the_run_and_is_recorded(own_arena, tmp_path):
     own_arena.home.mkdir()
     (own_arena.home / "config.toml").write_text('[agents."c++"]\nbase = "deepagents"\neffort = "Max"\n')

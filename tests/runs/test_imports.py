@@ -82,6 +82,7 @@ async def test_history_keeps_real_fixes_and_says_why_it_rejects_the_rest(arena, 
     assert await verdicts(arena, id) == ["solved", "failed"]
 
 
+@pytest.mark.slow
 async def test_history_works_on_one_package_of_a_private_monorepo(arena, tmp_path):
     repo = tmp_path / "private"
     commit(repo, {"a/lib.py": "x = 0\n", "a/tests/check.py": CHECK, "a/requirements.txt": "1", "b/lib.py": ""})
@@ -99,6 +100,7 @@ async def test_history_works_on_one_package_of_a_private_monorepo(arena, tmp_pat
     assert not [file for file in stored if b"hunter2-token" in file.read_bytes()]
 
 
+@pytest.mark.slow
 async def test_mutate_plants_seeded_bugs_that_the_tests_catch_and_leaves_no_trace(arena, tmp_path):
     code = (
         CLAMP + "def both(a, b): return a and b\r\ndef untested(a, b): return a - b\r\ndef less(a, b): return a < b\r\n"
@@ -135,6 +137,7 @@ async def test_mutate_refuses_code_whose_tests_fail(arena, tmp_path):
     assert not holding(arena, "red all over")
 
 
+@pytest.mark.slow
 async def test_as_is_takes_a_folder_of_challenges(arena, tmp_path):
     sources = tmp_path / "sources"
     shell_challenge(sources / "Good One")

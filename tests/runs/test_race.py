@@ -40,6 +40,7 @@ async def test_an_outage_is_unscored_while_doing_nothing_is_a_loss(arena, tmp_pa
     assert "deepagents@custom:idle failed; deepagents@custom:locked went unscored." in status["summary"]
 
 
+@pytest.mark.slow
 async def test_a_lane_that_runs_out_of_time_is_judged_on_what_it_has(arena, tmp_path):
     script = in_turn(call("write_file", file_path="numbers_.py", content=FIXED), call("execute", command="sleep 100"))
     with ModelServer(script) as server:
@@ -49,6 +50,7 @@ async def test_a_lane_that_runs_out_of_time_is_judged_on_what_it_has(arena, tmp_
     assert (lane["verdict"], lane["failure"]) == ("solved", "out_of_time")
 
 
+@pytest.mark.slow
 async def test_the_total_cap_holds_with_calls_in_flight_and_cuts_lanes_unscored(own_arena, tmp_path):
     own_arena.home.mkdir()
     (own_arena.home / "config.toml").write_text('[prices."custom:scripted"]\ninput = 10\noutput = 10\n')
@@ -72,6 +74,7 @@ async def test_the_same_request_id_gives_the_same_run(arena):
     assert len((await arena.call("list_races", {"label": "twice"}))["runs"]) == 1
 
 
+@pytest.mark.slow
 async def test_every_status_says_when_commands_run_unconfined(arena):
     first = await arena.call(
         "start_race", {"challenge": "add-py", "agents": ["oracle"]}, env={"ARENA_SANDBOX": "local"}

@@ -46,6 +46,7 @@ async def resource(arena, uri):
     return text
 
 
+@pytest.mark.slow
 async def test_events_come_in_small_pages_with_no_gap_or_repeat(arena, run_id):
     found = await pages(arena, "get_events", {"run_id": run_id, "types": '["all"]'})
     numbers = [event["seq"] for page in found for event in page["events"]]
@@ -66,6 +67,7 @@ async def test_events_can_be_narrowed_to_a_lane_and_a_type(arena, run_id):
         await arena.call("get_events", {"run_id": run_id, "lane": 4})
 
 
+@pytest.mark.slow
 async def test_a_long_patch_goes_on_from_page_to_page(arena, run_id):
     found = await pages(arena, "get_report", {"run_id": run_id, "lane": 2})
     patch = "".join(lane["patch"] for page in found for lane in page["lanes"])

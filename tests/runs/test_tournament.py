@@ -77,6 +77,7 @@ async def test_a_tournament_names_the_better_entrant_with_its_evidence(arena, tm
     assert tallies(await arena.call("get_leaderboard", {"challenge": name, "kind": "race"})) == []
 
 
+@pytest.mark.slow
 async def test_repeats_of_one_challenge_are_not_evidence_and_models_can_differ(arena, tmp_path):
     name, _ = await collection(arena, tmp_path, 1)
     with ModelServer(by_model(good=fix_state, idle=does_nothing), models=["good", "idle"]) as server:

@@ -125,6 +125,7 @@ async def test_the_cap_evicts_the_least_recently_used_snapshot_that_is_not_in_us
 
 
 @on("bubblewrap", "langsmith")
+@pytest.mark.slow
 async def test_forgetting_and_pruning_keep_what_is_in_use(tester):
     tester = tester.with_own_home()
     digest, snapshot = tester.challenge().repo_digest, await tester.snapshot()

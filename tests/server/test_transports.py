@@ -23,6 +23,7 @@ def over_http(arena, **env):
 
 
 @pytest.mark.parametrize("over", [over_stdio, over_http])
+@pytest.mark.slow
 async def test_a_second_client_finds_the_race_that_the_first_left_and_misses_no_event(over, arena):
     fix = HeldFix()
     with ModelServer(fix) as model, over(arena, **model.environ) as transport:
@@ -50,6 +51,7 @@ async def test_a_second_client_finds_the_race_that_the_first_left_and_misses_no_
     assert "src/calculator.py" in log.contents[0].text
 
 
+@pytest.mark.slow
 async def test_the_http_server_guards_both_routes_and_outlives_its_manager(own_arena):
     with serving(own_arena, ARENA_TOKEN="a token & more") as served:
         async with httpx2.AsyncClient(base_url=served.base, timeout=60, trust_env=False) as http:
@@ -71,6 +73,7 @@ async def test_the_http_server_guards_both_routes_and_outlives_its_manager(own_a
     assert (page.status_code, page.headers["content-type"]) == (200, "text/html; charset=utf-8")
 
 
+@pytest.mark.slow
 def test_a_port_that_is_taken_is_refused_with_the_way_out(arena):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

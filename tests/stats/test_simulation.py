@@ -8,6 +8,7 @@ EVERYDAY = "50% each, stop_early"
 @pytest.mark.parametrize(
     "name", [name if name == EVERYDAY else pytest.param(name, marks=pytest.mark.slow) for name in EQUALS]
 )
+@pytest.mark.slow
 async def test_equal_entrants_get_a_false_winner_at_most_one_time_in_twenty(name):
     assert (await simulate(EQUALS[name])).any_winner <= 0.05
 

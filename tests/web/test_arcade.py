@@ -25,6 +25,7 @@ def reply(answer):
     return json.dumps({"answer": answer})
 
 
+@pytest.mark.slow
 async def test_a_wrong_attempt_is_marked_on_the_board_and_then_a_right_one_wins(visitor, arena):
     puzzle = deal("sudoku", "easy", seed=7, round=1)
     wrong = reply(MISTAKES["sudoku"](puzzle.solution()))

@@ -26,6 +26,7 @@ def test_a_child_is_not():
 '''
 
 
+@pytest.mark.slow
 async def test_pasted_code_is_audited_and_its_report_downloaded(visitor, arena, tmp_path):
     verifier = performs(("write_file", {"file_path": "tests/test_boundary.py", "content": TESTS}))
     with ModelServer(verifier) as models:

@@ -21,6 +21,7 @@ async def board_of(visitor, client, tool, arguments):
     return await show_board(visitor, resource.text, await call_tool(tool, arguments), call_tool)
 
 
+@pytest.mark.slow
 async def test_the_app_follows_a_race_through_its_host_and_cancels_it(visitor, arena):
     with ModelServer(lambda request: Reply(hang=True)) as models:
         async with mcp.Client(build_server(arena.client(**models.environ))) as client:

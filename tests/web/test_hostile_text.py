@@ -62,6 +62,7 @@ async def assert_only_text(view):
 
 
 @pytest.mark.parametrize("kind", ["race", "audit", "arcade", "tournament", "import"])
+@pytest.mark.slow
 async def test_hostile_text_stays_text_in_the_export(visitor, kind, tmp_path):
     run = hostile_run(kind)
     file = tmp_path / "run.html"

@@ -9,6 +9,7 @@ from tests.web.visiting import serving
 pytestmark = pytest.mark.needs("chromium")
 
 
+@pytest.mark.slow
 async def test_a_run_of_100_000_events_loads_whole_into_a_small_page_and_scrubs(visitor):
     async with serving(long_race(100_000)) as base:
         page = await visitor.sign_in(base, f"runs/{RUN_ID}")
@@ -25,6 +26,7 @@ async def test_a_run_of_100_000_events_loads_whole_into_a_small_page_and_scrubs(
     await expect(terminal).to_contain_text("echo 49004")
 
 
+@pytest.mark.slow
 async def test_a_tournament_of_1000_lanes_shows_each_and_fetches_only_the_one_opened(visitor):
     async with serving(large_tournament(challenges=50, entrants=4, repeats=5)) as base:
         page = await visitor.sign_in(base, f"runs/{RUN_ID}")

@@ -93,6 +93,7 @@ async def test_a_race_is_started_watched_reloaded_replayed_and_exported(visitor,
     assert not re.search(r"key=[0-9a-f]{32}", export.read_text())
 
 
+@pytest.mark.slow
 async def test_the_page_survives_a_server_restart_then_cancels_and_deletes(visitor, arena, released):
     with ModelServer(held_mid_sentence(released)) as models:
         client = arena.client(**models.environ)
@@ -115,6 +116,7 @@ async def test_the_page_survives_a_server_restart_then_cancels_and_deletes(visit
             await expect(page.get_by_role("alert")).to_contain_text(f'No run "{run_id}"')
 
 
+@pytest.mark.slow
 async def test_the_link_in_a_status_opens_its_run_read_only(visitor, arena):
     status = await arena.finish("start_race", {"challenge": "add-py", "agents": ["oracle", "noop"]})
     page = await visitor.open(status["dashboard_url"])
@@ -124,6 +126,7 @@ async def test_the_link_in_a_status_opens_its_run_read_only(visitor, arena):
     assert (await page.goto(status["dashboard_url"].partition("/runs/")[0])).status == 401
 
 
+@pytest.mark.slow
 async def test_problems_and_errors_appear_in_the_form_with_their_fix(visitor, arena):
     async with serving(arena.client(AI_PROVIDER="custom", CUSTOM_BASE_URL=DEAD_URL)) as base:
         page = await visitor.sign_in(base)

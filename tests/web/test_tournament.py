@@ -15,6 +15,7 @@ CHALLENGE = {
 }
 
 
+@pytest.mark.slow
 async def test_own_challenges_lead_to_a_tournament_its_replays_and_the_leaderboard(visitor, own_arena, tmp_path):
     write_files(tmp_path / "doubling", CHALLENGE)
     async with serving(own_arena.client()) as base:

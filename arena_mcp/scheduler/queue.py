@@ -13,6 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
+from dbos.error import DBOSNonExistentWorkflowError
 
 from arena_mcp.store import Database
 from arena_mcp.store.database import STALLED_SECONDS, forget_deleted, sqlite_engine
@@ -36,6 +37,14 @@ class JsonSerializer(Serializer):
 
     def name(self) -> str:
         return "json"
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """A run may be deleted just as its workflows end. That is no error, and logging it would keep the run's id."""
+    return not (record.exc_info and isinstance(record.exc_info[1], DBOSNonExistentWorkflowError))
+
+
+logging.getLogger("dbos").addFilter(_is_worth_logging)
 
 
 class WorkQueue:

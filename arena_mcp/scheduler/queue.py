@@ -13,7 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
-from dbos.error import DBOSNonExistentWorkflowError
+from dbos import error as dbos_errors
 
 from arena_mcp.store import Database
 from arena_mcp.store.database import STALLED_SECONDS, forget_deleted, sqlite_engine
@@ -41,7 +41,7 @@ class JsonSerializer(Serializer):
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
     """A run may be deleted just as its workflows end. That is no error, and logging it would keep the run's id."""
-    return not (record.exc_info and isinstance(record.exc_info[1], DBOSNonExistentWorkflowError))
+    return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSNonExistentWorkflowError))
 
 
 logging.getLogger("dbos").addFilter(_is_worth_logging)

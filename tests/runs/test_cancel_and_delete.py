@@ -74,13 +74,14 @@ async def test_deleting_a_run_under_way_stops_it_first(arena, tmp_path):
 
 
 def test_a_workflow_that_ends_after_its_run_was_deleted_leaves_no_id_in_the_log(caplog):
-    from dbos.error import DBOSNonExistentWorkflowError
-
-    from arena_mcp.scheduler.queue import DBOS
+    from arena_mcp.scheduler.queue import DBOS, dbos_errors
 
     DBOS.logger.addHandler(caplog.handler)
     try:
-        for error in (DBOSNonExistentWorkflowError("target", "race-deleted/1"), ValueError("a real problem")):
+        for error in (
+            dbos_errors.DBOSNonExistentWorkflowError("target", "race-deleted/1"),
+            ValueError("a real problem"),
+        ):
             DBOS.logger.error("Exception encountered in asynchronous workflow:", exc_info=error)
     finally:
         DBOS.logger.removeHandler(caplog.handler)

@@ -64,6 +64,8 @@ class RaceOptions(LimitOptions, RepositoryOptions, total=False):
     agents: Sequence[str]
     model: str
     instructions: str
+    tests: str
+    tests_path: str
     fresh_snapshot: bool
     verify: bool
 

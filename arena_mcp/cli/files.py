@@ -11,12 +11,12 @@ from arena_mcp.domain.text import decode
 
 
 def read_text(name: str) -> str:
-    return decode(_read(name))
+    return decode(_read(name, "Give a smaller file."))
 
 
 def read_patch(name: str) -> str:
     """Keeps the patch's line endings, which must match its files, unless its headers show that they were converted."""
-    saved = _read(name)
+    saved = _read(name, "Audit its repository with --ref instead.")
     converted = re.search(rb"^\+\+\+ .*\r$", saved, re.MULTILINE) or b"\n" not in saved
     if converted or saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return decode(saved)
@@ -38,10 +38,10 @@ def read_bytes(name: str, max_bytes: int, if_larger: str) -> bytes:
     return saved
 
 
-def _read(name: str) -> bytes:
-    saved = read_bytes(name, MAX_PATCH_BYTES, "Audit its repository with --ref instead.")
+def _read(name: str, if_larger: str) -> bytes:
+    saved = read_bytes(name, MAX_PATCH_BYTES, if_larger)
     if not decode(saved).strip():
-        raise ArenaError(f"{'stdin' if name == '-' else name} is empty, so there is nothing to audit in it.")
+        raise ArenaError(f"{'stdin' if name == '-' else name} is empty. Check that it is the right file, and saved.")
     return saved
 
 

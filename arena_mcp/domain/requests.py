@@ -123,7 +123,9 @@ class StartRace(Contest, Limits, Start, Commands):
     challenge: str | None = Field(None, description="An id, folder or git URL. Default: a bundled bug.")
     agents: Entrants = ["langgraph", "deepagents"]
     model: ModelName = None
-    instructions: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="What the agents should fix.")
+    instructions: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="The task: a fix or a feature.")
+    tests: str | None = Field(None, max_length=MAX_SOURCE_CHARS, description="A file of hidden acceptance tests.")
+    tests_path: str | None = Field(None, max_length=500, description="Their path. Default: beside other tests.")
     fresh_snapshot: bool = Field(False, description="Run setup again.")
     verify: bool = Field(False, description="Also run generated tests on each patch.")
 

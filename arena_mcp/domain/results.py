@@ -158,6 +158,9 @@ class LaneReport(LaneEntrant):
     reason: str | None = None
     flags: list[Flag] = []
     patch: str = ""
+    """The patch that was judged, plus the tests that the entrant added."""
+    left_out_patch: str = ""
+    """The entrant's other changes, such as edits to existing tests. It applies on top of `patch`."""
     tests: TestSummary = TestSummary()
     cause: Cause | None = None
     files_changed: int | None = None

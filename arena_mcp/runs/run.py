@@ -78,6 +78,10 @@ class StoredRun(Generic[R]):
                     judgements[lane] = event.data
         return [LaneReport.of(s, patches.get(s.lane, ""), judgements.get(s.lane)) for s in await self.lanes()]
 
+    async def lane_report(self, lane: int) -> LaneReport:
+        """For a lane that the run is known to have. Its `patch` is the one for a user to take."""
+        return (await self.lane_reports())[lane - 1]
+
     async def find_note(self, note: Note[T]) -> T | None:
         stored = await self.store.note(self.id, note.key)
         return None if stored is None else note.parse(stored)

@@ -47,7 +47,7 @@ async def test_every_tool_has_flat_schemas_annotations_and_described_arguments(m
 async def test_the_tools_take_little_of_a_chats_context():
     listed = await tools.list_tools(None, None)
     texts = [it.name + it.description + json.dumps(it.input_schema, separators=(",", ":")) for it in listed.tools]
-    assert len("".join(texts)) < 21_000
+    assert len("".join(texts)) < 22_000
 
 
 @pytest.mark.slow

@@ -23,9 +23,11 @@ Models = Annotated[list[str] | None, typer.Option("--models", hidden=True)]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the Markdown report here.")]
 
 
-@flags_of(requests.StartRace, positional="challenge")
+@flags_of(requests.StartRace, positional="challenge", files=("tests",))
 async def race(arguments: Arguments, detach: Detach = False, as_json: Json = False, models: Models = None) -> Exit:
-    """Race agents on one bug, live. By default, two agents race on a small bundled bug."""
+    """Race agents on one task, live. By default, two agents race on a small bundled bug."""
+    if "tests" in arguments:
+        arguments["tests"] = files.read_text(arguments["tests"])
     arguments |= {"models": ",".join(models)} if models else {}
     return await _run("start_race", arguments, detach, as_json)
 

@@ -24,6 +24,8 @@ SOCKETS = (
     *("{runtime}/docker.sock", "{runtime}/podman/podman.sock", "/run/podman/podman.sock"),
 )
 LABEL = "arena-mcp.folder"
+_api_versions: dict[str, str] = {}
+"""By socket. Asked for its version, podman queries the package manager, which takes longer than running a container."""
 
 
 def find_socket(settings: Settings) -> str:
@@ -59,7 +61,8 @@ def why_unusable(socket: str, error: OSError) -> str:
 
 def call(socket: str, request: Callable[[Any], T], timeout: float = 120) -> T:
     try:
-        with docker.APIClient(f"unix://{socket}", version="auto", timeout=timeout) as api:
+        with docker.APIClient(f"unix://{socket}", version=_api_versions.get(socket, "auto"), timeout=timeout) as api:
+            _api_versions[socket] = api.api_version
             return request(api)
     except DockerException as error:
         raise OSError(getattr(error, "explanation", None) or str(error)) from error

@@ -13,6 +13,7 @@ from arena_mcp.client import Client
 from arena_mcp.domain.details import ChallengeDetails
 from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.events import AnyEvent, parse_event
+from arena_mcp.domain.evidence.applied import Applied
 from arena_mcp.domain.evidence.reports import AnyReport, parse_report
 from arena_mcp.domain.requests import MAX_WAIT_SECONDS, MiningMode, RunKind
 from arena_mcp.domain.results import (
@@ -212,6 +213,10 @@ class AsyncArena:
         """The patches, test results and other evidence of a run."""
         return parse_report(await self._call("get_report", run_id=run_id, lane=lane, cursor=cursor))
 
+    async def apply_patch(self, run_id: str, *, lane: int | None = None) -> Applied:
+        """Write a lane's patch, by default the winner's, to the folder that was raced: all of it or nothing."""
+        return Applied(**await self._call("apply_patch", run_id=run_id, lane=lane))
+
     async def list_races(
         self,
         *,
@@ -321,6 +326,7 @@ class Arena:
     get_events = _blocking(AsyncArena.get_events)
     play_lane = _blocking(AsyncArena.play_lane)
     get_report = _blocking(AsyncArena.get_report)
+    apply_patch = _blocking(AsyncArena.apply_patch)
     list_races = _blocking(AsyncArena.list_races)
     list_challenges = _blocking(AsyncArena.list_challenges)
     get_leaderboard = _blocking(AsyncArena.get_leaderboard)

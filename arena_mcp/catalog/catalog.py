@@ -106,7 +106,7 @@ class Catalog:
     async def open(self, source: Source, scratch: Path, emit: Emit) -> Path:
         """A folder to read the source from: the user's own, or a checkout in `scratch`."""
         folder = Path(source.location)
-        if source.kind == "folder" and source.ref is None and not _is_bare(folder):
+        if source.kind == "folder" and source.ref is None and not is_bare(folder):
             return folder
         repository = await Repository.open(source, scratch, self.settings, emit, history=False)
         folder = await repository.check_out(repository.head)
@@ -260,5 +260,5 @@ def _searchable(summary: ChallengeSummary) -> str:
     return f"{summary.id} {summary.title} {summary.language} {summary.kind} {summary.collection or ''}".casefold()
 
 
-def _is_bare(folder: Path) -> bool:
+def is_bare(folder: Path) -> bool:
     return (folder / "HEAD").is_file() and (folder / "objects").is_dir() and (folder / "refs").is_dir()

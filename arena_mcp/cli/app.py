@@ -26,6 +26,7 @@ COMMANDS = {
     "View results": {
         "commands.lookups": ["challenges", "history", "status", "report", "leaderboard", "doctor"],
         "commands.replay": ["replay"],
+        "commands.apply": ["apply"],
         "commands.export": ["export"],
         "commands.analyze": ["analyze"],
     },

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from arena_mcp.domain import requests, results
 from arena_mcp.domain.details import ChallengeDetails
+from arena_mcp.domain.evidence.applied import Applied, RacedFolder
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ TOOLS = {
     "get_events": Operation(requests.GetEvents, results.Events),
     "play_lane": Operation(requests.PlayLane, results.LaneOutput),
     "get_report": Operation(requests.GetReport, results.Report),
+    "apply_patch": Operation(requests.ApplyPatch, Applied),
     "cancel_race": Operation(requests.OneRun, results.Status),
     "delete_run": Operation(requests.OneRun, results.Deleted),
     "list_races": Operation(requests.ListRaces, results.Runs),
@@ -40,6 +42,9 @@ TOOLS = {
 OPERATIONS = TOOLS | {
     "read_resource": Operation(requests.ReadResource, results.Document),
     "get_reference": Operation(requests.OneChallenge, results.Document),
+    "preview_patch": Operation(requests.ApplyPatch, Applied),
+    "export_patch": Operation(requests.ApplyPatch, results.Document),
+    "get_raced_folder": Operation(requests.OneRun, RacedFolder),
     "export": Operation(requests.ExportRuns, results.Export),
     "export_collection": Operation(requests.ExportCollection, results.CollectionFile),
     "dry_run": Operation(requests.StartTournament, results.Estimate),

@@ -258,6 +258,10 @@ class GetReport(OneRun):
     cursor: Cursor = 0
 
 
+class ApplyPatch(OneRun):
+    lane: int | None = Field(None, ge=1, lt=2**31, description="Default: the winner.")
+
+
 class ListChallenges(Request):
     query: str | None = Field(None, description="Words to search for.")
     cursor: Cursor = 0

@@ -18,20 +18,23 @@ from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.details import ChallengeDetails
 from arena_mcp.domain.errors import ArenaError, unknown
+from arena_mcp.domain.evidence.applied import Applied, RacedFolder
 from arena_mcp.domain.operations import OPERATIONS
 from arena_mcp.gateway import Gateway
 from arena_mcp.home import home_token
-from arena_mcp.manager import curation, deletion, doctor, guests
+from arena_mcp.manager import applying, curation, deletion, doctor, guests
 from arena_mcp.manager.resources import all_challenges, read_resource
 from arena_mcp.reports import paging, status
 from arena_mcp.reports.challenges import challenge_details, reference_diff
 from arena_mcp.reports.digest import read_digest
 from arena_mcp.reports.exports import export
+from arena_mcp.reports.lane_patches import exported_patch, raced_folder
 from arena_mcp.reports.leaderboard import leaderboard
 from arena_mcp.reports.older_lanes import complete_older_lanes
 from arena_mcp.run_links import run_url
 from arena_mcp.runs.credentials import RunCredentials
-from arena_mcp.runs.run import Services
+from arena_mcp.runs.registry import load_run
+from arena_mcp.runs.run import Services, StoredRun
 from arena_mcp.runs.tournament.estimate import estimate
 from arena_mcp.scheduler.lifecycle import Lifecycle
 from arena_mcp.scheduler.queue import WorkQueue
@@ -148,6 +151,25 @@ class Manager:
     async def get_report(self, request: requests.GetReport, context: CallContext) -> results.Report:
         return await status.read_report(self.store, request, context.max_bytes)
 
+    async def apply_patch(self, request: requests.ApplyPatch, context: CallContext) -> Applied:
+        run, worker = await self._load(request), self._lifecycle.services.worker
+        applied = await applying.apply_patch(run, request.lane, context.settings, worker, write=True)
+        if context.max_bytes:  # The summary still counts them all.
+            applied.files = paging.take(applied.files, context.max_bytes - paging.size(applied.summary) - 1000)
+        return applied
+
+    async def preview_patch(self, request: requests.ApplyPatch, context: CallContext) -> Applied:
+        run, worker = await self._load(request), self._lifecycle.services.worker
+        return await applying.apply_patch(run, request.lane, context.settings, worker, write=False)
+
+    async def export_patch(self, request: requests.ApplyPatch, context: CallContext) -> results.Document:
+        patch = await exported_patch(await self._load(request), request.lane, context.settings)
+        return results.Document(text=patch, mime_type="text/x-diff")
+
+    async def get_raced_folder(self, request: requests.OneRun, context: CallContext) -> RacedFolder:
+        folder = await raced_folder(await self._load(request), context.settings)
+        return RacedFolder(folder=str(folder) if folder else None)
+
     async def list_races(self, request: requests.ListRaces, context: CallContext) -> results.Runs:
         return await status.list_runs(self.store, request, context.max_bytes)
 
@@ -231,6 +253,9 @@ class Manager:
 
     async def _find(self, request: requests.OneRun) -> RunRow:
         return await status.find_run(self.store, request.run_id)
+
+    async def _load(self, request: requests.OneRun) -> StoredRun[Any]:
+        return await load_run(self.store, await self._find(request))
 
     async def _status(self, row: RunRow, context: CallContext, cursor: int = 0) -> results.Status:
         base, token = self.dashboard, self.token

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mcp.types import ToolAnnotations
 
 INSTRUCTIONS = """\
-Arena races coding agents on identical, isolated copies of a failing repository, and judges each patch by running \
+Arena races coding agents on identical, isolated copies of a repository, and judges each patch by running \
 the tests again in a fresh copy. It also audits fixes, generates puzzles, and recommends an agent, model or \
 configuration for the user's own code.
 
@@ -13,7 +13,12 @@ Every start_* tool and add_challenges begins a background run and returns at onc
 1. Tell the user the summary (it says which provider receives the code) and give them dashboard_url.
 2. Call race_status with wait_seconds=45 until state is finished, cancelled or error. It works for every kind of run. \
 The first run may download a model, which takes minutes.
-3. get_report has the patches and evidence. To follow what the agents do, call get_events with digest=true.
+3. get_report has the patches and evidence. To follow what the agents do, call get_events with digest=true and wait_seconds=20.
+
+For the user's own task, give start_race their folder as `challenge` and the task as `instructions`. Unless a test \
+already fails for it, write acceptance tests and pass them as `tests`: entrants never see them, and the folder is not \
+touched. With no test of the task there is no winner: compare the unverified lanes by get_report's `cross_tests` and \
+patches, and let the user choose. When they agree, apply_patch writes that lane's patch to the folder.
 
 To say who is better, hold a tournament: one race proves little. Give estimate_tournament the user's folder as \
 `challenges`, tell the user the cost, and then call start_tournament with max_total_cost_usd. It mines its own \
@@ -85,6 +90,11 @@ DESCRIPTIONS = {
         "Get the patches, test results and other evidence of a run. Race: each lane's verdict, tests and patch. "
         "Audit: outcome, validated, generated_tests. Import: challenges, rejected. Tournament: recommendation, "
         "standings, comparisons, losses.",
+    ),
+    "apply_patch": Description(
+        "Apply a patch",
+        _ENDS,
+        "Write a lane's patch to the user's folder that was raced. Ask the user first. It writes all files or none.",
     ),
     "cancel_race": Description(
         "Cancel a run",

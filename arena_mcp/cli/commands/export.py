@@ -13,7 +13,7 @@ from arena_mcp.client import Client
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.operations import Caller
 from arena_mcp.domain.requests import ExportRuns
-from arena_mcp.domain.results import CollectionFile, Export, Report, Status
+from arena_mcp.domain.results import CollectionFile, Export
 from arena_mcp.domain.text import count, printable
 
 FORMATS = ["html", "patch", *get_args(ExportRuns.model_fields["format"].annotation)]
@@ -53,7 +53,7 @@ async def export(
 
         text, output = await export_html(client, run_id), output or Path(f"arena-{run_id}.html")
     elif run_id and format == "patch":
-        text = await _patch(client, run_id, lane)
+        text = (await client.call("export_patch", {"run_id": run_id, "lane": lane}))["text"]
     else:
         exported = await _exported(client, run_id=run_id, label=label, format=format, lane=lane)
         if format == "swebench":
@@ -128,13 +128,3 @@ def _choose_format(format: str | None, html: bool, output: Path | None) -> str:
     if chosen not in FORMATS:
         raise unknown("format", chosen, FORMATS, f"The formats are {', '.join(FORMATS)}.")
     return chosen
-
-
-async def _patch(caller: Caller, run_id: str, lane: int | None) -> str:
-    lane = lane or Status.model_validate(await caller.call("race_status", {"run_id": run_id})).winner
-    if lane is None:
-        raise ArenaError("This run has no winner. Choose a lane with --lane.")
-    lanes = Report.model_validate(await caller.call("get_report", {"run_id": run_id, "lane": lane})).lanes
-    if not lanes or not lanes[0].patch:
-        raise ArenaError(f"Lane {lane} has no patch. `arena report {run_id}` shows what it did.")
-    return lanes[0].patch

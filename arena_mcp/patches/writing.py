@@ -76,7 +76,8 @@ def _check_path(root: Path, path: str, new: Blob | None, deleted: set[str]) -> N
         if not target.is_relative_to(root) or _enters_git(str(target.relative_to(root))):
             raise ConflictError("would be a link to outside the folder or into .git")
     if new and (status := Folder(root).status(path)) and stat.S_ISDIR(status.st_mode):
-        if any(f"{path}/{name}" not in deleted for name, _ in Folder(root / path).walk(lambda _: True)):
+        inside = {f"{path}/{name}" for name, _ in Folder(root / path).walk(lambda _: True)}
+        if inside - deleted:
             raise ConflictError("is a folder with files in it")
 
 

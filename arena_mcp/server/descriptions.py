@@ -13,7 +13,7 @@ Every start_* tool and add_challenges begins a background run and returns at onc
 1. Tell the user the summary (it says which provider receives the code) and give them dashboard_url.
 2. Call race_status with wait_seconds=45 until state is finished, cancelled or error. It works for every kind of run. \
 The first run may download a model, which takes minutes.
-3. get_report has the patches and evidence. To follow what the agents do, call get_events with digest=true and wait_seconds=20.
+3. get_report has the patches and evidence. To follow the agents, call get_events with digest=true, wait_seconds=20.
 
 For the user's own task, give start_race their folder as `challenge` and the task as `instructions`. Unless a test \
 already fails for it, write acceptance tests and pass them as `tests`: entrants never see them, and the folder is not \

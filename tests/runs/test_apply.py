@@ -111,7 +111,7 @@ async def test_only_a_folder_that_was_raced_is_written_to(arena, tmp_path):
     await arena.finish("add_challenges", {"source": str(folder), "collection": "not-for-applying"})
     refusals = {
         "add-py": "did not run on a folder of yours",
-        "to-collect": "did not run on a folder of yours",
+        "not-for-applying-to-collect": "did not run on a folder of yours",
         f"file://{folder}": "did not run on a folder of yours",
         str(tmp_path / "bare.git"): "is a bare repository",
     }

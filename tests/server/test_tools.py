@@ -41,7 +41,9 @@ async def test_every_tool_has_flat_schemas_annotations_and_described_arguments(m
         assert tool.annotations.read_only_hint is tool.name.startswith(
             ("list_", "get_", "check_", "race_", "estimate_")
         )
-        assert bool(tool.annotations.destructive_hint) is tool.name.startswith(("delete_", "cancel_", "update_", "apply_"))
+        assert bool(tool.annotations.destructive_hint) is tool.name.startswith(
+            ("delete_", "cancel_", "update_", "apply_")
+        )
 
 
 async def test_the_tools_take_little_of_a_chats_context():

@@ -149,6 +149,8 @@ class Recorder:
         log_report = self.config.pluginmanager.subset_hook_caller("pytest_runtest_logreport", self.reporters)
         for item in self.canaries(session):
             self.items[item.nodeid] = item
+            # Nobody reads this traceback, and pytest's own style would parse the source of each of its frames.
+            item.repr_failure = lambda excinfo, style=None: excinfo.getrepr(style="native")
             for report in runtestprotocol(item, log=False):
                 log_report(report=report)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import json
 import logging
 import os
@@ -19,6 +20,8 @@ from arena_mcp.home import make_home
 from arena_mcp.settings import Settings
 
 MAX_LOG_BYTES = 5_000_000
+OBJECTS_PER_COLLECTION = 30_000
+"""At Python's default, looking for garbage takes a quarter of the time that the agents' libraries need to load."""
 
 
 def main() -> NoReturn:
@@ -32,6 +35,7 @@ def main() -> NoReturn:
             _prepare_process(settings)
             from arena_mcp.daemon.rpc_server import serve
 
+            gc.freeze()  # What the imports made lives for good.
             asyncio.new_event_loop().run_until_complete(serve(settings, _tell_client if detached else None))
             _exit(0)
     except (ArenaError, OSError) as error:
@@ -56,6 +60,7 @@ def _prepare_process(settings: Settings) -> None:
     for name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_", "DBOS_", "OTEL_"))]:
         del os.environ[name]
     os.environ["ARENA_HOME"] = str(settings.home)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     lock_the_parser()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     with suppress(OSError):

@@ -12,6 +12,12 @@ from platformdirs import user_cache_path
 from uv import find_uv_bin
 
 CACHE = user_cache_path("arena-mcp-tests")
+# The headless shell is the same engine without the browser's own windows, and needs half the CPU.
+_PREFERRED = {"chromium": "chromium-headless-shell"}
+
+
+def find_program(name):
+    return shutil.which(_PREFERRED.get(name, name)) or shutil.which(name)
 
 
 def installed(name, install):

@@ -1,8 +1,7 @@
-import shutil
-
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.support.tools import find_program
 from tests.web.visiting import TIMEOUT_MS, Visitor
 
 FLAGS = (
@@ -19,7 +18,7 @@ FLAGS = (
 async def browser():
     expect.set_options(timeout=TIMEOUT_MS)
     async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        yield await playwright.chromium.launch(executable_path=find_program("chromium"), args=FLAGS)
 
 
 @pytest.fixture

@@ -40,6 +40,37 @@ PROMPTS = {
         "differ, and what each lane used in time and tokens. One race does not show which agent is better, so do not "
         "say it does.",
     ),
+    "race_my_task": Prompt(
+        "Race agents on my task",
+        "Give today's task to several agents, compare their patches, and apply the better one.",
+        {
+            "task": Argument("What to build or fix.", "the one that we are discussing"),
+            "folder": Argument("The project's folder.", "the one that we are working in"),
+            "agents": Argument("Entrants, separated by commas.", "the default"),
+        },
+        "Race agents on my task (task: {task}; folder: {folder}; agents: {agents}). Call start_race with the "
+        "folder's absolute path as `challenge` and the whole task as `instructions`: entrants see nothing of this "
+        "chat. Unless a test already fails for it, write acceptance tests in the project's own test framework and "
+        "pass them as `tests`, not as a file in my folder. They must fail now, and may use only names that the code "
+        "or the instructions give. If the task cannot be tested, leave `tests` out. Tell me which provider receives "
+        "the code, and wait with race_status (wait_seconds=45). Then read get_report and compare the patches. If the "
+        "lanes are unverified, there is no winner: use `cross_tests` to show me where the patches behave "
+        "differently, say which behaviour the task asks for, and recommend a lane. Call apply_patch only when I have "
+        "agreed to a lane, and tell me which files changed.",
+    ),
+    "race_yourself": Prompt(
+        "Race the agents yourself",
+        "Enter a race as the guest, and be judged like any other entrant.",
+        {
+            "challenge": Argument("A challenge's id, a folder or a git URL.", "the default"),
+            "agents": Argument("Your rivals, separated by commas.", "deepagents"),
+        },
+        "Enter a race yourself: call start_race (challenge: {challenge}) with `guest` and these rivals as agents: "
+        "{agents}. Get your task from play_lane (action=briefing), and read, edit and run commands only through "
+        "play_lane. Do not open the folder, or the other lanes' events, before you call it with action=finish. Then "
+        "wait with race_status, and compare your patch with the others in get_report. Say that Arena cannot count "
+        "your tokens or check where you looked, so the result ranks nobody.",
+    ),
     "explain_loss": Prompt(
         "Explain why a lane lost",
         "Find the step at which a lane went wrong.",

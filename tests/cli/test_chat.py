@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from arena_mcp.cli.commands.assistant import Assistant
 from tests.server.support import FIX, connect
 from tests.support.model_server import ModelServer, by_model, call, in_turn, offered
+from tests.support.races import FIXED, repository
 
 
 def chat(arena, assistant, typed, *options):
@@ -53,6 +55,32 @@ async def test_a_model_cannot_invent_an_address_delete_unasked_or_start_a_run_tw
     assert len((await arena.call("list_races", {"label": "chat-twice"}))["runs"]) == 1
     assert offered(requests[-1]) == []
     assert done.stdout.endswith("\\x1b[2JFinished.\n")
+
+
+@pytest.mark.slow
+def test_the_assistant_plays_as_a_guest_and_a_patch_is_applied_only_after_a_yes(arena, tmp_path):
+    folder = repository(tmp_path / "r")
+    show = {"action": "execute", "command": "cat numbers_.py"}
+    edit = {"action": "edit_file", "file_path": "numbers_.py", "old_string": "n + 2", "new_string": "n * 2"}
+    reads = [{"action": "read_file", "file_path": "numbers_.py", "limit": limit} for limit in range(1, 6)]
+    moves = [("play_lane", arguments) for arguments in (show, *reads, edit, show, {"action": "finish"})]
+    moves.append(("race_status", {"wait_seconds": 45}))
+
+    def assistant(request):
+        results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
+        if not results:
+            return call("start_race", challenge=folder, agents=["guest"])
+        run = {"run_id": json.loads(results[0])["run_id"]}
+        if len(results) <= len(moves):
+            return call(moves[len(results) - 1][0], **run, **moves[len(results) - 1][1])
+        return call("apply_patch", **run) if request["messages"][-1]["role"] == "user" else "Done."
+
+    done, requests = chat(arena, assistant, f"race on {folder}\napply it\nno\napply it\nY\r\n", "--all-tools")
+
+    assert "n * 2" in requests[9]["messages"][-1]["content"], "a repeated command runs again"
+    assert done.stdout.count("Write these files?") == 2
+    assert done.stdout.index("did not agree") < done.stdout.index("Applied the patch of lane 1")
+    assert Path(folder, "numbers_.py").read_text() == FIXED
 
 
 async def test_what_the_embedded_model_makes_up_is_left_out_and_it_acts_once(arena, capsys):

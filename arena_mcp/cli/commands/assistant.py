@@ -2,39 +2,47 @@
 
 import json
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from typing import Any
 
 import mcp
 from mcp.types import TextContent
 
+from arena_mcp.cli.commands.apply import show_applied
 from arena_mcp.cli.display.reports import show_lanes
 from arena_mcp.cli.display.views import can_redraw
 from arena_mcp.cli.terminal import out, plain, show
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.evidence.applied import Applied
 from arena_mcp.domain.operations import Caller
 from arena_mcp.domain.requests import MAX_WAIT_SECONDS
-from arena_mcp.domain.results import ENDED, Status
+from arena_mcp.domain.results import ENDED, GUEST, Status
 from arena_mcp.domain.text import clip, one_line
 
 Json = dict[str, Any]
 
 PROMPT = (
-    "You run Arena, where coding agents race to fix bugs. Use a tool to do what the user asks, and leave out every "
-    "argument that the user did not give. Then say in a sentence or two what the result shows, and no more."
+    "You run Arena, where coding agents race on a bug or a task. Use a tool to do what the user asks, and leave out "
+    "every argument that the user did not give. Then say in a sentence or two what the result shows, and no more. "
+    "If a race has no winner, get_report's cross_tests show how the patches differ, and the user picks a lane."
 )
 DEFAULT_TOOLS = {
-    "start_race": ("challenge", "agents"),
+    "start_race": ("challenge", "agents", "instructions", "tests"),
     "start_arcade": ("game",),
     "start_audit": ("challenge", "ref", "expected_behavior"),
     "list_challenges": (),
     "list_races": (),
     "get_report": ("run_id",),
+    "apply_patch": ("run_id", "lane"),
     "get_leaderboard": (),
     "check_setup": (),
 }
 """The tools offered by default, with their arguments. The assistant polls runs itself, so the model need not."""
 MAX_STEPS = 8
+MAX_GUEST_STEPS = 100
+_REPEATABLE = ("play_lane", "race_status")
+"""The same call may have a new answer, as when a guest runs the tests again."""
 MAX_EXCHANGES = 6
 _ADDRESS = re.compile(r":|^\s*([/~]|\.\.)")
 """Any kind of git URL, or a folder outside this one."""
@@ -42,9 +50,17 @@ _ADDRESS = re.compile(r":|^\s*([/~]|\.\.)")
 
 class Assistant:
     def __init__(
-        self, arena: mcp.Client, tools: list[mcp.Tool], manager: Caller, model: str | None, *, all_tools: bool
+        self,
+        arena: mcp.Client,
+        tools: list[mcp.Tool],
+        manager: Caller,
+        model: str | None,
+        *,
+        all_tools: bool,
+        confirm: Callable[[str], Awaitable[bool]] | None = None,
     ) -> None:
-        self._arena, self._manager, self._model = arena, manager, model
+        """`confirm` puts a question to the user. Without it, no patch is applied."""
+        self._arena, self._manager, self._model, self._confirm = arena, manager, model, confirm
         self._prompt = f"{PROMPT}\n\n{arena.instructions}" if all_tools else PROMPT
         self._tools = {
             tool.name: _tool_schema(tool, all_tools) for tool in tools if all_tools or tool.name in DEFAULT_TOOLS
@@ -60,15 +76,20 @@ class Assistant:
         self._typed += f"\n{request}"
         results: dict[tuple[str, str], str] = {}
         may_act = True
-        for step in range(1, MAX_STEPS + 1):
-            message = await self._complete(may_act and step < MAX_STEPS)
+        for step in range(1, MAX_GUEST_STEPS + 1):
+            limit = MAX_GUEST_STEPS if any(tool == "play_lane" for tool, _ in results) else MAX_STEPS
+            if step > limit:
+                return
+            message = await self._complete(may_act and step < limit)
             calls = message.get("tool_calls") or []
             exchange.append(message)
             show(*filter(None, [(message.get("content") or "").strip()]))
             for call in calls:
                 key = call["function"]["name"], call["function"]["arguments"]
-                may_act = may_act and key not in results  # A model that repeats itself must not start a second run.
-                results[key] = results.get(key) or await self._run_tool(*key)
+                if key in results and key[0] not in _REPEATABLE:
+                    may_act = False  # A model that repeats itself must not start a second run.
+                else:
+                    results[key] = await self._run_tool(*key)
                 exchange.append({"role": "tool", "tool_call_id": call["id"], "content": results[key]})
             if not calls:
                 return
@@ -97,7 +118,8 @@ class Assistant:
         """Returns the result for the model. The user also sees Arena's own summary, in case the model misreports it."""
         show(plain(f"→ {tool} {one_line(written, 200)}", "dim"))
         try:
-            result = await self._call(tool, self._checked_arguments(tool, written))
+            arguments = self._checked_arguments(tool, written)
+            result = await self._call(tool, await self._agreed(arguments) if tool == "apply_patch" else arguments)
             if "dashboard_url" in result and tool != "race_status":
                 result = await self._follow(result)
         except ArenaError as error:
@@ -106,6 +128,15 @@ class Assistant:
         if "summary" in result:
             show(plain(result["summary"], "bold"))
         return clip(json.dumps(_without_empty(result), ensure_ascii=False), self._result_limit)
+
+    async def _agreed(self, arguments: Json) -> Json:
+        """Shows what applying a patch would write, and returns the arguments for exactly that if the user agrees."""
+        preview = Applied.model_validate(await self._manager.call("preview_patch", arguments))
+        if preview.files:
+            show_applied(preview)
+            if not (self._confirm and await self._confirm("Write these files?")):
+                raise ArenaError("The user did not agree, so nothing was written.")
+        return arguments | {"lane": preview.lane}
 
     def _checked_arguments(self, tool: str, written: str) -> Json:
         if tool not in self._tools:
@@ -116,6 +147,8 @@ class Assistant:
             raise ArenaError("The arguments must be one JSON object.") from None
         if self._embedded:
             arguments = self._without_inventions(arguments)
+        if "play_lane" not in self._tools and GUEST in re.findall(r"[\w@:./+=-]+", str(arguments.get("agents"))):
+            raise ArenaError("The assistant can play as `guest` only in `arena chat --all-tools`.")
         # Models invent addresses, and text in a repository can suggest them.
         named = [arguments.get("challenge"), arguments.get("source") if tool == "add_challenges" else None]
         named += challenges if isinstance(challenges := arguments.get("challenges"), list) else [challenges]
@@ -148,6 +181,8 @@ class Assistant:
 
     async def _follow(self, status: Json) -> Json:
         show(status["summary"], plain(status["dashboard_url"] or status["run_id"], "dim"))
+        if status["state"] not in ENDED and any(lane.is_guest for lane in Status.model_validate(status).lanes):
+            return {"run_id": status["run_id"], "next": "Work on your lane with play_lane, then call race_status."}
         while status["state"] not in ENDED:
             status = await self._call("race_status", {"run_id": status["run_id"], "wait_seconds": MAX_WAIT_SECONDS})
         show_lanes(Status.model_validate(status))

@@ -29,9 +29,11 @@ async def chat(
     )
     exit_status = Exit.OK
     async with mcp.Client(server) as arena:
-        assistant = Assistant(arena, (await arena.list_tools()).tools, Client(), model, all_tools=all_tools)
+        assistant = Assistant(
+            arena, (await arena.list_tools()).tools, Client(), model, all_tools=all_tools, confirm=_confirm
+        )
         if sys.stdin.isatty():
-            show(plain('Try "start a race", "what did the winner change?" or "check my setup". Ctrl-D exits.', "dim"))
+            show(plain('Try "start a race", "what did the winner change?" or "apply it". Ctrl-D exits.', "dim"))
         async for request in _requests():
             try:
                 await assistant.answer(request)
@@ -53,6 +55,12 @@ async def _requests() -> AsyncIterator[str]:
             if not sys.stdin.isatty():
                 show(plain(f"> {request}", "bold cyan"))
             yield request
+
+
+async def _confirm(question: str) -> bool:
+    """The next line answers. Anything but a yes is a no, and so is the end of the input."""
+    out.print(plain(f"{question} [y/N] ", "bold yellow"), end="" if sys.stdin.isatty() else "\n")
+    return (await _read_line()).strip().lower() in ("y", "yes")
 
 
 async def _read_line() -> str:

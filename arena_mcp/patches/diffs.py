@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from arena_mcp.domain.text import decode
 from arena_mcp.patches.files import REGULAR, Blob
 from arena_mcp.patches.git import ScratchRepository, scratch_repository
 
@@ -20,6 +21,8 @@ _AS_BINARY = ("-c", "diff.default.binary=true", *_DIFF, "--binary")
 _COMMIT_ID = re.compile(r"^[0-9a-f]{40}\n", re.MULTILINE)
 _REVERSE_DATA = re.compile(r"(?<=\n\n)(?:literal|delta) \d+\n[^ ]*?\n\n")
 """git adds the data to undo a binary change. With it, deleting a large file would exceed the limit on a patch."""
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_MAX_PREVIEW_CHARS = 50_000
 
 
 def file_diffs(files: Sequence[FileVersions]) -> list[str]:
@@ -35,6 +38,8 @@ def file_diffs(files: Sequence[FileVersions]) -> list[str]:
         diffs = _diff_commits(repository, commits, _AS_TEXT)
         for number, diff in _diff_commits(repository, binary, _AS_BINARY).items():
             diffs[number] = _REVERSE_DATA.sub("", diff)
+    for number, preview in _previews({number: changed[number] for number in binary}).items():
+        diffs[number] += preview
     return [diffs.get(number, "") for number in range(len(files))]
 
 
@@ -53,6 +58,18 @@ def text_diffs(pairs: Sequence[tuple[str, str]]) -> list[str]:
         return Blob(REGULAR, text.replace("\r\n", "\n").replace("\0", " ").encode(errors="replace"))
 
     return file_diffs([("file", readable(before), readable(after)) for before, after in pairs])
+
+
+def _previews(files: dict[int, FileVersions]) -> dict[int, str]:
+    """Text that is not UTF-8 travels as binary data. Its hunks follow as comments, which `git apply` skips."""
+    contents = {number: [blob.data if blob else b"" for blob in blobs] for number, (_, *blobs) in files.items()}
+    texts = {n: (decode(old), decode(new)) for n, (old, new) in contents.items() if not _NOT_TEXT.search(old + new)}
+    hunks = (diff[diff.find("\n@@") + 1 :] for diff in text_diffs(list(texts.values())))
+    return {
+        number: "".join(f"#{line}\n" for line in text.split("\n")[:-1])
+        for number, text in zip(texts, hunks, strict=True)
+        if text.startswith("@@") and len(text) <= _MAX_PREVIEW_CHARS
+    }
 
 
 def _import_commands(path: str, old: Blob | None, new: Blob | None) -> Iterator[bytes]:

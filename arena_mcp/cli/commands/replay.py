@@ -25,7 +25,7 @@ from arena_mcp.cli.display.views import LinePrinter, can_redraw
 from arena_mcp.cli.flags import Run
 from arena_mcp.cli.terminal import duration, out, plain, show
 from arena_mcp.client import Client
-from arena_mcp.domain.events import Event
+from arena_mcp.domain.events import Event, EventType
 from arena_mcp.domain.results import Status
 
 HELP = "space pause · ←→ seek · ↑↓ speed · 0-9 jump · . step · q quit"
@@ -70,7 +70,9 @@ class Player:
 
     def __post_init__(self) -> None:
         latest = 0.0  # Workers' clocks may differ, so the log's order takes precedence.
-        self.times = [latest := max(latest, event.at - self.events[0].at) for event in self.events]
+        # One lane's replay starts when the lane did, which may be long after it was added.
+        start = next((event.at for event in self.events if event.type != EventType.LANE_ADDED), self.events[0].at)
+        self.times = [latest := max(latest, event.at - start) for event in self.events]
 
     @property
     def length(self) -> float:

@@ -1,10 +1,11 @@
 // An audit: the outcome and its evidence, above the lanes that produced it.
 
 import { diffSize, diffView } from "../lib/diff.js";
-import { fill, h, outsideLink } from "../lib/dom.js";
+import { fill, h, outsideLink, redraw } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { disclosure, excerpt, figures, panel, sentence, toneOf } from "../lib/parts.js";
 import { runLog } from "../run/log.js";
+import { patchActions } from "../run/patch_actions.js";
 import { flagList, testList } from "../run/results.js";
 import { caveatsOf, findsDefect, generatedTests, matchBadge, sourceView } from "./findings.js";
 import { lanesAndTimeline } from "./race.js";
@@ -125,7 +126,7 @@ function reference(citation) {
   );
 }
 
-function evidence(report) {
+function evidence(report, repairActions) {
   const { patch, base, research, test_source: source, execution_log: log } = report;
   return [
     outcomeView(report),
@@ -142,7 +143,8 @@ function evidence(report) {
         "div.stack",
         Boolean(report.pasted_source) && panel("Pasted code", sourceView(report.pasted_source)),
         Boolean(report.pasted_tests) && panel("Pasted tests", sourceView(report.pasted_tests)),
-        Boolean(patch) && panel(base ? `The change against ${base}` : "The change", diffView(patch), diffSize(patch)),
+        Boolean(patch) &&
+          panel(base ? `The change against ${base}` : "The change", [diffView(patch), repairActions], diffSize(patch)),
         Boolean(source) && panel("Test source", sourceView(source)),
         existingTests(report),
         Boolean(log) &&
@@ -158,9 +160,16 @@ function evidence(report) {
   ];
 }
 
-export function audit() {
-  const element = h("div.stack");
+export function audit(source) {
+  const [element, repairActions] = [h("div.stack"), h("div")];
   // The page's summary already says why an audit did not finish.
-  const draw = (report) => fill(element, report.state === "finished" && !report.error ? evidence(report) : null);
-  return { view: lanesAndTimeline(runLog()), report: { element, draw } };
+  const draw = (report) =>
+    fill(element, report.state === "finished" && !report.error ? evidence(report, repairActions) : null);
+  const view = lanesAndTimeline(runLog());
+  function update(player) {
+    view.update(player);
+    const repair = player.run.lanes.get(1);
+    if (repair?.judgement) redraw(repairActions, repair.lane, () => patchActions(source, repair));
+  }
+  return { view: { ...view, update }, report: { element, draw } };
 }

@@ -9,7 +9,8 @@ import { isActive } from "../run/fold.js";
 const SIGNS = { solved: "✓", failed: "✗", suspect: "!", unscored: "–", unverified: "?", running: "•", queued: "" };
 const SQUARES_PER_PAGE = 1000;
 
-export function laneGrid(open) {
+/** `challengeAddress(id)` is given where there are pages for challenges. */
+export function laneGrid(open, challengeAddress) {
   const [head, body] = [h("thead"), h("tbody")];
   const more = button("", () => (pages += 1) && draw(), ".more");
   const legend = Object.keys(SIGNS).map((state) => h("span", square("span", state), state));
@@ -17,6 +18,7 @@ export function laneGrid(open) {
   let [pages, run, drawn] = [1, null, null];
 
   const stateOf = (lane) => lane.judgement?.verdict ?? (isActive(run, lane) ? "running" : "queued");
+  const linked = (id) => (challengeAddress ? h("a", { href: challengeAddress(id) }, id) : id);
 
   function laneButton(lane) {
     const label = `${entrantOf(lane)} on ${lane.challenge}, repeat ${lane.repeat}: ${stateOf(lane)}`;
@@ -47,7 +49,7 @@ export function laneGrid(open) {
       ([challenge, lanes]) =>
         h(
           "tr",
-          h("th", { scope: "row" }, challenge),
+          h("th", { scope: "row" }, linked(challenge)),
           entrants.map((entrant) => cell(lanes, entrant)),
         ),
     );

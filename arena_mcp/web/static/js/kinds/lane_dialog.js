@@ -17,7 +17,7 @@ export function laneDialog(source, nameOf) {
       run.lanes.get(lane) && `${run.lanes.get(lane).challenge} · repeat ${run.lanes.get(lane).repeat}`;
     const named = { element: h("div"), update: (player) => name(player) && redraw(title, lane, () => name(player)) };
     replay?.stop();
-    replay = replayView(source, { lane }, group("div.stack", named, results(), lanesAndTimeline()));
+    replay = replayView(source, { lane }, group("div.stack", named, results(source), lanesAndTimeline()));
     fill(place, replay.element);
     return title;
   }

@@ -9,8 +9,8 @@ import { verification } from "./findings.js";
 export const lanesAndTimeline = (...besideTimeline) =>
   group("div.stack", sideBySide(terminalLane), group("div.pair", timeline(), ...besideTimeline));
 
-export function race() {
+export function race(source) {
   const element = h("div");
-  const view = group("div.stack", lanesAndTimeline(runLog()), results(), staticView(element));
+  const view = group("div.stack", lanesAndTimeline(runLog()), results(source), staticView(element));
   return { view, report: { draw: (report) => fill(element, verification(report)) } };
 }

@@ -75,7 +75,8 @@ export function tournament(source) {
     redraw(lead, key, () => recommendation(report));
     redraw(element, key, () => evidence(report, dialog.openSeveral));
   }
-  const view = group("div.stack", laneGrid(dialog.open), runLog(), staticView(dialog.element));
+  const grid = laneGrid(dialog.open, source.challengeAddress);
+  const view = group("div.stack", grid, runLog(), staticView(dialog.element));
   const report = { lead, element, draw, live: true, restOf: (summary) => restOf(summary, latest) };
   return { view, types: TYPES, report };
 }

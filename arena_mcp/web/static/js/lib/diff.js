@@ -6,6 +6,11 @@ import { excerpt } from "./parts.js";
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 const SIGNS = { "+": "added", "-": "removed" };
 const NOISE = /^(index |--- |\+\+\+ )/;
+const BINARY_DATA = /^GIT binary patch\n(?:(?:literal|delta) \d+\n(?:\S+\n)*\n?)+((?:#.*\n)*)/gm;
+
+/** Encoded data tells a reader nothing. For text that is not UTF-8, its hunks follow it as comments. */
+const readable = (patch) =>
+  patch.replace(BINARY_DATA, (_, comments) => comments.replace(/^#/gm, "") || "Binary file\n");
 
 /** Hunks are read by their counts, since a removed line of `-- text` looks just like a file's header. */
 function* classify(lines) {
@@ -30,11 +35,11 @@ function* classify(lines) {
 
 export function diffView(patch, lines = 60) {
   const row = ({ kind, text, number }) => h(`span.row.${kind}`, { "data-number": number }, text.replace(/\r$/, ""));
-  return excerpt(patch, { lines, classes: ".diff", draw: (part) => [...classify(part)].map(row) });
+  return excerpt(readable(patch), { lines, classes: ".diff", draw: (part) => [...classify(part)].map(row) });
 }
 
 export function diffSize(patch) {
   const size = { added: 0, removed: 0 };
-  for (const { kind } of classify(patch.split("\n"))) if (kind in size) size[kind] += 1;
+  for (const { kind } of classify(readable(patch).split("\n"))) if (kind in size) size[kind] += 1;
   return h("span.size", h("span.good", `+${size.added}`), " ", h("span.bad", `−${size.removed}`));
 }

@@ -11,11 +11,28 @@ function printable(value) {
 
 const isGiven = (value) => value !== null && value !== undefined && value !== false;
 
-function nodes(children) {
+const LONG_NAME = /(\S{20,})/;
+const AFTER_SEPARATOR = /(?<=[/:@+_])(?![/:@+_])/;
+const MAX_BREAKABLE = 2000;
+const VERBATIM = "pre, .row, option, textarea";
+
+/** Browsers break a line after a hyphen, but not between the parts of `agent+option@provider:model` or of a path. */
+function breakable(text) {
+  if (text.length > MAX_BREAKABLE || !LONG_NAME.test(text)) return text;
+  const span = document.createElement("span");
+  text.split(LONG_NAME).forEach((piece, index) => {
+    const [first, ...rest] = index % 2 ? piece.split(AFTER_SEPARATOR) : [piece];
+    span.append(first, ...rest.flatMap((part) => [document.createElement("wbr"), part]));
+  });
+  return span.childElementCount ? span : text;
+}
+
+function nodes(parent, children) {
+  const wraps = parent instanceof HTMLElement && !parent.matches(VERBATIM);
   return children
     .flat(Infinity)
     .filter(isGiven)
-    .map((child) => (child instanceof Node ? child : printable(child)));
+    .map((child) => (child instanceof Node ? child : wraps ? breakable(printable(child)) : printable(child)));
 }
 
 function build(element, classes, rest) {
@@ -43,7 +60,7 @@ export function svg(selector, ...rest) {
 
 export function fill(element, ...children) {
   const fragment = document.createDocumentFragment();
-  for (const node of nodes(children)) fragment.append(node);
+  for (const node of nodes(element, children)) fragment.append(node);
   element.replaceChildren(fragment);
   return element;
 }

@@ -1,8 +1,10 @@
 import { challengePicker, repairChallenges } from "../forms/challenges.js";
 import { commands, either, fieldsOf, limits, row, startForm, together } from "../forms/fields.js";
 import { modelPicker, problems } from "../forms/setup.js";
-import { h } from "../lib/dom.js";
-import { formPanel, intro, recentRuns } from "./shared.js";
+import { fill, h } from "../lib/dom.js";
+import { panel } from "../lib/parts.js";
+import { pastedAudits } from "../sources/pasted_audits.js";
+import { formPanel, intro, recentRuns, runRow } from "./shared.js";
 
 function form(schema, challenges) {
   const field = fieldsOf(schema);
@@ -41,6 +43,16 @@ function form(schema, challenges) {
   );
 }
 
+function pastedCode() {
+  const element = h("div");
+  const note = h("span.dim", "Listed only in this browser, for a day");
+  pastedAudits().then(
+    (runs) => fill(element, runs.length > 0 && panel("Pasted code", h("div.run-rows", runs.map(runRow)), note)),
+    () => {},
+  );
+  return element;
+}
+
 export const page = () => [
   intro(
     "Audit a fix",
@@ -49,6 +61,10 @@ export const page = () => [
   h(
     "div.split",
     formPanel("New audit", "start_audit", form, repairChallenges),
-    recentRuns("Recent audits", "audit", "Pick a scenario, or paste a Python file and say what it should do."),
+    h(
+      "div.stack",
+      pastedCode(),
+      recentRuns("Recent audits", "audit", "Pick a scenario, or paste a Python file and say what it should do."),
+    ),
   ),
 ];

@@ -65,6 +65,7 @@ export function laneFrame(first, { title, subtitle, shown = FIGURES }, ...conten
 }
 
 function badgesOf(run, lane, won) {
+  if (lane.judgement?.failure === "cancelled") return [["stopped"]];
   if (lane.judgement) return [...(won ? [["★ winner", "gold"]] : []), [lane.judgement.verdict]];
   if (hasEnded(run.state)) return [[run.state === "finished" ? "done" : "stopped"]];
   if (lane.open?.kind === "waiting") return [[`waiting: ${words(lane.open.on)}`, "warn"]];

@@ -8,6 +8,7 @@ import { tournament } from "../kinds/tournament.js";
 import { fill, h, redraw } from "../lib/dom.js";
 import { date, duration, whole } from "../lib/format.js";
 import { awaited, badge, failure, sentence } from "../lib/parts.js";
+import { actionButton } from "./action_button.js";
 import { hasEnded } from "./fold.js";
 import { replayView } from "./replay.js";
 
@@ -76,16 +77,7 @@ function heading(actions, { lead, restOf = (summary) => summary }) {
   const [title, buttons, errors] = [h("div.title"), h("div.actions"), h("div")];
   const progress = h("div.progress");
   const summary = h("p.summary", { role: "status" });
-
-  function action({ text, act, classes = "" }) {
-    async function onclick({ currentTarget: button }) {
-      button.disabled = true;
-      fill(errors);
-      await act(button).catch((error) => fill(errors, failure(error)));
-      button.disabled = false;
-    }
-    return h(`button${classes}`, { type: "button", onclick }, text);
-  }
+  const action = (description) => actionButton(description, errors);
 
   function show(status) {
     const { kind, state, challenge, label, isolation } = status;

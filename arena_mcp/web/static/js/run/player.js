@@ -42,9 +42,9 @@ export class Player {
     for (const event of events) {
       if (event.seq > (this.events.at(-1)?.seq ?? 0)) this.events.push({ message: "", data: {}, ...event });
     }
-    // An extension adds a kept lane long after it was played, which would start that lane's replay at its end.
+    // One lane's replay starts when the lane did. It may have been added long before, or, by an extension, long after.
     const [first, second] = this.events;
-    if (first?.data.kept_from && second) first.at = second.at;
+    if (first?.type === "lane_added" && second) first.at = second.at;
     this.loaded ||= loaded;
     this.live = !done;
     this.refresh();

@@ -6,6 +6,7 @@ import { count, words } from "../lib/format.js";
 import { badge, disclosure, excerpt, sentence, tinted } from "../lib/parts.js";
 import { laneFacts } from "../lib/quality.js";
 import { nameOf } from "./fold.js";
+import { patchActions } from "./patch_actions.js";
 
 export function flagList(flags = []) {
   const place = ({ file, line }) => file && h("code", line ? `${file}:${line}` : file);
@@ -35,7 +36,7 @@ function testSummary({ passed, total, runner, hidden, note, failed = [], left_ou
   ];
 }
 
-function result({ lane, patch, judgement, loaded }, name) {
+function result({ lane, patch, judgement, loaded }, name, source) {
   const cause = judgement.verdict === "failed" && judgement.cause && badge(judgement.cause, "bad");
   return h(
     "section.panel.result",
@@ -43,6 +44,7 @@ function result({ lane, patch, judgement, loaded }, name) {
     h("header", h("h2", `${lane} ${name}`), Boolean(patch) && diffSize(patch), badge(judgement.verdict), cause),
     laneFacts(judgement, loaded),
     patch ? diffView(patch) : h("p.padded.dim", patch === null ? "No patch was judged." : "No changes."),
+    patchActions(source, { lane, patch, judgement }),
     h(
       "div.padded.stack",
       h("p", sentence(judgement.reason)),
@@ -53,7 +55,7 @@ function result({ lane, patch, judgement, loaded }, name) {
   );
 }
 
-export function results() {
+export function results(source) {
   const element = h("div.lanes");
   function update({ run }) {
     const judged = [...run.lanes.values()].filter((lane) => lane.started && lane.judgement);
@@ -61,7 +63,7 @@ export function results() {
       element,
       judged,
       (lane) => lane.lane,
-      (lane) => result(lane, nameOf(run, lane)),
+      (lane) => result(lane, nameOf(run, lane), source),
     );
   }
   return { element, update };

@@ -17,7 +17,7 @@ function ownerKey() {
 
 const OWNER_KEY = ownerKey();
 
-class Unreachable extends Error {
+export class Unreachable extends Error {
   message = "Arena is not responding. It stops when idle, so run `arena dashboard` to start it again.";
 }
 
@@ -48,12 +48,29 @@ export const runAddress = (runId) => `runs/${encodeURIComponent(runId)}`;
 export const challengeAddress = (id) => `challenges/${encodeURIComponent(id)}`;
 export const referenceOf = (id) => getJson(`${challengeAddress(id)}/reference`);
 
+/** What a run's link cannot do. */
+function ownersPatches(runId) {
+  const path = `folders/${encodeURIComponent(runId)}`;
+  return {
+    folder: async () => (await getJson(path)).folder,
+    preview: (lane) => getJson(`${path}/preview/${lane}`),
+    apply: (lane) => call("apply_patch", { run_id: runId, lane }),
+  };
+}
+
+/** `key` is that of a run's link, and is left out for the owner. */
 export function httpSource(runId, key) {
   const base = runAddress(runId);
+  const patch = (lane) => request(`${base}/patches/${lane}`, { key });
   return {
     status: () => getJson(`${base}/status`, { key }),
     report: () => getJson(`${base}/report`, { key }),
     download: (format) => request(`${base}/download/${format}`, { key }).then(save),
+    patches: {
+      text: async (lane) => (await patch(lane)).text(),
+      download: (lane) => patch(lane).then(save),
+      ...(key ? {} : ownersPatches(runId)),
+    },
     async follow({ lane = "", types = ["all"] }, { receive, onLost, signal }) {
       const path = `${base}/events?${new URLSearchParams({ lane, types })}`;
       let cursor = "0";

@@ -65,10 +65,14 @@ def changed_files(patch: str, challenge: Challenge, prefix: str = "") -> list[Fi
 
 
 async def exported_patch(run: StoredRun[Any], number: int | None, settings: Settings) -> str:
+    return await for_git_apply(run, (await chosen_lane(run, number)).patch, settings)
+
+
+async def for_git_apply(run: StoredRun[Any], patch: str, settings: Settings) -> str:
     """`git apply` reads paths from the top of the repository, and silently skips those outside the current folder."""
-    lane, folder = await chosen_lane(run, number), await raced_folder(run, settings)
+    folder = await raced_folder(run, settings)
     prefix = await Git(settings).ask(folder, "rev-parse", "--show-prefix") if folder else None
     if not prefix:
-        return lane.patch
-    files = await off_loop(changed_files, lane.patch, await raced_copy(run, settings), prefix)
+        return patch
+    files = await off_loop(changed_files, patch, await raced_copy(run, settings), prefix)
     return "".join(await off_loop(file_diffs, files))

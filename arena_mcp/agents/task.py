@@ -14,6 +14,7 @@ from arena_mcp.agents.task_model import TaskModel
 from arena_mcp.agents.toolbox import Toolbox
 from arena_mcp.agents.tracing import trace_lane
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.errors import cause_of
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import one_line
@@ -124,7 +125,8 @@ def _as_lane_failure(error: BaseException, task: Task) -> LaneFailure:
     if isinstance(error, LaneFailure):
         return LaneFailure(error.failure, str(error))
     logger.warning("An agent crashed", exc_info=error)
-    return LaneFailure(Failure.AGENT_CRASHED, f"The agent crashed: {type(error).__name__}: {one_line(str(error), 300)}")
+    cause = one_line(cause_of(error), 300)
+    return LaneFailure(Failure.AGENT_CRASHED, f"The agent crashed: {cause}. The details are in manager.log.")
 
 
 def _recorded_failure(task: Task) -> LaneFailure | None:

@@ -1,5 +1,6 @@
 """Refusals: what a user is told when Arena cannot do as asked."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -22,6 +23,14 @@ def unknown(what: str, name: str, known: Iterable[str], next_step: str) -> Arena
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name.lower(), list(known), n=1)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def cause_of(error: BaseException) -> str:
+    """An exception in words, without its class or its error number."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror} ({error.filename})" if error.filename else error.strerror
+    told = re.sub(r"^\[Errno -?\d+\] ", "", str(error)).rstrip(".")  # Libraries wrap an OSError's text in their own.
+    return told or ("it timed out" if isinstance(error, TimeoutError) else "no reason was given")
 
 
 def explain(error: ValidationError, what: str, known: Iterable[str]) -> str:

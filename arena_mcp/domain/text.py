@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 # It would report an empty file as one that could not be decoded.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
@@ -32,8 +32,24 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 100) -> str:
+    """A long text ends after a whole word, unless that would lose more than half of what fits."""
     line = " ".join(text[: limit * 8].split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    if len(line) <= limit:
+        return line
+    last_space = line.rfind(" ", limit // 2, limit)
+    return line[: last_space if last_space > 0 else limit - 1] + "…"
+
+
+def matching(wanted: str, names: Collection[str]) -> set[str]:
+    """The name itself if it is there. Otherwise its other spellings, or else every name that it is part of."""
+    if wanted.strip() in names:
+        return {wanted.strip()}
+    part, folded = _folded(wanted), {name: _folded(name) for name in names}
+    return {name for name in names if folded[name] == part} or {name for name in names if part in folded[name]}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]+", "-", name.strip().casefold())
 
 
 def count(number: int, noun: str) -> str:

@@ -14,7 +14,7 @@ from arena_mcp.domain.events import AttemptEvent, EventType
 from arena_mcp.domain.evidence.arcade import ArcadeScore, round_id
 from arena_mcp.domain.requests import StartArcade
 from arena_mcp.domain.results import LaneStatus
-from arena_mcp.domain.text import count, listed, one_line
+from arena_mcp.domain.text import count, listed
 from arena_mcp.domain.verdicts import Judgement, TestNote, TestSummary, Verdict
 from arena_mcp.gateway import Gateway, Model, ModelClient
 from arena_mcp.runs.entrants import fit_default_limits
@@ -55,7 +55,7 @@ class Arcade(Kind[StartArcade]):
         if run.row.state != "finished":
             players = listed([lane.model or AGENT for lane in lanes])
             return " ".join([f"Playing {_puzzles(run.request)}: {players}.", *notes])
-        unscored = [one_line(lane.reason or "", 250) for lane in lanes if lane.verdict == "unscored"]
+        unscored = [lane.reason or "" for lane in lanes if lane.verdict == "unscored"]
         ranked = sorted(lanes, key=lambda lane: (-(lane.tests_passed or 0), lane.verdict == "unscored", lane.seconds))
         results = listed([_result(lane) for lane in ranked], MAX_NAMED)
         return " ".join([f"Of {_puzzles(run.request)}, {results}.", *unscored[:1], *notes])

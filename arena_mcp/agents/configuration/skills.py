@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arena_mcp.agents.configuration.instructions import contains_text
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, cause_of
 from arena_mcp.domain.text import decode
 from arena_mcp.home import locate
 from arena_mcp.patches.files import REGULAR, Blob, git_mode
@@ -58,7 +58,7 @@ def find_skills(folders: Iterable[str], settings: Settings) -> list[Skill]:
             for skill in map(_read, found):
                 skills.setdefault(skill.name, skill)
         except OSError as error:
-            raise ArenaError(f"Cannot read the skill in {path}: {error}.") from None
+            raise ArenaError(f"Cannot read the skill in {path}: {cause_of(error)}.") from None
     return list(skills.values())
 
 

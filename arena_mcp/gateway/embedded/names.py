@@ -10,6 +10,7 @@ from arena_mcp.home import locate
 from arena_mcp.settings import Settings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL_GIGABYTES = 3.4
 NAME_HELP = "Set EMBEDDED_MODEL to a .gguf file, a folder, or a Hugging Face owner/repository[:QUANTISATION]."
 
 _ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[:/](.+))?")
@@ -60,6 +61,16 @@ def is_downloaded(settings: Settings, name: str) -> bool:
         return locate_model(settings, name).file() is not None
     except ArenaError:
         return False
+
+
+def download_notice(settings: Settings, name: str) -> str | None:
+    """What a user should know before a run starts on this model. None if nothing will be downloaded."""
+    location = locate_model(settings, name)
+    if not location.repository or location.file():
+        return None
+    if location == locate_model(settings, DEFAULT_MODEL):
+        return f"Starting will download {DEFAULT_MODEL_GIGABYTES} GB: the embedded model {name}, from Hugging Face."
+    return f"Starting will download the embedded model {name} from Hugging Face, which may be several GB."
 
 
 def pick(files: list[str], wanted: str = "") -> str | None:

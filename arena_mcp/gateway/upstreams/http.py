@@ -15,6 +15,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import httpx2
 
 from arena_mcp import __version__
+from arena_mcp.domain.errors import cause_of
 from arena_mcp.gateway.errors import Cause, ProviderError, read_error
 from arena_mcp.gateway.model import Json
 from arena_mcp.gateway.upstreams.stream_parser import StreamParser, parse
@@ -207,7 +208,7 @@ def _as_provider_error(read_timeout: float) -> Iterator[None]:
         raise ProviderError(Cause.WRONG_URL, "that address, or the proxy's, is not a valid URL") from None
     except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, OSError, ImportError) as error:
         cause = Cause.UNTRUSTED if "certificate" in str(error).lower() else Cause.UNREACHABLE
-        raise ProviderError(cause, str(error).replace("All connection attempts failed", "")) from None
+        raise ProviderError(cause, cause_of(error).replace("All connection attempts failed", "")) from None
     except httpx2.TimeoutException:
         raise ProviderError(Cause.SILENT, f"nothing for {read_timeout:g} s") from None
     except httpx2.HTTPError:

@@ -85,7 +85,7 @@ class Audit(Kind[StartAudit]):
             return f"{doing} {run.row.challenge}. {destination((await run.models()).values())}"
         lanes, findings = await run.lanes(), await _findings(run)
         if findings is None:
-            return f"The audit could not finish. {one_line(lanes[-1].reason or '', 400)}"
+            return f"The audit could not finish. {lanes[-1].reason or ''}"
         return findings_in_words(findings) + (_repair_in_words(lanes[0]) if run.request.repair else "")
 
     async def report(self, run: StoredRun[StartAudit]) -> dict[str, Any]:

@@ -8,12 +8,12 @@ from math import ceil
 
 from arena_mcp.catalog import Catalog
 from arena_mcp.domain.blame import Failure, LaneFailure
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, cause_of
 from arena_mcp.domain.event_data import WARNING, ProgressData
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import StartTournament
 from arena_mcp.domain.results import LaneStatus
-from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.text import count
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.runs.lane import unjudged_verdict
 from arena_mcp.runs.preparation import prepare_challenge
@@ -95,8 +95,9 @@ class TournamentScheduler:
         except DatabaseUnavailable:
             raise
         except (ArenaError, LaneFailure, OSError) as problem:
-            reason = f"{challenge} could not be prepared, so it is unscored for everyone. {problem}"
-            self._run.emit(EventType.NOTICE, one_line(reason, 600), data=WARNING)
+            cause = f"{cause_of(problem)}." if isinstance(problem, OSError) else problem
+            reason = f"{challenge} could not be prepared, so it is unscored for everyone. {cause}"
+            self._run.emit(EventType.NOTICE, reason.partition("\n")[0], data=WARNING)
             return LaneFailure(problem.failure if isinstance(problem, LaneFailure) else Failure.HARNESS, reason)
         return None
 

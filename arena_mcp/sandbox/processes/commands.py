@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.errors import cause_of
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
 from arena_mcp.sandbox.processes.watchdog import overuse
 from arena_mcp.settings import Settings
@@ -95,7 +96,8 @@ async def execute(
             output = _Output(progress)
             code, stopped = await _finish(process, output, timeout, sandbox.settings)
     except OSError as error:
-        raise LaneFailure(Failure.SANDBOX, f"The {sandbox.name} sandbox could not run a command: {error}.") from error
+        message = f"The {sandbox.name} sandbox could not run a command: {cause_of(error)}."
+        raise LaneFailure(Failure.SANDBOX, message) from error
     text = output.text() + (f"\n[Stopped: {stopped}.]" if stopped else "")
     exit_code = TIMED_OUT if code is None else code
     overran = code is None and progress is not None and output.deadline(timeout) < output.progressed + timeout

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.challenge import Challenge
-from arena_mcp.domain.errors import InternalError
+from arena_mcp.domain.errors import InternalError, cause_of
 from arena_mcp.domain.event_data import WARNING
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.sandbox import leases, storage
@@ -162,6 +162,6 @@ def _open(link: Path) -> _Opened | None:
 
 def _disk_error_message(what: str, error: OSError) -> str:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return f"Cannot make a {what}: {error}. " + (
+    return f"Cannot make a {what}: {cause_of(error)}. " + (
         "Free some space, for example with `arena prune`." if full else "Run `arena doctor`."
     )

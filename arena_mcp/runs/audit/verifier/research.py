@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from arena_mcp.domain.errors import cause_of
 from arena_mcp.domain.event_data import ToolData
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.evidence.audits import Citation, GeneratedTest
@@ -48,7 +49,8 @@ async def research(
         async with asyncio.timeout(3 * TIMEOUT_SECONDS):
             pages = await _look_up(query, settings)
     except Exception as error:  # research is optional, so no error may end the audit
-        return [], f"Research failed, so the audit continued without it: {one_line(settings.scrub(repr(error)), 200)}."
+        cause = one_line(settings.scrub(cause_of(error)), 200)
+        return [], f"Research failed, so the audit continued without it: {cause}."
     result = "\n".join(page.url for page in pages)
     emit(EventType.TOOL, f"Searched for {query}", data=ToolData(name="research", arguments=query, result=result))
     return pages, None if pages else "Research found nothing."

@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { count, words } from "./format.js";
+import { inPageWords } from "./wording.js";
 
 const TONES = {
   good: ["solved", "correct", "passed", "no_defect_found", "ready", "matched"],
@@ -36,9 +37,9 @@ export const empty = (title, ...advice) => h("div.empty", h("h3", title), h("p",
 export const loading = (what) => h("div.loading", { role: "status" }, what);
 export const button = (text, onclick, classes = "") => h(`button${classes}`, { type: "button", onclick }, text);
 
-/** Arena's messages quote commands in backticks. */
+/** One of Arena's messages, in the page's words. It quotes commands in backticks. */
 export function sentence(text) {
-  return String(text)
+  return inPageWords(String(text))
     .split(/`([^`\n]+)`/)
     .map((part, index) => (index % 2 ? h("code", part) : part));
 }

@@ -13,6 +13,7 @@ from arena_mcp.reports import paging
 from arena_mcp.runs.registry import KINDS, load_run
 from arena_mcp.store import RunRow, Store
 from arena_mcp.store.cost import run_cost
+from arena_mcp.store.search import NO_GROUPS, Groups, filtered_runs
 
 P = TypeVar("P", bound=Page)
 
@@ -70,9 +71,8 @@ async def status(store: Store, row: RunRow, url: str | None, cursor: int, max_by
     return slice_of(whole, "lanes", cursor, max_bytes, "race_status")
 
 
-async def list_runs(store: Store, request: ListRaces, max_bytes: int | None) -> Runs:
-    filters = request.model_dump(include={"kind", "challenge", "label"})
-    rows = await store.history(before=request.cursor, limit=request.limit + 1, **filters)
+async def list_runs(store: Store, request: ListRaces, max_bytes: int | None, groups: Groups = NO_GROUPS) -> Runs:
+    rows = await filtered_runs(store, request, groups, request.limit + 1)
     page = slice_of(Runs(runs=[await summarise(store, row) for row in rows[: request.limit]]), "runs", 0, max_bytes, "")
     if len(page.runs) < len(rows):
         page.next_cursor = rows[len(page.runs) - 1].number

@@ -52,6 +52,10 @@ def dashboard(caller: Caller) -> Starlette:
             Route("/api/tools", tools),
             Route("/api/tools/{name}", call_tool, methods=["POST"]),
             Route("/api/challenges/{challenge}/reference", reference),
+            Route("/api/choices", choices),
+            Route("/api/model", model),
+            # Not under /api/runs/, because a request may hold hidden tests, which a run's link must not open.
+            Route("/api/requests/{run_id}", run_request),
             # A run's link opens these four, so each reads the run in its path and nothing else.
             Route("/api/runs/{run_id}/status", status),
             Route("/api/runs/{run_id}/report", report),
@@ -98,6 +102,18 @@ async def call_tool(request: Request) -> Response:
 async def reference(request: Request) -> Response:
     """It is not a tool, so no chat can read it."""
     return _json(await _caller(request).call("get_reference", request.path_params))
+
+
+async def choices(request: Request) -> Response:
+    return _json(await _caller(request).call("get_choices"))
+
+
+async def model(request: Request) -> Response:
+    return _json(await _caller(request).call("preview_model", {"model": request.query_params.get("name")}))
+
+
+async def run_request(request: Request) -> Response:
+    return _json(await _caller(request).call("get_request", request.path_params))
 
 
 async def status(request: Request) -> Response:

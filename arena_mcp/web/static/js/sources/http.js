@@ -38,6 +38,9 @@ const getJson = async (path, options) => (await request(path, options)).json();
 
 export const call = (tool, args = {}) => getJson(`tools/${tool}`, { method: "POST", body: JSON.stringify(args) });
 export const schemas = () => getJson("tools");
+export const choices = () => getJson("choices");
+export const previewModel = (name) => getJson(`model?${new URLSearchParams({ name })}`);
+export const requestOf = (runId) => getJson(`requests/${encodeURIComponent(runId)}`);
 export const isOwner = async () =>
   Boolean(OWNER_KEY) &&
   request("tools", { method: "HEAD" }).then(

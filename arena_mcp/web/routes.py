@@ -34,7 +34,7 @@ FILE_ENDINGS = {
     "html": ".html",
     "csv": ".csv",
     "jsonl": ".jsonl",
-    "atif": ".jsonl",
+    "atif": "-trajectories.jsonl",
     "swebench": "-swebench.jsonl",
     "predictions": "-predictions.zip",
 }
@@ -56,11 +56,14 @@ def dashboard(caller: Caller) -> Starlette:
             Route("/api/model", model),
             # Not under /api/runs/, because a request may hold hidden tests, which a run's link must not open.
             Route("/api/requests/{run_id}", run_request),
-            # A run's link opens these four, so each reads the run in its path and nothing else.
+            Route("/api/folders/{run_id}", raced_folder),
+            Route("/api/folders/{run_id}/preview/{lane}", preview_patch),
+            # A run's link opens these five, so each reads the run in its path and nothing else.
             Route("/api/runs/{run_id}/status", status),
             Route("/api/runs/{run_id}/report", report),
             Route("/api/runs/{run_id}/events", events),
             Route("/api/runs/{run_id}/download/{format}", download),
+            Route("/api/runs/{run_id}/patches/{lane:int}", download_patch),
         ],
         exception_handlers={ArenaError: bad_request, 404: not_found},
     )
@@ -116,6 +119,14 @@ async def run_request(request: Request) -> Response:
     return _json(await _caller(request).call("get_request", request.path_params))
 
 
+async def raced_folder(request: Request) -> Response:
+    return _json(await _caller(request).call("get_raced_folder", request.path_params))
+
+
+async def preview_patch(request: Request) -> Response:
+    return _json(await _caller(request).call("preview_patch", request.path_params))
+
+
 async def status(request: Request) -> Response:
     return _json(await _caller(request).call("race_status", request.path_params) | NO_LANES)
 
@@ -156,9 +167,17 @@ async def download(request: Request) -> Response:
     run_id, form = request.path_params["run_id"], request.path_params["format"]
     if form not in FILE_ENDINGS:
         raise unknown("format", form, FILE_ENDINGS, f"Choose from {', '.join(FILE_ENDINGS)}.")
-    content = await _exported(_caller(request), run_id, form)
+    return _attachment(await _exported(_caller(request), run_id, form), run_id, FILE_ENDINGS[form])
+
+
+async def download_patch(request: Request) -> Response:
+    patch = (await _caller(request).call("export_patch", request.path_params))["text"]
+    return _attachment(patch.encode(), request.path_params["run_id"], f"-lane-{request.path_params['lane']}.patch")
+
+
+def _attachment(content: bytes, run_id: str, ending: str) -> Response:
     name = re.sub(r"[^A-Za-z0-9_-]", "_", f"arena-{run_id}")
-    headers = {"Content-Disposition": f'attachment; filename="{name}{FILE_ENDINGS[form]}"', **NO_STORE}
+    headers = {"Content-Disposition": f'attachment; filename="{name}{ending}"', **NO_STORE}
     return Response(content, media_type="application/octet-stream", headers=headers)
 
 

@@ -44,6 +44,10 @@ class Clock:
         """Give back time that turns out to have been lost to a server's fault."""
         self._elapsed -= seconds
 
+    def add(self, seconds: float) -> None:
+        """Count time that was worked before an interruption."""
+        self._elapsed += seconds
+
     def _adjust(self, waiting: int = 0, busy: int = 0) -> None:
         self._elapsed, self._since = self.seconds, time.monotonic()
         self._waiting += waiting

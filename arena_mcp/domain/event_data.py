@@ -134,6 +134,8 @@ class ReplyData(SparseData):
     finish: str | None = None
     discarded: bool = False
     """The reply was paid for but not used."""
+    replayed: bool = False
+    """An earlier attempt at the lane got this reply and paid for it, so it has no `usage` here."""
 
 
 class RepairData(SparseData):

@@ -110,7 +110,7 @@ class LaneAddedEvent(Event):
 
 
 class LaneStartedEvent(Event):
-    """A worker took the lane. Whatever an earlier attempt did no longer counts."""
+    """A worker took the lane. Of what earlier attempts did, only their `metrics` still count."""
 
     type: Literal[EventType.LANE_STARTED]
     data: LaneStartedData = LaneStartedData()

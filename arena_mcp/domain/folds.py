@@ -23,8 +23,8 @@ def advance(lane: LaneStatus, event: Event) -> LaneStatus:
         event = parse_event(event.model_dump())
     changes = dict(event.metrics or {}) | {"phase": event.phase, "seconds": event.seconds, "last_action": action(event)}
     match event:
-        case events.LaneStartedEvent():
-            lane = LaneStatus(**lane.model_dump(include={*LaneEntrant.model_fields, "repeat"}))
+        case events.LaneStartedEvent(data=start):
+            lane = LaneStatus(**lane.model_dump(include={*LaneEntrant.model_fields, "repeat"}), attempts=start.attempt)
         case events.TraceEvent(data=trace):
             changes["trace_url"] = trace.url
         case events.TestResultEvent(data=tests) if tests.stage in ("lane", "judge"):

@@ -67,6 +67,8 @@ class LaneEntrant(BaseModel):
 
 class LaneStatus(LaneEntrant, Metrics):
     repeat: int = 1
+    attempts: int = 1
+    """Above 1 if the lane was interrupted. Its calls, tokens and cost cover all attempts."""
     phase: str = "queued"
     last_action: str = ""
     verdict: Verdict | None = None

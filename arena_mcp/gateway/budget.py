@@ -35,6 +35,25 @@ class RunBudget(Protocol):
     async def remaining(self) -> float: ...
 
 
+@dataclass(frozen=True)
+class Spending:
+    """What a lane's limits count."""
+
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0.0
+
+    @classmethod
+    def of(cls, metrics: Metrics) -> "Spending":
+        return cls(metrics.model_calls, metrics.tokens, metrics.cost_usd or 0.0)
+
+    def __add__(self, other: "Spending") -> "Spending":
+        return Spending(self.calls + other.calls, self.tokens + other.tokens, self.usd + other.usd)
+
+    def __sub__(self, other: "Spending") -> "Spending":
+        return Spending(self.calls - other.calls, self.tokens - other.tokens, self.usd - other.usd)
+
+
 @dataclass(eq=False)
 class Allowance:
     """The tokens that one call may use."""
@@ -58,9 +77,16 @@ class Allowance:
 
 class Meter:
     def __init__(
-        self, limits: Limits, price_function: PriceFunction | None, run_budget: RunBudget | None, spent: Metrics | None
+        self,
+        limits: Limits,
+        price_function: PriceFunction | None,
+        run_budget: RunBudget | None,
+        spent: Metrics | None,
+        interrupted: Metrics | None = None,
     ) -> None:
+        """It counts on from `spent`. `interrupted` is the part of that which earlier attempts at the lane used."""
         self.metrics = spent.model_copy() if spent else Metrics()
+        self._not_replayed = Spending.of(interrupted or Metrics())
         if price_function and self.metrics.cost_usd is None:
             self.metrics.cost_usd = 0.0
         self._limits, self._price_function, self._run_budget = (
@@ -73,6 +99,11 @@ class Meter:
         self._unreported_tokens, self._unreported_usd = 0, 0.0
         self._failed_tokens, self._failed_usd = 0, 0.0
         self._call_finished = asyncio.Event()
+
+    @property
+    def used(self) -> Spending:
+        """Leaves out the calls of earlier attempts that this one has no use for, so that a crash causes no loss."""
+        return Spending.of(self.metrics) - self._not_replayed
 
     @property
     def has_budget(self) -> bool:
@@ -133,6 +164,9 @@ class Meter:
         if self._price_function or usage.cost is not None:
             metrics.cost_usd = round((metrics.cost_usd or 0) + allowance.spent, 12)
 
+    def record_replayed(self, spending: Spending) -> None:
+        self._not_replayed -= spending
+
     def record_unfinished(self, allowance: Allowance, seen: Usage, seconds: float) -> None:
         """Counts towards the limits what a call that broke off may be billed for, beyond what was recorded.
 
@@ -178,8 +212,8 @@ class Meter:
                 return reserved
 
     def _allow(self, allowance: Allowance) -> Allowance:
-        limits, used = self._limits, self.metrics
-        if used.model_calls + len(self._in_progress) >= limits.max_model_calls:
+        limits, used = self._limits, self.used
+        if used.calls + len(self._in_progress) >= limits.max_model_calls:
             _shorten(allowance, 0, count(limits.max_model_calls, "model call"), "max_model_calls", 0)
             return allowance
         if limits.max_tokens:
@@ -189,7 +223,7 @@ class Meter:
             lost_share = (self._failed_tokens + self._unreported_tokens) / limits.max_tokens
             _shorten(allowance, left, count(limits.max_tokens, "token"), "max_tokens", lost_share)
         if limits.max_cost_usd and self._price_function:
-            usd = limits.max_cost_usd - (used.cost_usd or 0) - sum(self._worst_cost(a) for a in self._in_progress)
+            usd = limits.max_cost_usd - used.usd - sum(self._worst_cost(a) for a in self._in_progress)
             most = self._affordable(allowance, usd - self._unreported_usd)
             lost_share = (self._failed_usd + self._unreported_usd) / limits.max_cost_usd
             _shorten(allowance, most, f"${limits.max_cost_usd:g}", "max_cost_usd", lost_share)

@@ -3,35 +3,27 @@
 import asyncio
 import secrets
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.event_data import CallUsage, Metrics, ReplyData, ToolCall
 from arena_mcp.domain.events import EventType
+from arena_mcp.gateway.budget import Spending
 from arena_mcp.gateway.conversation.messages import check_progress, has_images, normalise, size, tool_call
 from arena_mcp.gateway.conversation.watch import PromptWatch
 from arena_mcp.gateway.errors import Cause, ProviderError
-from arena_mcp.gateway.model import Call, Json, NativeRequest, Reply, TurnState, Usage
+from arena_mcp.gateway.model import Answer, Call, Json, NativeRequest, Reply, TurnState, Usage
 from arena_mcp.gateway.recovery import Recovery
 from arena_mcp.gateway.redaction import redact, redact_json, redact_last
 from arena_mcp.gateway.repairs.text_calls import split_reasoning
 from arena_mcp.gateway.repairs.tool_calls import ToolCallRepairer, offered_tools
+from arena_mcp.gateway.replay import Exchange, Replay
 from arena_mcp.gateway.sender import PROBE_TOKENS, CallAttempt, RequestSender
 from arena_mcp.gateway.upstreams.stream_parser import parse
 
 
-@dataclass(frozen=True)
-class Answer:
-    completion: Json
-    """The repaired reply, as an OpenAI chat completion."""
-    native: Json | None = None
-    """The provider's own reply, if the request was forwarded."""
-    repaired: bool = False
-    """The text or the calls in `native` are not those in `completion`."""
-
-
 class ModelClient:
-    def __init__(self, sender: RequestSender) -> None:
+    def __init__(self, sender: RequestSender, replay: Replay | None = None) -> None:
         self.model = sender.model
         self.clock = sender.clock
         self.fault: LaneFailure | None = None
@@ -41,6 +33,9 @@ class ModelClient:
         self._sender = sender
         self._calls: set[asyncio.Task[Answer]] = set()
         self._closed = False
+        self._replay, self._replayed_until = replay, 0.0
+        if replay:
+            sender.provider_state.reserve(replay.call_ids)
 
     @property
     def window(self) -> int | None:
@@ -97,8 +92,37 @@ class ModelClient:
         self._sender.shared.queue.leave(self._sender.slot_holder)
 
     async def _answer(self, request: Json, native: NativeRequest | None, accept_empty: bool) -> Answer:
-        sender = self._sender
         check_progress(request["messages"])
+        if not (replay := self._replay):
+            return (await self._ask(request, native, accept_empty)).answer
+        key = replay.key(request)
+        if exchange := replay.take(key, request):
+            self._repeat(exchange, request, in_step=not replay.has_gone_live)
+        else:
+            exchange = await self._ask(*replay.as_first_seen(request, native), accept_empty)
+            with self.clock.waiting():
+                await replay.record(key, request, exchange)
+        return exchange.answer
+
+    def _repeat(self, exchange: Exchange, request: Json, *, in_step: bool) -> None:
+        """A recorded reply costs nothing, but takes as much of the lane's limits and time as it first did.
+
+        While the lane is `in_step` with its earlier attempt it keeps that attempt's time, in which calls may overlap.
+        """
+        sender, reply = self._sender, exchange.reply
+        self._replayed_until = max(self._replayed_until, exchange.ended)
+        self.clock.add(self._replayed_until - self.clock.seconds if in_step else exchange.ended - exchange.began)
+        sender.meter.record_replayed(exchange.spending)
+        sender.provider_state.add(reply, exchange.state, exchange.conversation)
+        if reply.usage.prompt and not reply.usage.estimated:
+            sender.window.calibrate(exchange.characters, reply.usage.prompt)
+        self.watch.check(request)
+        data = _reply_data(reply)
+        data.replayed = True
+        sender.emit(EventType.LLM_END, reply.text, duration_ms=0, metrics=self.metrics, data=data)
+
+    async def _ask(self, request: Json, native: NativeRequest | None, accept_empty: bool) -> Exchange:
+        sender, began, spending = self._sender, self.clock.seconds, Spending()
         if self.model.vision is False and has_images(request):
             raise sender.lane_failure(ProviderError(Cause.NO_IMAGES))
         if self.model.tools == "prompted" and sender.limits.strict and "tools" in request:
@@ -118,12 +142,14 @@ class ModelClient:
                 reply = self._repair(attempt, request, accept_empty or paused)
             except ProviderError as error:
                 self._discard(attempt)
+                spending += attempt.spending
                 await recovery.recover(error, attempt)
             except BaseException:
                 self._discard(attempt)
                 raise
             else:
                 self._record(reply, attempt)
+                spending += attempt.spending
                 # A repair that reads calls from the text, or removes a key from it, makes the provider's text wrong.
                 same_text = reply.text == received.text
                 if paused and not attempt.forwarded:
@@ -131,9 +157,12 @@ class ModelClient:
                     said += reply.text
                     continue
                 reply = replace(reply, text=said + reply.text)
-                sender.provider_state.add(reply, _state(attempt, reply, same_text), attempt.conversation)
+                state, conversation = _state(attempt, reply, same_text), attempt.conversation
+                sender.provider_state.add(reply, state, conversation)
                 repaired = not same_text or _differ(reply.calls, received.calls)
-                return Answer(self._completion(reply), self._native_reply(attempt), repaired)
+                answer = Answer(self._completion(reply), self._native_reply(attempt), repaired)
+                characters = size(attempt.request)
+                return Exchange(answer, reply, state, conversation, characters, spending, began, self.clock.seconds)
 
     def _repair(self, attempt: CallAttempt, request: Json, accept_empty: bool) -> Reply:
         sender, tools = self._sender, offered_tools(request)
@@ -172,12 +201,8 @@ class ModelClient:
 
     def _record(self, reply: Reply, attempt: CallAttempt, *, discarded: bool = False) -> None:
         self._sender.meter.metrics.tool_calls += len(reply.calls)
-        data = ReplyData(
-            reasoning=reply.reasoning,
-            tool_calls=[ToolCall(id=c.id, name=c.name, arguments=parse(c.arguments)) for c in reply.calls],
-            usage=_logged(reply.usage, self._sender.meter.cost(reply.usage) if self.metrics.cost_usd else None),
-            finish=reply.finish,
-        )
+        data = _reply_data(reply)
+        data.usage = _logged(reply.usage, self._sender.meter.cost(reply.usage) if self.metrics.cost_usd else None)
         if discarded:
             data.discarded = True
         duration_ms = round(attempt.seconds * 1000)
@@ -199,6 +224,11 @@ class ModelClient:
             "choices": [{"index": 0, "message": message, "finish_reason": reply.finish}],
             "usage": reply.usage.as_openai(),
         }
+
+
+def _reply_data(reply: Reply) -> ReplyData:
+    calls = [ToolCall(id=call.id, name=call.name, arguments=parse(call.arguments)) for call in reply.calls]
+    return ReplyData(reasoning=reply.reasoning, tool_calls=calls, finish=reply.finish)
 
 
 def _state(attempt: CallAttempt, reply: Reply, same_text: bool) -> TurnState:

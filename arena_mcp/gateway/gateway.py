@@ -21,6 +21,7 @@ from arena_mcp.gateway.providers.checks import PassedTrials, check_providers
 from arena_mcp.gateway.providers.choice import ModelResolver
 from arena_mcp.gateway.providers.discovery import inspect_server
 from arena_mcp.gateway.providers.prices import find_price_function
+from arena_mcp.gateway.replay import CallStore, Replay
 from arena_mcp.gateway.sender import RequestSender, ServerTarget, SharedState
 from arena_mcp.gateway.slots import Slots
 from arena_mcp.gateway.upstreams.http import Upstream
@@ -65,18 +66,22 @@ class Gateway:
         clock: Clock,
         budget: RunBudget | None = None,
         spent: Metrics | None = None,
+        *,
+        interrupted: Metrics | None = None,
+        calls: CallStore | None = None,
     ) -> AsyncIterator[ModelClient]:
+        """With `calls`, each reply is recorded there, and those that it already holds are replayed."""
         with clock.waiting():
             if model.provider == "embedded":
                 model = await self._describe_embedded(model, settings, emit)
             elif model.ollama:
                 model = await ModelResolver(self._upstream, settings).load(model)
-            meter = Meter(limits, await find_price_function(model, settings), budget, spent)
+            meter = Meter(limits, await find_price_function(model, settings), budget, spent, interrupted)
+            replay = Replay(calls, await calls.load()) if calls else None
         locate = partial(self._locate, model, settings, emit)
         provider = _provider(model, settings)
-        client = ModelClient(
-            RequestSender(model, provider, limits, settings.secrets, emit, clock, meter, locate, self._shared)
-        )
+        sender = RequestSender(model, provider, limits, settings.secrets, emit, clock, meter, locate, self._shared)
+        client = ModelClient(sender, replay)
         try:
             yield client
         finally:

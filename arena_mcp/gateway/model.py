@@ -102,6 +102,16 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Answer:
+    completion: Json
+    """The repaired reply, as an OpenAI chat completion."""
+    native: Json | None = None
+    """The provider's own reply, if the request was forwarded."""
+    repaired: bool = False
+    """The text or the calls in `native` are not those in `completion`."""
+
+
+@dataclass(frozen=True)
 class TurnState:
     """The parts of an assistant turn that agents drop, such as signed thinking. Only `api`'s upstream reads `items`."""
 

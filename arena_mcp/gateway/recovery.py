@@ -182,7 +182,7 @@ class Recovery:
     @property
     def _is_first_prompt(self) -> bool:
         """The lane's first prompt is the task itself, so shortening it would change the task."""
-        return not (self._replied or self._sender.meter.metrics.model_calls)
+        return not (self._replied or self._sender.meter.used.calls)
 
     def _fitted(self) -> tuple[Json, bool]:
         """The request to send, and whether it had to be compacted."""

@@ -14,7 +14,7 @@ from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import WARNING, NoticeData, RepairData, WaitingData, WaitReason
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
-from arena_mcp.gateway.budget import Allowance, Meter
+from arena_mcp.gateway.budget import Allowance, Meter, Spending
 from arena_mcp.gateway.conversation.messages import asks_for_long_cache, size, text_size
 from arena_mcp.gateway.conversation.provider_state import Conversation, ProviderState
 from arena_mcp.gateway.conversation.window import Window
@@ -74,6 +74,8 @@ class CallAttempt:
     seconds: float = 0.0
     alone: bool = False
     metered: bool = False
+    spending: Spending = field(default_factory=Spending)
+    """Nothing after a server fault."""
 
     @property
     def api(self) -> Api:
@@ -285,6 +287,8 @@ class RequestSender:
         attempt.metered = bool(counts or written or usage.prompt)
         if attempt.metered:
             self.meter.record(allowance, attempt.reply.usage, counts=counts)
+        if counts:
+            attempt.spending = Spending(1, allowance.used, allowance.spent)
         if unfinished:
             seen = replace(attempt.reply.usage, completion=completion)
             self.meter.record_unfinished(allowance, seen, attempt.seconds)

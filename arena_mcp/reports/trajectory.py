@@ -37,17 +37,24 @@ STEP_TYPES = (
 
 
 def trajectory(run: RunRow, lane: LaneStatus, events: Iterable[Event]) -> Json:
-    """Covers only the lane's last attempt, which is the one that was judged."""
+    """Covers only the lane's last attempt, which is the one that was judged. The totals cover all attempts."""
     steps: list[Json] = []
+    paid_for: dict[tuple[str, ...], Json] = {}
     status = at_last_reply = LaneStatus(lane=lane.lane, agent=lane.agent)
     for event in events:
         status = advance(status, event)
         match event:
             case LaneStartedEvent():
                 steps, at_last_reply = [], status
-            case LlmEndEvent():
-                steps.append(_reply_step(event, at_last_reply, status))
-                at_last_reply = status
+            case LlmEndEvent(data=reply):
+                step, which = (
+                    _reply_step(event, at_last_reply, status),
+                    (event.message, *(c.id for c in reply.tool_calls)),
+                )
+                if reply.replayed:
+                    step["metrics"] = paid_for.get(which, step["metrics"])
+                steps.append(step)
+                paid_for[which], at_last_reply = step["metrics"], status
             case CommandEvent() | FileReadEvent() | FileWriteEvent() | ToolEvent():
                 _observe(steps, event)
             case _:

@@ -22,6 +22,9 @@ from arena_mcp.runs.preparation import PreparedChallenge
 from arena_mcp.runs.run import R, Run
 from arena_mcp.sandbox import Snapshot, Workspace
 
+CLOCK_CHECK_SECONDS = 0.5
+"""A replayed reply moves the clock forward, so the time that is left cannot be waited for in one go."""
+
 Judge = Callable[[Snapshot, Challenge, ExpectedTests, str, float, Emit], Awaitable[Judgement]]
 
 
@@ -34,7 +37,8 @@ class Lane(Generic[R]):
         self.number = status.lane
         self.limits = run.limits.model_copy(update={"effort": status.effort})
         self.phase = "starting"
-        self.metrics = Metrics()
+        self.metrics = self._interrupted = Metrics(**status.model_dump(include=set(Metrics.model_fields)))
+        """Starts at what earlier attempts used."""
         self.clock = Clock()
         self._off_the_clock = ExitStack()
         self._off_the_clock.enter_context(self.clock.waiting())
@@ -48,14 +52,19 @@ class Lane(Generic[R]):
 
     def start(self) -> None:
         attempt = self.run.attempt.number
-        message = "Started." if attempt == 1 else f"Interrupted, so starting again on a fresh fork (attempt {attempt})."
-        self.emit(
-            EventType.LANE_STARTED, message, data=LaneStartedData(attempt=attempt, worker=self.run.services.worker)
-        )
+        data = LaneStartedData(attempt=attempt, worker=self.run.services.worker)
+        if attempt == 1:
+            self.emit(EventType.LANE_STARTED, "Started.", data=data)
+            return
+        message = f"Interrupted, so starting again on a fresh fork (attempt {attempt})."
+        if self.metrics.model_calls:
+            message += " Recorded replies are replayed for free."
+        self.emit(EventType.LANE_STARTED, message, metrics=self.metrics, data=data)
 
     async def finish(self, judgement: Judgement) -> None:
         self.emit(EventType.VERDICT, judgement.reason, phase="done", metrics=self.metrics, data=judgement)
         await self.run.flush()
+        await self.run.recorded_calls.forget()
 
     @asynccontextmanager
     async def model_client(self) -> AsyncIterator[ModelClient | None]:
@@ -64,10 +73,11 @@ class Lane(Generic[R]):
             yield None
             return
         model = (await self.run.models())[self.status.model]
-        spent = self.metrics if self.metrics.model_calls else None
         client = None
         try:
-            async with self.run.model_client(model, self.limits, self.clock, self.emit, spent) as client:
+            async with self.run.model_client(
+                model, self.limits, self.clock, self.emit, self.metrics, interrupted=self._interrupted, resumable=True
+            ) as client:
                 yield client
         finally:
             if client:  # closing it counts the calls that were cut off
@@ -169,7 +179,8 @@ async def within_limits(
     tasks = [working, *([asyncio.create_task(client.ended.wait())] if client else [])]
     try:
         while not any(task.done() for task in tasks) and (left := limit - clock.seconds) > 0:
-            await asyncio.wait(tasks, timeout=max(left, 0.01), return_when=asyncio.FIRST_COMPLETED)
+            timeout = min(max(left, 0.01), CLOCK_CHECK_SECONDS)
+            await asyncio.wait(tasks, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
         in_time = working.done()
         for task in tasks:

@@ -29,6 +29,7 @@ from arena_mcp.runs.notes import Note
 from arena_mcp.settings import Settings
 from arena_mcp.store import Attempt, RunRow, Store, new_event
 from arena_mcp.store.log import storable
+from arena_mcp.store.recorded_calls import StoredCalls
 from arena_mcp.store.run_budget import StoredRunBudget
 
 R = TypeVar("R", bound=Start, covariant=True)
@@ -107,6 +108,7 @@ class Run(StoredRun[R]):
         self._phase: str | None = None
         self._budget: StoredRunBudget | None = None
         self._secrets = settings.secrets
+        self.recorded_calls = StoredCalls(self.store, attempt, lambda: self._secrets)
 
     @property
     def limits(self) -> Limits:
@@ -162,9 +164,20 @@ class Run(StoredRun[R]):
 
     @asynccontextmanager
     async def model_client(
-        self, model: Model, limits: Limits, clock: Clock, emit: Emit, spent: Metrics | None = None
+        self,
+        model: Model,
+        limits: Limits,
+        clock: Clock,
+        emit: Emit,
+        spent: Metrics | None = None,
+        *,
+        interrupted: Metrics | None = None,
+        resumable: bool = False,
     ) -> AsyncIterator[ModelClient]:
-        """A metered client for a model, under these limits and the run's total cost cap."""
+        """A metered client for a model, under these limits and the run's total cost cap.
+
+        A `resumable` client records its replies, and replays those of earlier attempts.
+        """
         gateway, cap = self.services.gateway, limits.max_total_cost_usd
         if cap and not self._budget:  # Clients that are open at once share it, since it sets the attempt's one row.
             self._budget = StoredRunBudget(self.store.database, self.attempt, cap)
@@ -174,7 +187,10 @@ class Run(StoredRun[R]):
             self.settings = await self.services.credentials.with_key(self.settings, model.provider, emit, timeout)
             self._secrets = self.settings.secrets
             await gateway.prepare(model, self.settings, emit)
-        async with gateway.open(model, self.settings, limits, emit, clock, self._budget, spent) as client:
+        calls = self.recorded_calls if resumable else None
+        async with gateway.open(
+            model, self.settings, limits, emit, clock, self._budget, spent, interrupted=interrupted, calls=calls
+        ) as client:
             yield client
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.results import LaneStatus
 from arena_mcp.store.database import Database
 from arena_mcp.store.log import Attempt, open_run
 from arena_mcp.store.tables import attempts, lanes
@@ -18,6 +19,19 @@ CRUMB = 1e-12
 class Balance(NamedTuple):
     reserved_usd: float
     spent_usd: float
+
+
+def cost_in_flight(connection: sa.Connection, run_id: str, lane: int) -> float:
+    """What an interrupted attempt may be billed for beyond what it recorded: one average call, if any was under way.
+
+    Its reservation assumes the longest reply allowed, and so is many times the likely bill.
+    """
+    reserved = sa.select(attempts.c.reserved_usd).where(attempts.c.run_id == run_id, attempts.c.lane == lane)
+    status = sa.select(lanes.c.status).where(lanes.c.run_id == run_id, lanes.c.lane == lane)
+    if not (most := connection.scalar(reserved)) or not (stored := connection.scalar(status)):
+        return 0.0
+    used = LaneStatus.model_validate_json(stored)
+    return min(float(most), (used.cost_usd or 0.0) / max(used.model_calls, 1))
 
 
 class StoredRunBudget:

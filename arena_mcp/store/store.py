@@ -19,6 +19,7 @@ from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.store.database import Database, DatabaseUnavailable, forget_deleted
 from arena_mcp.store.kept_lanes import KeptLanes, copy_into, each_once
 from arena_mcp.store.log import Attempt, EventLog, lane_added, lane_row, may_write, new_event, open_run, store_events
+from arena_mcp.store.run_budget import cost_in_flight
 from arena_mcp.store.signals import Signals
 from arena_mcp.store.tables import attempts, challenge_archives, events, lanes, notes, runs
 
@@ -101,8 +102,7 @@ class Store:
             verdict = sa.select(lanes.c.verdict).where(lanes.c.run_id == run_id, lanes.c.lane == lane)
             if open_run(connection, run_id) is None or connection.scalar(verdict):
                 return None
-            # The calls that the last attempt had in flight may have been billed.
-            spent = attempts.c.spent_usd + attempts.c.reserved_usd
+            spent = attempts.c.spent_usd + cost_in_flight(connection, run_id, lane)
             later = attempts.update().where(this).values(number=attempts.c.number + 1, spent_usd=spent, reserved_usd=0)
             if connection.execute(later).rowcount:
                 return Attempt(run_id, lane, connection.execute(sa.select(attempts.c.number).where(this)).scalar_one())

@@ -35,12 +35,13 @@ class Bench:
     async def resolve(self, model=None, config="", **env):
         return await self.gateway.resolve(self.settings(config, **env), model, Limits())
 
-    async def lane(self, server, *, env=None, config="", budget=None, spent=None, **limits):
-        """`server` is a ModelServer, or a script to start one with."""
+    async def lane(self, server, *, env=None, config="", budget=None, spent=None, calls=None, **limits):
+        """`server` is a ModelServer, or a script to start one with. With `calls`, `spent` is an earlier attempt's."""
         server = server if isinstance(server, ModelServer) else self.server(server)
         settings, limits = self.settings(config, **server.environ | (env or {})), Limits(**limits)
         model, lane = await self.gateway.resolve(settings, None, limits), Lane(server, Clock())
-        opened = self.gateway.open(model, settings, limits, lane.emit, lane.clock, budget, spent)
+        resuming = {"calls": calls, "interrupted": spent} if calls else {}
+        opened = self.gateway.open(model, settings, limits, lane.emit, lane.clock, budget, spent, **resuming)
         lane.client = await self.stack.enter_async_context(opened)
         return lane
 

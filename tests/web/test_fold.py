@@ -22,6 +22,7 @@ FOLD_IN_BROWSER = """async (json) => {
     apply(run, event);
     return Array.from(run.lanes.values(), (lane) => ({
       phase: lane.phase,
+      attempts: lane.attempts,
       metrics: lane.metrics,
       tests: [lane.tests?.passed ?? null, lane.tests?.total ?? null],
       verdict: lane.verdict,
@@ -39,6 +40,7 @@ def state_of(lane, now):
     status = lane.status
     return {
         "phase": status.phase,
+        "attempts": status.attempts,
         "metrics": Metrics(**dict(status)),
         "tests": [status.tests_passed, status.tests_total],
         "verdict": status.verdict,
@@ -95,6 +97,7 @@ async def test_a_race_with_waits_retries_and_a_restart(visitor, own_arena):
     waits = [(event.data.on, running) for event, running in clocks if event.type == "waiting" and not event.duration_ms]
     assert {("rate_limit", False), ("retry", False)} <= set(waits)
     assert any(event.type == "lane_started" and event.data.attempt == 2 for event, _ in clocks)
+    assert max(lane["attempts"] for lane in status["lanes"]) == 2
     assert [lane["verdict"] for lane in status["lanes"]] == ["solved", "solved"]
     assert [(lane["files_changed"], lane["lines_changed"]) for lane in status["lanes"]] == [(1, 2), (1, 2)]
     assert running_after(clocks, "llm_end") == running_after(clocks, "command_start") == {True}

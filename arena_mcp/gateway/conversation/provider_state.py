@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from arena_mcp.gateway.model import Api, Call, Json, Message, Reply, TurnState, mapping
@@ -42,6 +42,10 @@ class ProviderState:
         self._numbers = itertools.count(1)
         self._extras: dict[str, Json] = {}
         self._turns: dict[tuple[str, str], list[_Turn]] = {}
+
+    def reserve(self, ids: Iterable[str]) -> None:
+        """Keeps new calls from getting these ids."""
+        self._ids.update(ids)
 
     def name_calls(self, reply: Reply) -> None:
         """Gives each call a unique id, because servers may omit ids or reuse one in every reply."""

@@ -35,12 +35,13 @@ const ENTRIES = {
     return h("pre.reply.streaming", { "data-channel": data.channel }, text.trimStart());
   },
   llm_end(event) {
-    const { reasoning, discarded, tool_calls: calls = [] } = event.data;
+    const { reasoning, discarded, replayed, tool_calls: calls = [] } = event.data;
     const names = calls.map((call) => call.name).join(", ");
+    const what = discarded ? "reply discarded" : names ? `calls ${names}` : "replied";
     return [
       Boolean(reasoning?.trim()) && excerpt(reasoning.trim(), { lines: 4, classes: ".reply.reasoning" }),
       Boolean(event.message.trim()) && excerpt(event.message.trim(), { lines: 14, classes: ".reply" }),
-      h("div.dim", line("◆", discarded ? "reply discarded" : names ? `calls ${names}` : "replied", took(event))),
+      h("div.dim", line("◆", what, replayed ? h("span.aside", "replayed") : took(event))),
     ];
   },
   command_start: ({ command }) => line("$", shellLine(command), h("span.aside.busy", "running")),

@@ -20,6 +20,7 @@ function emptyLane(number) {
     model: null,
     phase: "queued",
     started: false,
+    attempts: 1,
     at: null,
     seconds: 0,
     clock: STOPPED_CLOCK,
@@ -157,6 +158,7 @@ const ON_LANE = {
       entries,
       spans,
       started: true,
+      attempts: event.data.attempt ?? 1,
     });
     if (event.data.attempt > 1) {
       show(lane, event);

@@ -15,16 +15,25 @@ from arena_mcp.reports.status import find_run
 from arena_mcp.runs import notes
 from arena_mcp.runs.registry import load_run
 from arena_mcp.runs.run import StoredRun
-from arena_mcp.store import Store, older_lanes
+from arena_mcp.store import DatabaseUnavailable, Store, older_lanes
 
 LEFT_OUT = ("protected", "planted", "runner_config", "test_edit")
 """The flags on files that the judge removed from a patch."""
 
 
 async def complete_older_lanes(store: Store) -> None:
-    for run_id, lanes in (await older_lanes.find(store.database)).items():
-        with suppress(ArenaError):  # The run was just deleted or the database is away, so the next start tries again.
-            await _complete(await load_run(store, await find_run(store, run_id)), lanes)
+    """The search reads every lane, so it is made once per database."""
+    with suppress(DatabaseUnavailable):  # The next start tries again.
+        if await older_lanes.are_completed(store.database):
+            return
+        for run_id, lanes in (await older_lanes.find(store.database)).items():
+            try:
+                await _complete(await load_run(store, await find_run(store, run_id)), lanes)
+            except DatabaseUnavailable:
+                raise
+            except ArenaError:
+                continue  # The run was just deleted.
+        await older_lanes.mark_completed(store.database)
 
 
 async def _complete(run: StoredRun[Any], lanes: list[LaneStatus]) -> None:

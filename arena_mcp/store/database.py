@@ -2,6 +2,9 @@
 
 import asyncio
 import sqlite3
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,20 +21,22 @@ T = TypeVar("T")
 
 STALLED_SECONDS = 5
 """Postgres ends a transaction that idles this long, so that a paused worker cannot keep a run's row locked."""
+LOCKED_SECONDS = 30
+SCRUB = Path(__file__).with_name("scrub.py")
 
 
 class DatabaseUnavailable(InternalError):
-    """The disk is full or the database is gone. Nothing stored is harmed, and trying again later may work."""
+    """The disk is full, or the database is gone or damaged. Trying again later may work."""
 
 
 class Database:
     def __init__(self, url: str | None, home: Path) -> None:
         self.url = parse_url(url) if url else sa.URL.create("sqlite", database=str(home / "arena.db"))
         self.shared = self.url.get_backend_name() == "postgresql"
-        self.engine = postgres_engine(self.url) if self.shared else sqlite_engine(self.url, isolation_level=None)
-        if not self.shared:
-            # The driver would run a migration's DDL, and the reads before a write, outside the transaction.
-            sa.event.listen(self.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+        self.engine = postgres_engine(self.url) if self.shared else _log_engine(self.url, LOCKED_SECONDS)
+        self._on_loop = None if self.shared else _log_engine(self.url, 0)
+        """Its connections do not wait for a lock, because everything else would wait with them."""
+        self._long_write = asyncio.Lock()
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True) if self.shared else str(self.url.database)
@@ -40,9 +45,37 @@ class Database:
         """Do `work` in one transaction.
 
         SQLite answers in less time than a thread takes to win the interpreter back from busy agents, so its short
-        transactions run on the loop, which also makes this process its only writer.
+        transactions run on the loop.
         """
-        return await asyncio.to_thread(self.transact, work) if self.shared or long_read else self.transact(work)
+        if self._on_loop is None or long_read:
+            return await asyncio.to_thread(self.transact, work)
+        deadline = time.monotonic() + LOCKED_SECONDS
+        while True:
+            try:
+                return self._transact(self._on_loop, work)
+            except DatabaseUnavailable as error:
+                if self._long_write.locked():
+                    deadline = time.monotonic() + LOCKED_SECONDS
+                if _sqlite_code(error.__cause__) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(0.01)
+
+    async def run_long_write(self, work: Callable[[sa.Connection], T]) -> T:
+        """`run` for many rows, off the loop. `work` must begin with a write: SQLite waits for the lock only then."""
+        async with self._long_write:
+            return await asyncio.to_thread(self.transact, work)
+
+    async def scrub(self, *, compact: bool) -> str | None:
+        """Overwrite what SQLite's files still hold of deleted rows. Returns the cause if that fails.
+
+        With `compact`, a file that is mostly free space is also made smaller, which keeps writers waiting.
+        """
+        if self.shared:
+            return None
+        command = [sys.executable, "-I", "-S", str(SCRUB), str(self), *["--compact"] * compact]
+        async with self._long_write:
+            done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
+        return one_line(done.stderr, 160) or "it was interrupted" if done.returncode else None
 
     async def persist(self, work: Callable[[sa.Connection], T]) -> T:
         """`run`, again and again until the database is back."""
@@ -52,8 +85,11 @@ class Database:
             await asyncio.sleep(1)
 
     def transact(self, work: Callable[[sa.Connection], T]) -> T:
+        return self._transact(self.engine, work)
+
+    def _transact(self, engine: sa.Engine, work: Callable[[sa.Connection], T]) -> T:
         try:
-            with self.engine.begin() as connection:
+            with engine.begin() as connection:
                 return work(connection)
         except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
             raise
@@ -86,15 +122,31 @@ class Database:
 
     def _trouble(self, error: Exception) -> DatabaseUnavailable:
         cause = one_line(str(getattr(error, "orig", error)), 160)
+        if is_damage(error):
+            return DatabaseUnavailable(
+                f"The database {self} is damaged ({cause}), and runs in it may be lost. Run `arena stop`, then restore "
+                "it from a backup, or move it away with its -wal and -shm files to start an empty history. "
+                "`sqlite3 FILE .recover` prints what can be saved. Collections are not stored in it."
+            )
         if any(word in cause.lower() for word in ("disk is full", "no space", "disk i/o")):
             advice = "The disk seems to be full: free some space (`arena prune` helps)"
         elif self.shared:
             advice = "Check that Postgres is running and that ARENA_DATABASE_URL is right"
+        elif _sqlite_code(error) == sqlite3.SQLITE_BUSY:
+            advice = "Close the program that is writing to it"
         else:
             advice = "Check the file and its permissions, or set ARENA_HOME to another folder"
-        return DatabaseUnavailable(
-            f"Cannot use the database {self}: {cause}. {advice}. What is stored is intact; runs go on once it works."
-        )
+        return DatabaseUnavailable(f"Cannot use the database {self}: {cause}. {advice}. Runs go on once it works.")
+
+
+def is_damage(error: BaseException | None) -> bool:
+    """Whether SQLite found that its file is corrupt."""
+    return _sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _sqlite_code(error: BaseException | None) -> int:
+    """The primary result code, or 0 for an error that is not SQLite's."""
+    return getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
 
 
 def lock(connection: sa.Connection, name: str) -> None:
@@ -103,8 +155,8 @@ def lock(connection: sa.Connection, name: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"arena:{name}"))))
 
 
-def sqlite_engine(url: sa.URL, isolation_level: str | None) -> sa.Engine:
-    engine = sa.create_engine(url, max_overflow=-1, hide_parameters=True, connect_args={"timeout": 30})
+def sqlite_engine(url: sa.URL, isolation_level: str | None, timeout: float = LOCKED_SECONDS) -> sa.Engine:
+    engine = sa.create_engine(url, max_overflow=-1, hide_parameters=True, connect_args={"timeout": timeout})
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
@@ -116,6 +168,13 @@ def sqlite_engine(url: sa.URL, isolation_level: str | None) -> sa.Engine:
     return engine
 
 
+def _log_engine(url: sa.URL, timeout: float) -> sa.Engine:
+    engine = sqlite_engine(url, None, timeout)
+    # The driver would run a migration's DDL, and the reads before a write, outside the transaction.
+    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    return engine
+
+
 def postgres_engine(url: sa.URL) -> sa.Engine:
     options = f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={STALLED_SECONDS}s"
     arguments = {"connect_timeout": 5, "tcp_user_timeout": 15_000, "options": options.strip()}
@@ -123,7 +182,7 @@ def postgres_engine(url: sa.URL) -> sa.Engine:
 
 
 def forget_deleted(engine: sa.Engine) -> None:
-    """Rebuild SQLite's file and empty its write-ahead log. Even secure_delete misses copies of rows that had moved."""
+    """Rebuild a small SQLite file and empty its write-ahead log, so that nothing of deleted rows is left in them."""
     if engine.dialect.name == "sqlite":
         connection = engine.raw_connection()
         try:

@@ -2,13 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 
 from arena_mcp.domain.results import LaneStatus
 from arena_mcp.store.database import Database
 from arena_mcp.store.log import lane_row
-from arena_mcp.store.tables import lanes, runs
+from arena_mcp.store.tables import lanes, notes, runs
+
+COMPLETED = {"run_id": "", "name": "older_lanes_completed", "value": "true"}
+"""A note that belongs to no run."""
+
+
+async def are_completed(database: Database) -> bool:
+    query = notes.select().filter_by(**COMPLETED)
+    return await database.run(lambda connection: connection.execute(query).first()) is not None
+
+
+async def mark_completed(database: Database) -> None:
+    with suppress(sa.exc.IntegrityError):  # Another worker was first.
+        await database.run(lambda connection: connection.execute(notes.insert(), COMPLETED))
 
 
 async def find(database: Database) -> dict[str, list[LaneStatus]]:

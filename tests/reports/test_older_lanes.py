@@ -3,7 +3,7 @@ from arena_mcp.store import Database, Store, older_lanes
 from tests.store.test_formats import restore
 
 
-async def test_lanes_from_release_0_1_get_causes_and_sizes_once(home):
+async def test_lanes_from_release_0_1_get_causes_and_sizes_once(home, monkeypatch):
     restore(1, home)
     store = Store(Database(None, home))
 
@@ -16,3 +16,6 @@ async def test_lanes_from_release_0_1_get_causes_and_sizes_once(home):
     assert found["race"] == found["tournament"] == [(None, 1, 2), ("changed_nothing", 0, 0)]
     assert found["arcade"] == found["audit"] == [(None, None, None)]
     assert await older_lanes.find(store.database) == {}
+
+    monkeypatch.delattr(older_lanes, "find")  # The next manager does not search again.
+    await complete_older_lanes(Store(Database(None, home)))

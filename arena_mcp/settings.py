@@ -145,6 +145,7 @@ class Settings(Section):
     memory_mb: int = Field(4096, ge=64, alias="ARENA_MEMORY_MB")
     max_processes: int = Field(1024, ge=16, alias="ARENA_MAX_PROCESSES")
     max_repository_mb: int = Field(2048, ge=1, alias="ARENA_MAX_REPOSITORY_MB")
+    max_fork_mb: int = Field(10_240, ge=1, alias="ARENA_MAX_FORK_MB")
     max_snapshots_mb: int = Field(20_480, ge=1, alias="ARENA_MAX_SNAPSHOTS_MB")
     container_image: str | None = Field(None, alias="ARENA_CONTAINER_IMAGE")
     container_cpus: float = Field(2, gt=0, alias="ARENA_CONTAINER_CPUS")

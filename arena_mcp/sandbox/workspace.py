@@ -20,6 +20,7 @@ from arena_mcp.patches.parser import PatchError
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
 from arena_mcp.sandbox.processes.commands import Completed, ProgressCheck, execute
 from arena_mcp.sandbox.processes.watchdog import overuse
+from arena_mcp.sandbox.quota import Quota
 from arena_mcp.sandbox.snapshots.baseline import Baseline, parents
 from arena_mcp.sandbox.trees import off_loop, walk
 
@@ -66,6 +67,7 @@ class Workspace:
         self._scratch = Folder((paths.mounted_tree or paths.tree) / "scratch", self.scratch, sandbox.owner)
         self._home = Folder((paths.mounted_tree or paths.tree) / "home", self.home, sandbox.owner)
         self._provided: set[str] = set()
+        self._quota = Quota(paths.tree.parent, since_ns, sandbox.settings)
 
     @property
     def env(self) -> Mapping[str, str]:
@@ -82,7 +84,9 @@ class Workspace:
         progress: ProgressCheck | None = None,
     ) -> Completed:
         """Run a shell command. Its background processes are killed when it ends."""
-        return await execute(self.sandbox, self._paths, await self._job(command, env, cwd), timeout, progress)
+        self._quota.raise_if_exceeded()
+        job = await self._job(command, env, cwd)
+        return await self._quota.limit(execute(self.sandbox, self._paths, job, timeout, progress))
 
     @asynccontextmanager
     async def spawn(
@@ -106,7 +110,7 @@ class Workspace:
                     Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start the process: {error}."
                 ) from error
             assert process.stdin and process.stderr and process.gateway
-            watching = asyncio.create_task(overuse(process.pid, self.sandbox.settings))
+            watching = asyncio.create_task(self._overuse(process))
             watching.add_done_callback(lambda _: process.stop())
             stack.callback(watching.cancel)
             yield Spawned(process.stdin, process.stdout, process.stderr, process.gateway, process, watching)
@@ -169,6 +173,7 @@ class Workspace:
 
     async def diff(self) -> str:
         """A git patch from the challenge to this fork. Empty if nothing has changed."""
+        self._quota.raise_if_exceeded()
         written = [path.removeprefix("challenge/") for path in self._paths.written if path.startswith("challenge/")]
         return await self._access_or_fail(
             lambda: self._baseline.diff(self._repo, self._since_ns, written, self._provided)
@@ -196,6 +201,12 @@ class Workspace:
             return sorted(results)
 
         return await self._access_or_fail(apply)
+
+    async def _overuse(self, process: Process) -> str:
+        try:
+            return await self._quota.limit(overuse(process.pid, self.sandbox.settings))
+        except LaneFailure as failure:
+            return str(failure)
 
     async def _job(self, command: str, env: Mapping[str, str], cwd: str) -> Job:
         line = command.replace("\0", "").encode(errors="replace")

@@ -15,7 +15,7 @@ from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.events import AnyEvent, parse_event
 from arena_mcp.domain.evidence.applied import Applied
 from arena_mcp.domain.evidence.reports import AnyReport, parse_report
-from arena_mcp.domain.requests import MAX_WAIT_SECONDS, MiningMode, RunKind
+from arena_mcp.domain.requests import MAX_WAIT_SECONDS, MiningMode, RunKind, check_shape
 from arena_mcp.domain.results import (
     ENDED,
     Challenges,
@@ -298,6 +298,7 @@ class AsyncArena:
         return await self._client.stop()
 
     async def _call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:
+        check_shape(arguments)
         return await self._client.call(tool, to_jsonable_python(arguments))
 
 

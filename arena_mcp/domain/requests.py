@@ -1,20 +1,29 @@
 """The arguments of every operation. Their descriptions are what an assistant reads."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 
 from arena_mcp.domain.errors import ArenaError, explain
 from arena_mcp.domain.event_data import Effort
-from arena_mcp.domain.text import one_line
+from arena_mcp.domain.text import clip, one_line, printable
 
 MAX_ENTRANTS = 16
 MAX_PATCH_BYTES = 10_000_000
 MAX_SOURCE_CHARS = 200_000
 MAX_WAIT_SECONDS = 45
+MAX_NAME_CHARS = 4096
+"""For any text that has no limit of its own, such as an id, a path or a ref."""
+MAX_ITEMS = 20_000
+MAX_NESTING = 32
+MAX_ARGUMENTS = 100
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 RunKind = Literal["race", "audit", "arcade", "tournament", "import"]
 MiningMode = Literal["issues", "history", "mutate", "as_is"]
@@ -25,7 +34,10 @@ def _as_list(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("["):
-        return json.loads(value)
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            raise ValueError('write a list such as ["a", "b"], or the names with commas between them') from None
     return [part.strip() for part in value.split(",") if part.strip()]
 
 
@@ -59,17 +71,60 @@ Entrants = Annotated[
 Seed = Annotated[int | None, Field(ge=0, lt=2**53, description="Makes the run repeatable.")]
 
 
+def check_shape(arguments: Mapping[str, Any]) -> None:
+    """Refuse what is too deep or too large to be sent as JSON, or to be quoted in an error."""
+    if len(arguments) > MAX_ARGUMENTS:
+        raise ArenaError(f"The request has {len(arguments):,} arguments. Give only those that the tool lists.")
+    for name, value in arguments.items():
+        level = [value]
+        for _ in range(MAX_NESTING):
+            if any(isinstance(item, int) and abs(item) >= 2**63 for item in level):
+                raise _bad(name, "the number is too large")
+            nests = {id(item): item for item in level if isinstance(item, dict | list | tuple)}.values()
+            if not (level := [item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)]):
+                break
+        else:
+            raise _bad(name, f"it is nested more than {MAX_NESTING} levels deep. Give a value or a flat list")
+
+
+def _check_text(name: str, field: FieldInfo, value: Any) -> None:
+    """Only a document (a field with a large limit of its own) may hold NUL, since it is no path or command."""
+    if isinstance(value, list) and len(value) > MAX_ITEMS:
+        raise _bad(name, f"it has {len(value):,} items, and the limit is {MAX_ITEMS:,}")
+    own_limit = max((getattr(rule, "max_length", 0) for rule in field.metadata), default=0)
+    is_document = own_limit >= MAX_SOURCE_CHARS
+    limit = own_limit if is_document else MAX_SOURCE_CHARS if name.endswith("command") else MAX_NAME_CHARS
+    for text in value if isinstance(value, list) else [value]:
+        if not isinstance(text, str):
+            continue
+        if len(text) > limit:
+            raise _bad(name, f"it has {len(text):,} characters, and the limit is {limit:,}")
+        if "\0" in text and not is_document:
+            raise _bad(name, "it holds a NUL character. Remove it")
+        if _SURROGATE.search(text):
+            raise _bad(name, "it holds a lone surrogate, which is not valid Unicode. Send it as UTF-8 text")
+
+
+def _bad(name: str, reason: str) -> ArenaError:
+    return ArenaError(f'Bad argument "{printable(one_line(name))}": {reason}.')
+
+
 class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
     @classmethod
     def parse(cls, arguments: Mapping[str, Any]) -> Self:
         """Clients send null or an empty string for an argument they mean to leave out."""
+        check_shape(arguments)
         given = {k: v for k, v in arguments.items() if v not in (None, "") or k not in cls.model_fields}
         try:
-            return cls.model_validate(given)
+            request = cls.model_validate(given)
         except ValidationError as error:
-            raise ArenaError(explain(error, "argument", cls.model_fields)) from None
+            raise ArenaError(printable(clip(explain(error, "argument", cls.model_fields), 2000))) from None
+        # Not validators, because a run that was stored before these limits must still open.
+        for name, field in cls.model_fields.items():
+            _check_text(name, field, getattr(request, name))
+        return request
 
 
 class Limits(Request):
@@ -240,8 +295,10 @@ class PlayLane(OneRun):
     command: str | None = Field(None, description="For execute. Leave it out to wait for the last one.")
     file_path: str | None = Field(None, description="Relative to the repository's root.")
     content: str | None = Field(None, max_length=MAX_PATCH_BYTES, description="For write_file.")
-    old_string: str | None = Field(None, description="For edit_file: the exact text to replace.")
-    new_string: str | None = Field(None, description="Its replacement.")
+    old_string: str | None = Field(
+        None, max_length=MAX_PATCH_BYTES, description="For edit_file: the exact text to replace."
+    )
+    new_string: str | None = Field(None, max_length=MAX_PATCH_BYTES, description="Its replacement.")
     replace_all: bool = Field(False, description="Replace every occurrence.")
     offset: int = Field(0, ge=0, description="For read_file: lines to skip.")
     limit: int | None = Field(None, ge=1, description="The most lines to read.")

@@ -13,10 +13,11 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from arena_mcp import __version__, wire
 from arena_mcp.domain.errors import ArenaError, InternalError
+from arena_mcp.domain.requests import check_shape
 from arena_mcp.home import find_home, make_home
 
 START_SECONDS = 120
@@ -36,14 +37,17 @@ class Client:
     async def call(
         self, operation: str, arguments: Mapping[str, Any] | None = None, *, page_bytes: int | None = None
     ) -> dict[str, Any]:
+        check_shape(arguments or {})
         # The id makes it safe to ask again if the manager dies: a run is started once.
         message = {"id": secrets.token_hex(8), "operation": operation, "arguments": dict(arguments or {})}
         for _ in range(5):
             try:
                 answer = await self._ask({**message, "page_bytes": page_bytes})
             except OSError:
-                await asyncio.to_thread(self._start)
-                continue
+                if operation != "prune":
+                    await asyncio.to_thread(self._start)
+                    continue
+                answer = await asyncio.to_thread(self._prune_without_manager, message)
             if "error" in answer:
                 raise (InternalError if answer.get("trouble") else ArenaError)(answer["error"])
             result: dict[str, Any] = answer["result"]
@@ -95,20 +99,34 @@ class Client:
             raise ArenaError(f"Cannot start the manager in {self.home}: {error}. Check ARENA_HOME.") from None
 
     def _launch(self) -> None:
-        """Keys reach it through a pipe, because a process's environment can be read for as long as it lives."""
-        environ = {name: value for name, value in self.environ.items() if not _PRIVATE.search(name)}
         with (self.home / "manager.log").open("ab") as log:
-            said = subprocess.run(
-                [sys.executable, "-P", "-m", "arena_mcp.daemon", "--detach"],
-                input=json.dumps(self._context).encode(),
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=environ | {"ARENA_HOME": str(self.home)},
-                cwd=self.home,
-                start_new_session=True,
-            ).stdout.decode()
+            said = self._run_daemon("--detach", self._context, log).stdout.decode()
         if said and said != wire.READY:
             raise ArenaError(said)
+
+    def _prune_without_manager(self, message: dict[str, Any]) -> dict[str, Any]:
+        """A manager cannot start on a full disk, which is when pruning is needed most."""
+        make_home(self.home)
+        done = self._run_daemon("--prune", message | self._context, subprocess.PIPE)
+        if done.returncode:
+            raise InternalError(f"Pruning {self.home} failed: {done.stderr.decode(errors='replace')[-300:]}")
+        answer: dict[str, Any] = json.loads(done.stdout)
+        return answer
+
+    def _run_daemon(
+        self, mode: str, message: Mapping[str, Any], stderr: IO[bytes] | int
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Keys reach it through a pipe, because a process's environment can be read for as long as it lives."""
+        environ = {name: value for name, value in self.environ.items() if not _PRIVATE.search(name)}
+        return subprocess.run(
+            [sys.executable, "-P", "-m", "arena_mcp.daemon", mode],
+            input=json.dumps(message).encode(),
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            env=environ | {"ARENA_HOME": str(self.home)},
+            cwd=self.home,
+            start_new_session=True,
+        )
 
     def _manager_is_running(self) -> bool:
         try:

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import secrets
 import shutil
 import tarfile
 import tempfile
@@ -18,11 +19,12 @@ from pathlib import Path
 
 import psutil
 
-from arena_mcp.catalog import trees
+from arena_mcp.catalog import holds, trees
 from arena_mcp.catalog.drafts import Draft, own_draft
 from arena_mcp.catalog.manifest import write_manifest
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.sandbox.trees import despite_cancellation, remove_tree
 
 DIGEST_LENGTH = 24
 EPOCH = 1_577_836_800
@@ -38,24 +40,29 @@ class ChallengeCache:
 
     async def freeze(self, draft: Draft, origin: Path | None = None) -> Challenge:
         abandoned = threading.Event()
+        copying = asyncio.ensure_future(asyncio.to_thread(self._freeze, draft, abandoned))
         try:
-            challenge = await asyncio.to_thread(self._freeze, draft, abandoned)
-            return challenge.model_copy(update={"origin": origin})
+            # Otherwise a copy could appear after its run has been deleted.
+            challenge = await despite_cancellation(copying, on_cancel=abandoned.set)
         except OSError as error:
             raise cannot_copy(error) from None
-        finally:
-            abandoned.set()
+        return challenge.model_copy(update={"origin": origin})
 
     def find(self, challenge: Challenge) -> Challenge | None:
-        folder = self.root / challenge.digest
-        return challenge.model_copy(update={"folder": folder}) if folder.is_dir() else None
+        found = challenge.model_copy(update={"folder": self.root / challenge.digest})
+        holds.hold(found)
+        return found if found.folder.is_dir() else None
 
     def erase(self, digest: str) -> bool:
-        """Delete a copy. It is renamed first, so that no reader sees a half-deleted challenge."""
-        if not digest.isalnum() or not (self.root / digest).is_dir():
+        """Delete a copy, unless another run holds it. It is renamed first, so that no reader sees half of it."""
+        folder = self.root / digest
+        if not digest.isalnum() or not folder.is_dir():
             return False
-        with self._temporary() as bin, suppress(FileNotFoundError):
-            (self.root / digest).rename(Path(bin, digest))
+        bin = self.root / f"scratch-{os.getpid()}-{secrets.token_hex(4)}"  # A full disk has no space for a new folder.
+        with suppress(FileNotFoundError):
+            if not holds.rename_unless_held(folder, bin):
+                return False
+        remove_tree(bin)
         return True
 
     def older_than(self, seconds: float) -> list[tuple[str, str]]:
@@ -100,6 +107,7 @@ class ChallengeCache:
 
     def _freeze(self, draft: Draft, abandoned: threading.Event) -> Challenge:
         challenge = self._describe(draft)
+        holds.hold(challenge)
         if challenge.folder.is_dir():
             return challenge
         with self._temporary() as scratch:
@@ -110,6 +118,7 @@ class ChallengeCache:
             challenge = self._describe(replace(draft, repo=repo, hidden=hidden, reference=reference))
             if abandoned.is_set():
                 raise InterruptedError
+            holds.hold(challenge)
             try:
                 copy.rename(challenge.folder)
             except OSError:

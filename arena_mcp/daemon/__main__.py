@@ -1,4 +1,7 @@
-"""`--detach`: a client starts it, with its settings on stdin. `--worker`: it stays in the foreground until stopped."""
+"""`--detach`: a client starts it, with its settings on stdin. `--worker`: it stays in the foreground until stopped.
+
+`--prune` frees disk space and exits, without becoming the manager.
+"""
 
 import asyncio
 import fcntl
@@ -15,7 +18,8 @@ from typing import IO, Any, NoReturn
 
 from arena_mcp import wire
 from arena_mcp.daemon.parser_lock import lock_the_parser
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, InternalError
+from arena_mcp.domain.requests import Prune
 from arena_mcp.home import make_home
 from arena_mcp.settings import Settings
 
@@ -39,9 +43,22 @@ def main() -> NoReturn:
             asyncio.new_event_loop().run_until_complete(serve(settings, _tell_client if detached else None))
             _exit(0)
     except (ArenaError, OSError) as error:
-        advice = "" if isinstance(error, ArenaError) else ". Check the disk's free space and ARENA_HOME."
+        advice = "" if isinstance(error, ArenaError) else ". Check ARENA_HOME, or free some space with `arena prune`."
         print(f"{error}{advice}", end="" if detached else "\n", file=sys.stdout if detached else sys.stderr)
         _exit(2)
+
+
+def prune() -> None:
+    """Answers one request, as the manager would."""
+    from arena_mcp.manager import pruning
+
+    message = json.load(sys.stdin)
+    try:
+        settings, request = Settings.load(message["environ"], Path(message["cwd"])), Prune.parse(message["arguments"])
+        deleted = asyncio.run(pruning.prune(settings, everything=request.everything))
+        print(json.dumps({"result": deleted.model_dump(mode="json")}))
+    except (ArenaError, OSError) as error:
+        print(json.dumps({"error": str(error), "trouble": isinstance(error, InternalError | OSError)}))
 
 
 def _lock(home: Path) -> IO[str]:
@@ -84,4 +101,7 @@ def _exit(status: int) -> NoReturn:
     os._exit(status)
 
 
-main()
+if "--prune" in sys.argv:
+    prune()
+else:
+    main()

@@ -77,6 +77,8 @@ class RpcServer:
             # With its home or its socket deleted, no client can reach it again.
             if not os.path.exists(address.socket) or not (self._settings.home / wire.LOCK).exists():
                 self.exiting.set()
+            if self._manager.must_restart:
+                self.exiting.set()
 
     async def call(
         self, operation: str, arguments: Mapping[str, Any] | None = None, *, page_bytes: int | None = None
@@ -118,6 +120,9 @@ class RpcServer:
                 arguments |= {"request_id": f"call-{message['id']}"}
             return {"result": await self._perform(operation, arguments, settings, message.get("page_bytes"))}
         except ArenaError as error:
+            if isinstance(error, InternalError) and self._manager.must_restart:
+                self.exiting.set()
+                return None
             return {"error": str(error), "trouble": isinstance(error, InternalError)}
 
     async def _perform(

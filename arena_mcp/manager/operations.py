@@ -22,8 +22,10 @@ from arena_mcp.domain.evidence.applied import Applied, RacedFolder
 from arena_mcp.domain.operations import OPERATIONS
 from arena_mcp.gateway import Gateway
 from arena_mcp.home import home_token
-from arena_mcp.manager import applying, curation, deletion, doctor, guests
-from arena_mcp.manager.resources import all_challenges, read_resource
+from arena_mcp.manager import applying, curation, deletion, doctor, guests, pruning
+from arena_mcp.manager.readings import Readings, read_report
+from arena_mcp.manager.resources import Unread, all_challenges, read_resource
+from arena_mcp.manager.turns import Turns
 from arena_mcp.reports import paging, status
 from arena_mcp.reports.challenges import challenge_details, reference_diff
 from arena_mcp.reports.digest import read_digest
@@ -76,6 +78,12 @@ class Manager:
         self._queue = WorkQueue(self.database, settings.home, worker)
         services = Services(self.store, self._gateway, self.credentials, worker, self._queue.start)
         self._lifecycle = Lifecycle(services, self._queue)
+        self._turns = Turns()
+        self._reports, self._resources = Readings[paging.Pages[results.Report]](), Readings[Unread]()
+
+    @property
+    def must_restart(self) -> bool:
+        return self._queue.damaged
 
     async def open(self) -> None:
         settings = self.credentials.own
@@ -118,7 +126,7 @@ class Manager:
         request, context = OPERATIONS[operation].request.parse(arguments), CallContext(settings, max_bytes)
         try:
             if operation in STARTS and isinstance(request, requests.Start):
-                row = await asyncio.shield(self._lifecycle.start(STARTS[operation], request, settings))
+                row = await self._turns.start(self._lifecycle.start(STARTS[operation], request, settings))
                 result = await self._status(row, context)
             else:
                 result = await getattr(self, operation)(request, context)
@@ -149,7 +157,7 @@ class Manager:
         )
 
     async def get_report(self, request: requests.GetReport, context: CallContext) -> results.Report:
-        return await status.read_report(self.store, request, context.max_bytes)
+        return await read_report(self.store, request, context.max_bytes, self._reports)
 
     async def apply_patch(self, request: requests.ApplyPatch, context: CallContext) -> Applied:
         run, worker = await self._load(request), self._lifecycle.services.worker
@@ -178,12 +186,10 @@ class Manager:
         return await self._status(await self._find(request), context)
 
     async def delete_run(self, request: requests.OneRun, context: CallContext) -> results.Deleted:
-        row = await self._find(request)
-        await self._lifecycle.cancel(row)
-        return await asyncio.shield(deletion.delete_run(self.store, self._queue, row, context.settings))
+        return await asyncio.shield(self._delete(await self._find(request), context.settings))
 
     async def delete_collection(self, request: requests.DeleteCollection, context: CallContext) -> results.Deleted:
-        return await asyncio.shield(deletion.delete_collection(self.store, request.collection, context.settings))
+        return await self._turns.change(curation.delete_collection(self.store, request.collection, context.settings))
 
     async def get_challenge(self, request: requests.GetChallenge, context: CallContext) -> ChallengeDetails:
         whole = await challenge_details(self.store, await Catalog(context.settings).get(request.challenge))
@@ -193,14 +199,14 @@ class Manager:
         return await reference_diff(Catalog(context.settings), request.challenge)
 
     async def update_challenge(self, request: requests.UpdateChallenge, context: CallContext) -> ChallengeDetails:
-        whole = await asyncio.shield(curation.update_challenge(self.store, request, context.settings))
+        whole = await self._turns.change(curation.update_challenge(self.store, request, context.settings))
         return status.page_of(whole, 0, context.max_bytes, "get_challenge")
 
     async def delete_challenge(self, request: requests.OneChallenge, context: CallContext) -> results.Deleted:
-        return await asyncio.shield(curation.delete_challenge(self.store, request.challenge, context.settings))
+        return await self._turns.change(curation.delete_challenge(self.store, request.challenge, context.settings))
 
     async def prune(self, request: requests.Prune, context: CallContext) -> results.Deleted:
-        return await deletion.prune(context.settings, everything=request.everything)
+        return await pruning.prune(context.settings, everything=request.everything)
 
     async def list_challenges(self, request: requests.ListChallenges, context: CallContext) -> results.Challenges:
         whole = results.Challenges(challenges=all_challenges(context.settings, request.query))
@@ -217,7 +223,7 @@ class Manager:
         return doctor.fit_to_page(setup, context.max_bytes) if context.max_bytes else setup
 
     async def read_resource(self, request: requests.ReadResource, context: CallContext) -> results.Document:
-        return await read_resource(self.store, request.uri, context.settings, context.max_bytes)
+        return await read_resource(self.store, request.uri, context.settings, context.max_bytes, self._resources)
 
     async def export(self, request: requests.ExportRuns, _: CallContext) -> results.Export:
         return await export(self.store, request)
@@ -244,10 +250,17 @@ class Manager:
             version=__version__, pid=os.getpid(), home=str(context.settings.home), dashboard_url=url
         )
 
+    async def _delete(self, row: RunRow, settings: Settings) -> results.Deleted:
+        await self._lifecycle.cancel(row)
+        try:
+            return await deletion.delete_run(self.store, self._queue, row, settings)
+        finally:
+            self._reports.clear()
+            self._resources.clear()
+
     async def _delete_expired(self) -> None:
         for row in await self.store.expired():
-            await self._lifecycle.cancel(row)
-            await deletion.delete_run(self.store, self._queue, row, self.credentials.own)
+            await self._delete(row, self.credentials.own)
         if self._workers and not self._queue.working:
             await deletion.delete_orphans(self.store, self.credentials.own)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote
@@ -25,6 +26,7 @@ from arena_mcp.domain.evidence.audits import Findings
 from arena_mcp.domain.requests import GetLeaderboard, ListRaces
 from arena_mcp.domain.results import ChallengeSummary, Document
 from arena_mcp.domain.text import one_line, printable
+from arena_mcp.manager.readings import Readings
 from arena_mcp.reports import exports, status
 from arena_mcp.reports.exports import JSON, JSON_LINES, MARKDOWN
 from arena_mcp.reports.leaderboard import leaderboard
@@ -35,28 +37,52 @@ from arena_mcp.store import Store
 Content = tuple[str, str | AsyncIterator[str]]
 """A MIME type, and the text whole or piece by piece."""
 
+PIECE_CHARS = 20_000
 FORMS = (
     "arena://challenges, arena://challenges/{id}, arena://runs, arena://leaderboard, arena://results/{label}, "
     "and under arena://runs/{run_id}/: log, events, report, lanes/{n}/patch, lanes/{n}/trajectory"
 )
 
 
-async def read_resource(store: Store, uri: str, settings: Settings, max_bytes: int | None) -> Document:
+@dataclass
+class Unread:
+    """What is left of a resource."""
+
+    mime_type: str
+    pieces: AsyncIterator[str]
+    text: str = ""
+    """Taken from the pieces already."""
+
+    async def read(self, size: int) -> str:
+        """Afterwards, `text` is empty only at the end."""
+        parts, length = [self.text], len(self.text)
+        while length <= size and (piece := await anext(self.pieces, None)) is not None:
+            parts.append(piece)
+            length += len(piece)
+        text = "".join(parts)
+        page, self.text = text[:size], text[size:]
+        return page
+
+
+async def read_resource(
+    store: Store, uri: str, settings: Settings, max_bytes: int | None, readings: Readings[Unread]
+) -> Document:
     paged = re.fullmatch(r"(.*)\?page=([1-9]\d{0,8})", uri)
     address, page = (paged[1], int(paged[2])) if paged else (uri, 1)
-    mime_type, content = await _content(store, address, settings)
     # In JSON, a character outside ASCII can take six bytes or more.
     size = max_bytes // 2 if max_bytes else 2**62
-    start, text = (page - 1) * size, ""
-    async for piece in _pieces(content):
-        skipped = min(start, len(piece))
-        start -= skipped
-        text += piece[skipped:]
-        if len(text) > size:
-            return Document(text=text[:size], mime_type=mime_type, next_uri=f"{address}?page={page + 1}")
-    if page > 1 and not text:
-        raise ArenaError(f"There is no page {page}. Start at {address}; each page names the next.")
-    return Document(text=text, mime_type=mime_type)
+    if not (unread := readings.take((address, page, size))):
+        mime_type, content = await _content(store, address, settings)
+        unread = Unread(mime_type, _pieces(content))
+        for _ in range(page - 1):
+            await unread.read(size)
+            if not unread.text:
+                raise ArenaError(f"There is no page {page}. Start at {address}; each page names the next.")
+    text = await unread.read(size)
+    if not unread.text:
+        return Document(text=text, mime_type=unread.mime_type)
+    readings.keep((address, page + 1, size), unread)
+    return Document(text=text, mime_type=unread.mime_type, next_uri=f"{address}?page={page + 1}")
 
 
 def all_challenges(settings: Settings, query: str | None = None) -> list[ChallengeSummary]:
@@ -108,7 +134,8 @@ def _json(value: Any) -> Content:
 
 async def _pieces(content: str | AsyncIterator[str]) -> AsyncIterator[str]:
     if isinstance(content, str):
-        yield content
+        for start in range(0, len(content), PIECE_CHARS):
+            yield content[start : start + PIECE_CHARS]
     else:
         async for piece in content:
             yield piece

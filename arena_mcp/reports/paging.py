@@ -2,10 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
+from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.results import Page
 from arena_mcp.domain.text import clip
 
+P = TypeVar("P", bound=Page)
+
+NOTE_BYTES = 300
 SHORT = 700
 """Text up to this long, such as a summary or a reason, is never cut: every page repeats it."""
 
@@ -43,8 +49,36 @@ def pages(document: dict[str, Any], max_bytes: int) -> Iterator[dict[str, Any]]:
         yield page
 
 
+class Pages(Generic[P]):
+    """An answer whose lists and long texts go on from page to page. Each page is cut once, when it is asked for."""
+
+    def __init__(self, whole: P, max_bytes: int | None) -> None:
+        self._shape = type(whole)
+        self._uncut = pages(whole.model_dump(mode="json"), max_bytes - NOTE_BYTES) if max_bytes else iter([dict(whole)])
+        self._cut: list[dict[str, Any]] = []
+
+    def has(self, cursor: int) -> bool:
+        self._cut += islice(self._uncut, max(0, cursor + 1 - len(self._cut)))
+        return cursor < len(self._cut)
+
+    def at(self, cursor: int, tool: str) -> P:
+        if not self.has(cursor):
+            raise ArenaError(f"There is nothing at cursor {cursor}. Call {tool} without a cursor to start again.")
+        page = self._shape.model_validate(self._cut[cursor])
+        if self.has(cursor + 1):
+            page.next_cursor = cursor + 1
+            page.note = f"Incomplete: lists and long texts (patches too) go on in {tool} with cursor={cursor + 1}."
+        return page
+
+
 class _Rest(str):
     """What is left of a long text. It is used up, not repeated, however short it has become."""
+
+
+class _RestOfFields(dict[str, Any]):
+    """What is left of an object. It remembers the order of its fields, so that each page need not measure them all."""
+
+    waiting: list[str]
 
 
 def _clipped(value: Any, limit: int) -> Any:
@@ -60,7 +94,7 @@ def _clipped(value: Any, limit: int) -> Any:
 def _emptied(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _emptied(item) for key, item in value.items()}
-    if isinstance(value, _Rest) or (isinstance(value, str) and size(value) > SHORT):
+    if isinstance(value, _Rest) or (isinstance(value, str) and size(value[:SHORT]) > SHORT):
         return ""
     return [] if isinstance(value, list) else value
 
@@ -71,7 +105,7 @@ def _cut(value: Any, max_bytes: int, page: int) -> tuple[Any, Any]:
         return _cut_list(value, max_bytes, page)
     if isinstance(value, dict):
         return _cut_dict(value, max_bytes, page)
-    if value == _emptied(value) or size(value) <= max_bytes:
+    if value == _emptied(value) or size(value[: max(max_bytes, 0) + 1]) <= max_bytes:
         return value, None
     end = max(max_bytes, 1)
     while end > 1 and size(value[:end]) > max_bytes:
@@ -97,12 +131,17 @@ def _cut_list(items: list[Any], max_bytes: int, page: int) -> tuple[Any, Any]:
 
 
 def _cut_dict(fields: dict[str, Any], max_bytes: int, page: int) -> tuple[Any, Any]:
-    head, rest = _emptied(fields), _emptied(fields)
-    waiting = sorted((key for key in fields if fields[key] != head[key]), key=lambda key: size(fields[key]))
+    head = _emptied(fields)
+    if isinstance(fields, _RestOfFields):
+        waiting = fields.waiting
+    else:
+        waiting = sorted((key for key in fields if fields[key] != head[key]), key=lambda key: size(fields[key]))
     for index, key in enumerate(waiting):
         free = max_bytes - size(head) + size(head[key])
         # The first field always moves on, even if the fixed parts alone fill the page.
         head[key], left = _cut(fields[key], max(free, page // 3) if index == 0 and max_bytes == page else free, page)
         if left is not None:
-            return head, rest | {key: left} | {later: fields[later] for later in waiting[index + 1 :]}
+            rest = _RestOfFields(_emptied(fields) | {later: fields[later] for later in waiting[index:]} | {key: left})
+            rest.waiting = waiting[index:]
+            return head, rest
     return head, None

@@ -1,6 +1,7 @@
 """Deleting snapshots and forks: over the size limit, on request, and after a crash."""
 
 import gc
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,18 +14,21 @@ from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.trees import measure, off_loop, remove_tree
 from arena_mcp.settings import Settings
 
+WANTED_FREE_BYTES = 1 << 30
+"""On a disk with less free space, pruning also deletes snapshots that are within their limit."""
+
 
 async def sweep(home: Path) -> None:
     """Remove the forks and half-built snapshots that a killed manager left. A running manager's are kept."""
     await off_loop(_sweep, home)
 
 
-async def evict(settings: Settings) -> int:
+async def evict(settings: Settings, at_least: int = 0) -> int:
     """Delete replaced snapshots, then the least recently used until under the limit. Returns the bytes freed."""
 
     def work() -> int:
         stored = _stored(settings.home)
-        excess = sum(record.bytes for _, record in stored) - (settings.max_snapshots_mb << 20)
+        excess = max(at_least, sum(record.bytes for _, record in stored) - (settings.max_snapshots_mb << 20))
         freed = 0
         for folder, record in sorted(stored, key=lambda item: records.is_current(item[0])):
             if (freed < excess or not records.is_current(folder)) and _delete(folder):
@@ -38,7 +42,9 @@ async def evict(settings: Settings) -> int:
 
 async def prune(settings: Settings, *, everything: bool = False) -> int:
     """Free disk space and return the bytes freed. With `everything`, only the snapshots in use are kept."""
-    freed = await off_loop(_sweep, settings.home) + await evict(settings)
+    freed = await off_loop(_sweep, settings.home)
+    await off_loop(gc.collect)
+    freed += await evict(settings, WANTED_FREE_BYTES - shutil.disk_usage(settings.home).free)
     if everything:
         freed += sum(record.bytes for record in await off_loop(_delete_all, settings, lambda _: True))
         await _clean_up_remote(settings)
@@ -70,9 +76,14 @@ def _stored(home: Path) -> list[tuple[Path, SnapshotRecord]]:
 
 
 def _delete_all(settings: Settings, chosen: Callable[[SnapshotRecord], bool]) -> list[SnapshotRecord]:
-    gc.collect()  # A finished run in a reference cycle would keep its snapshot in use.
-    stored = _stored(settings.home)
-    return [record for folder, record in stored if chosen(record) and _delete(folder)]
+    def attempt() -> list[tuple[SnapshotRecord, bool]]:
+        return [(record, _delete(folder)) for folder, record in _stored(settings.home) if chosen(record)]
+
+    outcomes = attempt()
+    if not all(deleted for _, deleted in outcomes):
+        gc.collect()  # A finished run in a reference cycle keeps its snapshot in use. Collecting pauses every thread.
+        outcomes += attempt()
+    return [record for record, deleted in outcomes if deleted]
 
 
 def _delete(folder: Path) -> bool:

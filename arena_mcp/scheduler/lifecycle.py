@@ -16,6 +16,7 @@ from arena_mcp.domain.requests import AddChallenges, Limits, RunKind, Start, Sta
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.runs import notes
+from arena_mcp.runs.copies import holding_copies
 from arena_mcp.runs.credentials import KEY_WAIT_SECONDS, MissingKey
 from arena_mcp.runs.entrants import fit_default_limits
 from arena_mcp.runs.kind import Plan
@@ -56,6 +57,11 @@ class Lifecycle:
 
     async def start(self, kind: RunKind, request: Start, settings: Settings) -> RunRow:
         if request.request_id and (known := await self._store.requested(request.request_id)):
+            if known.kind != kind:
+                raise ArenaError(
+                    f'The request_id "{request.request_id}" already started {known.id}, which is another kind of run. '
+                    "Give each run a request_id of its own."
+                )
             return known
         plan = await self.plan(kind, request, settings)
         request, lanes = plan.request or request, plan.lanes()
@@ -119,7 +125,8 @@ class Lifecycle:
             _check_attempts(run.attempt)
             if run.attempt.number > 1:
                 run.emit(EventType.NOTICE, "The run was interrupted and goes on from its log.")
-            await kind.coordinate(run)
+            async with holding_copies(self._store, run.id, run.settings):
+                await kind.coordinate(run)
             await run.flush()
             summary = await kind.summary(
                 StoredRun(self._store, run.row.model_copy(update={"state": "finished"}), run.request)

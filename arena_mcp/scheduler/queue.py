@@ -7,7 +7,9 @@ import asyncio
 import contextvars
 import json
 import logging
+import sqlite3
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,8 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
 from dbos import error as dbos_errors
 
-from arena_mcp.store import Database
-from arena_mcp.store.database import STALLED_SECONDS, forget_deleted, sqlite_engine
+from arena_mcp.store import Database, DatabaseUnavailable
+from arena_mcp.store.database import STALLED_SECONDS, forget_deleted, is_damage, sqlite_engine
 
 COORDINATOR = 0
 QUEUE = "lanes"
@@ -52,6 +54,9 @@ class WorkQueue:
         self.worker = worker
         self._tasks: dict[tuple[str, int], asyncio.Task[None]] = {}
         self._closing = False
+        self._file = home / "queue.db"
+        self.damaged = False
+        """Its file became corrupt while in use. The manager then exits, and the next one makes a new file."""
         self._config: DBOSConfig = {
             "name": "arena",
             "application_version": WORKFLOW_VERSION,
@@ -67,15 +72,18 @@ class WorkQueue:
             self._config["system_database_url"] = database.url.render_as_string(hide_password=False)
         else:
             # A file of its own, so that DBOS's threads never hold the lock that the event log needs.
-            url = sa.URL.create("sqlite", database=str(home / "queue.db"))
+            url = sa.URL.create("sqlite", database=str(self._file))
             self._sqlite = self._config["system_database_engine"] = sqlite_engine(url, isolation_level="IMMEDIATE")
             self._config["system_database_url"] = "sqlite:///queue.db"
+            sa.event.listen(self._sqlite, "handle_error", self._notice_damage)
 
     @property
     def working(self) -> bool:
         return bool(self._tasks)
 
     async def launch(self, work: Work, lanes: int) -> None:
+        if self._sqlite and await asyncio.to_thread(_is_damaged, self._file):
+            self._discard_file()
         DBOS(config=self._config)
 
         @DBOS.workflow(name="work", max_recovery_attempts=None)
@@ -122,6 +130,17 @@ class WorkQueue:
         """Stop all work here but leave its workflows pending, for the next manager or another worker."""
         self._closing = True
         await _stop(list(self._tasks.values()))
+        if self.damaged:
+            self._discard_file()
+
+    def _notice_damage(self, context: sa.engine.ExceptionContext) -> None:
+        self.damaged |= is_damage(context.original_exception)
+
+    def _discard_file(self) -> None:
+        """Nothing is lost: the reconciler starts each unfinished run's coordinator, which queues its lanes again."""
+        logging.getLogger(__name__).warning("%s is damaged, so the queue is rebuilt from the log", self._file)
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self._file}{suffix}").unlink(missing_ok=True)
 
     async def _run_workflow(self, work: Work, run_id: str, lane: int) -> None:
         await self.stop(run_id, lane)  # a worker that was paused may be handed its own lane again
@@ -141,6 +160,19 @@ class WorkQueue:
         if lane != COORDINATOR:
             # Its place in the queue is free only once DBOS has recorded that this workflow is over.
             asyncio.get_running_loop().call_later(0.05, DBOS.wake_queue, QUEUE)
+
+
+def _is_damaged(file: Path) -> bool:
+    """DBOS would retry for minutes, so any other error, such as a full disk, is also raised here."""
+    try:
+        with closing(sqlite3.connect(file)) as connection:
+            return bool(connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",))
+    except sqlite3.Error as error:
+        if is_damage(error):
+            return True
+        raise DatabaseUnavailable(
+            f"Cannot use {file}: {error}. Check its permissions, or free some space (`arena prune` helps)."
+        ) from None
 
 
 async def _stop(tasks: list[asyncio.Task[None]]) -> None:

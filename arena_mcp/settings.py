@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from arena_mcp.domain.errors import ArenaError, explain, unknown
+from arena_mcp.domain.errors import ArenaError, cause_of, explain, unknown
 from arena_mcp.domain.event_data import Effort
 from arena_mcp.domain.text import decode
 from arena_mcp.home import find_home
@@ -259,7 +259,8 @@ def _read_config(file: Path) -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, tomllib.TOMLDecodeError) as error:
-        raise ArenaError(f"Cannot read {file}: {error}. Correct it, or move it away to use the defaults.") from None
+        advice = "Correct it, or move it away to use the defaults."
+        raise ArenaError(f"Cannot read {file}: {cause_of(error)}. {advice}") from None
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:

@@ -135,12 +135,10 @@ class RpcServer:
             raise (InternalError if isinstance(error, InternalError) else ArenaError)(
                 settings.scrub(str(error))
             ) from None
-        except Exception as error:
+        except Exception:
             logging.getLogger(__name__).exception("%s failed", operation)
             log = self._settings.home / "manager.log"
-            raise InternalError(
-                f"Arena hit an error of its own ({type(error).__name__}). Please report it, with {log}."
-            ) from None
+            raise InternalError(f"Arena hit an error of its own. Please report it, with {log}.") from None
         finally:
             self._open_calls -= 1
             self._last_call = time.monotonic()

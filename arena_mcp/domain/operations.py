@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from arena_mcp.domain import requests, results
-from arena_mcp.domain.details import ChallengeDetails
+from arena_mcp.domain.details import AgentChoices, ChallengeDetails, ModelPreview, RunRequest
 from arena_mcp.domain.evidence.applied import Applied, RacedFolder
 
 
@@ -45,6 +45,9 @@ OPERATIONS = TOOLS | {
     "preview_patch": Operation(requests.ApplyPatch, Applied),
     "export_patch": Operation(requests.ApplyPatch, results.Document),
     "get_raced_folder": Operation(requests.OneRun, RacedFolder),
+    "get_choices": Operation(requests.Request, AgentChoices),
+    "preview_model": Operation(requests.PreviewModel, ModelPreview),
+    "get_request": Operation(requests.OneRun, RunRequest),
     "export": Operation(requests.ExportRuns, results.Export),
     "export_collection": Operation(requests.ExportCollection, results.CollectionFile),
     "dry_run": Operation(requests.StartTournament, results.Estimate),

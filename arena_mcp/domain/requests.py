@@ -326,14 +326,14 @@ class ListChallenges(Request):
 
 class GetLeaderboard(Request):
     kind: Annotated[RunKind, Choice] | None = Field(None, description="Default: races and tournaments.")
-    challenge: str | None = Field(None, description="Only this challenge, collection or game.")
+    challenge: str | None = Field(None, description="A challenge, collection or game, or part of a name.")
     cursor: Cursor = 0
 
 
 class ListRaces(Request):
     kind: Annotated[RunKind, Choice] | None = Field(None, description="Only runs of this kind.")
-    challenge: str | None = Field(None, description="Only runs on this challenge or game.")
-    label: str | None = Field(None, description="Only runs with this label.")
+    challenge: str | None = Field(None, description="A challenge, collection or game, or part of a name.")
+    label: str | None = Field(None, description="A label, or part of one.")
     limit: int = Field(20, ge=1, le=1000, description="Maximum runs to return.")
     cursor: Cursor = 0
 
@@ -387,6 +387,10 @@ class Complete(Request):
 
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] = []
+    model: ModelName = None
+
+
+class PreviewModel(Request):
     model: ModelName = None
 
 

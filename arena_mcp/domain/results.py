@@ -274,6 +274,8 @@ class Estimate(Result):
     basis: str
     """The past lanes or the assumptions behind the range."""
     summary: str
+    models: list[str] = []
+    """Every model that the tournament would use."""
 
 
 class Problem(Result):

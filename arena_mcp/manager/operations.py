@@ -11,18 +11,17 @@ from urllib.parse import quote
 
 from arena_mcp import __version__, sandbox
 from arena_mcp.catalog import Catalog
-from arena_mcp.catalog.collections import slug
 from arena_mcp.catalog.instances.export import export_collection
 from arena_mcp.domain import requests, results
 from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.clock import Clock
-from arena_mcp.domain.details import ChallengeDetails
+from arena_mcp.domain.details import AgentChoices, ChallengeDetails, ModelPreview, RunRequest
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.evidence.applied import Applied, RacedFolder
 from arena_mcp.domain.operations import OPERATIONS
 from arena_mcp.gateway import Gateway
 from arena_mcp.home import home_token
-from arena_mcp.manager import applying, curation, deletion, doctor, guests, pruning
+from arena_mcp.manager import applying, curation, deletion, doctor, forms, guests, pruning
 from arena_mcp.manager.readings import Readings, read_report
 from arena_mcp.manager.resources import Unread, all_challenges, read_resource
 from arena_mcp.manager.turns import Turns
@@ -139,7 +138,8 @@ class Manager:
 
     async def dry_run(self, request: requests.StartTournament, context: CallContext) -> results.Estimate:
         plan = await self._lifecycle.plan("tournament", request, context.settings)
-        return await estimate(plan, context.settings, self.store)
+        found = await estimate(plan, context.settings, self.store)
+        return found.model_copy(update={"models": sorted({model.id for model in plan.models})})
 
     async def race_status(self, request: requests.RaceStatus, context: CallContext) -> results.Status:
         row = await status.await_end(self.store, await self._find(request), request.wait_seconds)
@@ -179,7 +179,8 @@ class Manager:
         return RacedFolder(folder=str(folder) if folder else None)
 
     async def list_races(self, request: requests.ListRaces, context: CallContext) -> results.Runs:
-        return await status.list_runs(self.store, request, context.max_bytes)
+        groups = await asyncio.to_thread(Catalog(context.settings).groups) if request.challenge else {}
+        return await status.list_runs(self.store, request, context.max_bytes, groups)
 
     async def cancel_race(self, request: requests.OneRun, context: CallContext) -> results.Status:
         await asyncio.shield(self._lifecycle.cancel(await self._find(request)))
@@ -213,14 +214,24 @@ class Manager:
         return status.slice_of(whole, "challenges", request.cursor, context.max_bytes, "list_challenges")
 
     async def get_leaderboard(self, request: requests.GetLeaderboard, context: CallContext) -> results.Leaderboard:
-        collected = await asyncio.to_thread(Catalog(context.settings).collections.members)
-        members = [each.id.lower() for each in collected if each.collection == slug(request.challenge or "")]
-        whole = await leaderboard(self.store, request, members, {each.id: each.instructions for each in collected})
+        catalog = Catalog(context.settings)
+        collected = await asyncio.to_thread(catalog.collections.members)
+        groups = await asyncio.to_thread(catalog.groups) if request.challenge else {}
+        whole = await leaderboard(self.store, request, groups, {each.id: each.instructions for each in collected})
         return status.page_of(whole, request.cursor, context.max_bytes, "get_leaderboard")
 
     async def check_setup(self, _: requests.Request, context: CallContext) -> results.Setup:
         setup = await doctor.check_setup(context.settings, self._gateway)
         return doctor.fit_to_page(setup, context.max_bytes) if context.max_bytes else setup
+
+    async def get_choices(self, _: requests.Request, context: CallContext) -> AgentChoices:
+        return await asyncio.to_thread(forms.agent_choices, context.settings)
+
+    async def preview_model(self, request: requests.PreviewModel, context: CallContext) -> ModelPreview:
+        return await forms.preview_model(request.model, context.settings, self._gateway)
+
+    async def get_request(self, request: requests.OneRun, context: CallContext) -> RunRequest:
+        return await forms.run_request(self.store, await self._find(request), context.settings)
 
     async def read_resource(self, request: requests.ReadResource, context: CallContext) -> results.Document:
         return await read_resource(self.store, request.uri, context.settings, context.max_bytes, self._resources)

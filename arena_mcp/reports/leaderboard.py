@@ -1,53 +1,64 @@
 """Standings over every run in the home that is not private."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from arena_mcp.arcade import GAMES
 from arena_mcp.domain.requests import GetLeaderboard, RunKind
 from arena_mcp.domain.results import Comparison, LaneStatus, Leaderboard, Standing
-from arena_mcp.domain.text import count, one_line
+from arena_mcp.domain.text import count, matching, one_line
 from arena_mcp.reports.puzzle_plays import pooled_where_unshared, puzzle_plays
 from arena_mcp.reports.versions import current_lanes
 from arena_mcp.stats import PairedEvidence, Play, grid, play_of, ranked_rows, standings, was_played
 from arena_mcp.stats.plays import grouped
 from arena_mcp.store import Store
+from arena_mcp.store.search import NO_GROUPS, Groups, matching_challenges
 
 CONTESTS: tuple[RunKind, ...] = ("race", "tournament")
 
 
 async def leaderboard(
-    store: Store, request: GetLeaderboard, members: Collection[str] = (), texts: Mapping[str, str] = {}
+    store: Store, request: GetLeaderboard, groups: Groups = NO_GROUPS, texts: Mapping[str, str] = {}
 ) -> Leaderboard:
-    """`members` are the challenges of the collection that the request names, if it names one.
-
-    `texts` holds the present instructions of each collected challenge.
-    """
-    wanted = (request.challenge or "").strip().lower()
-    game = "_".join(wanted.replace("-", " ").split())
+    """`texts` holds the present instructions of each collected challenge."""
+    wanted = (request.challenge or "").strip()
+    game = "_".join(wanted.lower().replace("-", " ").split())
     if request.kind == "arcade" or (request.kind is None and game.partition("/")[0] in GAMES):
-        plays = [play for play in await puzzle_plays(store) if not game or f"{play.group}/".startswith(f"{game}/")]
-        return await asyncio.to_thread(_leaderboard, plays, "puzzle", request)
+        return await _arcade(store, wanted, game)
     if request.kind not in (None, *CONTESTS):
         summary = f"An {request.kind} has no standings. Ask for race, tournament or arcade."
         return Leaderboard(summary=summary, standings=[])
-    lanes = await current_lanes(store, [request.kind] if request.kind else CONTESTS, texts)
-    names = {wanted, *members} if wanted else set()
-    return await asyncio.to_thread(lambda: _leaderboard(_attempts(lanes, names), "lane", request))
+    lanes = [lane for _, lane in await current_lanes(store, [request.kind] if request.kind else CONTESTS, texts)]
+    if not wanted:
+        return await asyncio.to_thread(lambda: _leaderboard(_attempts(lanes), "lane", ""))
+    # In lower case, because a folder "Shop" and a folder "shop" count as one challenge here.
+    played = {(lane.challenge or "").lower() for lane in lanes}
+    lowered = {name: [id.lower() for id in ids] for name, ids in groups.items()}
+    names = matching_challenges(wanted.lower(), played, lowered)
+    if request.kind is None and not names & played and matching(wanted, GAMES):
+        return await _arcade(store, wanted, game)
+    lanes = [lane for lane in lanes if (lane.challenge or "").lower() in names]
+    where = one_line(wanted) if wanted.lower() in names or not names else f'challenges that match "{one_line(wanted)}"'
+    return await asyncio.to_thread(lambda: _leaderboard(_attempts(lanes), "lane", f" on {where}"))
 
 
-def _attempts(lanes: list[tuple[str, LaneStatus]], challenges: set[str]) -> list[Play]:
-    return [
-        replace(play_of(lane, lane.entrant), lane=None)
-        for _, lane in lanes
-        if was_played(lane) and (not challenges or (lane.challenge or "").lower() in challenges)
-    ]
+async def _arcade(store: Store, wanted: str, game: str) -> Leaderboard:
+    """`game` may go on to a level, as in hanoi/hard."""
+    plays = await puzzle_plays(store)
+    if game.partition("/")[0] in GAMES:
+        plays = [play for play in plays if f"{play.group}/".startswith(f"{game}/")]
+    elif game:
+        plays = [play for play in plays if game in (play.group or "")]
+    return await asyncio.to_thread(_leaderboard, plays, "puzzle", f" on {one_line(wanted)}" if wanted else "")
 
 
-def _leaderboard(plays: list[Play], unit: str, request: GetLeaderboard) -> Leaderboard:
+def _attempts(lanes: list[LaneStatus]) -> list[Play]:
+    return [replace(play_of(lane, lane.entrant), lane=None) for lane in lanes if was_played(lane)]
+
+
+def _leaderboard(plays: list[Play], unit: str, where: str) -> Leaderboard:
     rows = standings(pooled_where_unshared(plays) if unit == "puzzle" else plays)
-    where = f" on {one_line(request.challenge)}" if request.challenge else ""
     summary = _summary(rows, unit, where)
     return Leaderboard(summary=summary, standings=rows, comparisons=_comparisons(plays, rows), grid=grid(plays))
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.errors import cause_of
 from arena_mcp.patches.apply import patched
 from arena_mcp.patches.files import Blob, Folder
 from arena_mcp.patches.git import PatchGitError
@@ -106,9 +107,8 @@ class Workspace:
             try:
                 process = await stack.enter_async_context(self.sandbox.start(self._paths, job))
             except OSError as error:
-                raise LaneFailure(
-                    Failure.SANDBOX, f"The {self.sandbox.name} sandbox could not start the process: {error}."
-                ) from error
+                message = f"The {self.sandbox.name} sandbox could not start the process: {cause_of(error)}."
+                raise LaneFailure(Failure.SANDBOX, message) from error
             assert process.stdin and process.stderr and process.gateway
             watching = asyncio.create_task(self._overuse(process))
             watching.add_done_callback(lambda _: process.stop())
@@ -188,7 +188,7 @@ class Workspace:
             except (OSError, ValueError) as error:
                 if getattr(error, "errno", None) in _MACHINE_ERRORS:
                     raise
-                raise PatchError(f"The patch does not apply: {error}. Leave that file out of it.") from None
+                raise PatchError(f"The patch does not apply: {cause_of(error)}. Leave that file out of it.") from None
 
         def store(results: Mapping[str, Blob | None]) -> list[str]:
             for path in filter(results.get, results):
@@ -270,4 +270,5 @@ class Workspace:
 
 
 def _unreachable(cause: OSError | str) -> LaneFailure:
-    return LaneFailure(Failure.SANDBOX, f"The fork's files cannot be reached: {cause}.")
+    told = cause if isinstance(cause, str) else cause_of(cause)
+    return LaneFailure(Failure.SANDBOX, f"The fork's files cannot be reached: {told}.")

@@ -9,7 +9,7 @@ from typing import Any
 from arena_mcp import __version__
 from arena_mcp.catalog import without_credentials
 from arena_mcp.domain.blame import Failure, LaneFailure
-from arena_mcp.domain.errors import ArenaError, InternalError
+from arena_mcp.domain.errors import ArenaError, InternalError, cause_of
 from arena_mcp.domain.event_data import RunState, RunStateData
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import AddChallenges, Limits, RunKind, Start, StartTournament
@@ -174,10 +174,12 @@ class Lifecycle:
 
     def _unexpected(self, problem: Exception) -> str:
         if isinstance(problem, OSError) and problem.strerror:
-            return f"The machine refused: {problem}. If the disk is full, free some space (`arena prune` helps)."
+            return (
+                f"The machine refused: {cause_of(problem)}. If the disk is full, free some space (`arena prune` helps)."
+            )
         logger.error("Unexpected error", exc_info=problem)
         log = self.services.credentials.own.home / "manager.log"
-        return f"Arena hit an error of its own ({one_line(repr(problem), 200)}). Please report it, with {log}."
+        return f"Arena hit an error of its own. Please report it, with {log}."
 
 
 def _failure_of(problem: Exception) -> Failure | None:

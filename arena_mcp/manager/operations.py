@@ -179,7 +179,7 @@ class Manager:
         return RacedFolder(folder=str(folder) if folder else None)
 
     async def list_races(self, request: requests.ListRaces, context: CallContext) -> results.Runs:
-        groups = await asyncio.to_thread(Catalog(context.settings).groups) if request.challenge else {}
+        groups = await asyncio.to_thread(_ids_by_collection, context.settings) if request.challenge else {}
         return await status.list_runs(self.store, request, context.max_bytes, groups)
 
     async def cancel_race(self, request: requests.OneRun, context: CallContext) -> results.Status:
@@ -214,9 +214,8 @@ class Manager:
         return status.slice_of(whole, "challenges", request.cursor, context.max_bytes, "list_challenges")
 
     async def get_leaderboard(self, request: requests.GetLeaderboard, context: CallContext) -> results.Leaderboard:
-        catalog = Catalog(context.settings)
-        collected = await asyncio.to_thread(catalog.collections.members)
-        groups = await asyncio.to_thread(catalog.groups) if request.challenge else {}
+        collected = await asyncio.to_thread(Catalog(context.settings).collections.members)
+        groups = await asyncio.to_thread(_ids_by_collection, context.settings) if request.challenge else {}
         whole = await leaderboard(self.store, request, groups, {each.id: each.instructions for each in collected})
         return status.page_of(whole, request.cursor, context.max_bytes, "get_leaderboard")
 
@@ -286,6 +285,13 @@ class Manager:
         if context.settings.public_url:  # a proxy in front of the client's own `arena serve --http`
             base, token = context.settings.public_url, context.settings.token or home_token(context.settings.home)
         return await status.status(self.store, row, base and run_url(base, token, row.id), cursor, context.max_bytes)
+
+
+def _ids_by_collection(settings: Settings) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for entry in Catalog(settings).entries():
+        groups.setdefault(entry.collection or "bundled", []).append(entry.id)
+    return groups
 
 
 def _worker_id(settings: Settings) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from arena_mcp.domain import events
+from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.events import Event, parse_event
 from arena_mcp.domain.results import LaneEntrant, LaneStatus
 from arena_mcp.domain.text import one_line
@@ -55,8 +56,8 @@ def action(event: Event) -> str | None:
             text = "working"
         case events.WaitingEvent() | events.AttemptEvent() | events.LlmEndEvent() if event.message:
             text = event.message
-        case events.VerdictEvent():
-            text = "judged"
+        case events.VerdictEvent(data=judgement):
+            text = "stopped" if judgement.failure is Failure.CANCELLED else "judged"
         case _:
             return None
     return one_line(text, 160 if isinstance(event, events.WaitingEvent) else 80)
@@ -86,6 +87,8 @@ def advance_clock(clock: ClockState, event: Event) -> ClockState:
     """The state of the lane's clock after one more of its events."""
     match event:
         case events.LaneStartedEvent() | events.PatchEvent() | events.VerdictEvent():
+            return ClockState()
+        case events.PhaseEvent(phase="cancelled"):
             return ClockState()
         case events.BriefingEvent():
             return ClockState(agent_loading=True)

@@ -29,6 +29,7 @@ from arena_mcp.domain.text import one_line, printable
 from arena_mcp.manager.readings import Readings
 from arena_mcp.reports import exports, status
 from arena_mcp.reports.exports import JSON, JSON_LINES, MARKDOWN
+from arena_mcp.reports.lane_patches import for_git_apply
 from arena_mcp.reports.leaderboard import leaderboard
 from arena_mcp.runs.registry import load_run
 from arena_mcp.settings import Settings
@@ -124,7 +125,8 @@ async def _content(store: Store, uri: str, settings: Settings) -> Content:
             lane = await status.find_lane(store, run, int(number))
             if what == "trajectory":
                 return _json((await exports.trajectories(store, run, [lane]))[0])
-            return "text/x-diff", (await (await load_run(store, run)).lane_reports())[lane.lane - 1].patch
+            stored = await load_run(store, run)
+            return "text/x-diff", await for_git_apply(stored, (await stored.lane_report(lane.lane)).patch, settings)
     raise ArenaError(f'No resource "{one_line(uri)}". There are {FORMS}.')
 
 

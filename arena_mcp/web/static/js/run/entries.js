@@ -44,7 +44,8 @@ const ENTRIES = {
       h("div.dim", line("◆", what, replayed ? h("span.aside", "replayed") : took(event))),
     ];
   },
-  command_start: ({ command }) => line("$", shellLine(command), h("span.aside.busy", "running")),
+  command_start: ({ command, stopped }) =>
+    line("$", shellLine(command), stopped ? h("span.aside", "stopped") : h("span.aside.busy", "running")),
   command: (event) => [line("$", shellLine(event.command), exit(event.data), took(event)), output(event.message)],
   file_read: (event) => [folded(line("‹", ["read ", h("b", event.path)]), event.data.result), problem(event)],
   file_write(event) {
@@ -68,7 +69,7 @@ const ENTRIES = {
     h(`div.verdict.${toneOf(data.verdict)}`, badge(data.verdict), h("span", sentence(data.reason))),
 };
 
-export const entryKey = (event) => `${event.seq}:${event.message.length}`;
+export const entryKey = (event) => `${event.seq}:${event.message.length}:${event.stopped}`;
 
 /** Users' own agents emit events too, and a malformed one must not break the terminal. */
 export function entryView(event) {

@@ -3,7 +3,6 @@
 `--prune` frees disk space and exits, without becoming the manager.
 """
 
-import asyncio
 import fcntl
 import gc
 import json
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from arena_mcp import wire
+from arena_mcp.daemon.event_loop import AwakeLoop
 from arena_mcp.daemon.parser_lock import lock_the_parser
 from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.domain.requests import Prune
@@ -40,7 +40,7 @@ def main() -> NoReturn:
             from arena_mcp.daemon.rpc_server import serve
 
             gc.freeze()  # What the imports made lives for good.
-            asyncio.new_event_loop().run_until_complete(serve(settings, _tell_client if detached else None))
+            AwakeLoop().run_until_complete(serve(settings, _tell_client if detached else None))
             _exit(0)
     except (ArenaError, OSError) as error:
         advice = "" if isinstance(error, ArenaError) else ". Check ARENA_HOME, or free some space with `arena prune`."

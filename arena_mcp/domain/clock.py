@@ -1,8 +1,28 @@
-"""A lane's working time."""
+"""A lane's working time, and the manager's time without its pauses."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+LONGEST_GAP_SECONDS = 0.5
+"""If the manager shows no sign of running for longer than this, the rest of the gap is a pause."""
+
+_last_awake = math.inf, 0.0
+"""The monotonic time of the latest `mark_awake`, and the length of all pauses before it."""
+
+
+def awake_time() -> float:
+    """`time.monotonic`, except that it stands still while the manager is paused. Measure every limit with this."""
+    marked, paused = _last_awake
+    return min(time.monotonic(), marked + LONGEST_GAP_SECONDS) - paused
+
+
+def mark_awake() -> None:
+    """A process that calls this once must keep calling it, more often than `LONGEST_GAP_SECONDS`."""
+    global _last_awake
+    (marked, paused), now = _last_awake, time.monotonic()
+    _last_awake = now, paused + max(0.0, now - marked - LONGEST_GAP_SECONDS)
 
 
 class Clock:
@@ -13,14 +33,14 @@ class Clock:
 
     def __init__(self) -> None:
         self._elapsed = 0.0
-        self._since = time.monotonic()
+        self._since = awake_time()
         self._waiting = 0
         self._busy = 0
 
     @property
     def seconds(self) -> float:
         stopped = self._waiting and not self._busy
-        return self._elapsed + (0.0 if stopped else time.monotonic() - self._since)
+        return self._elapsed + (0.0 if stopped else awake_time() - self._since)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -49,6 +69,6 @@ class Clock:
         self._elapsed += seconds
 
     def _adjust(self, waiting: int = 0, busy: int = 0) -> None:
-        self._elapsed, self._since = self.seconds, time.monotonic()
+        self._elapsed, self._since = self.seconds, awake_time()
         self._waiting += waiting
         self._busy += busy

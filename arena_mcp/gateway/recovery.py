@@ -3,11 +3,11 @@
 import asyncio
 import random
 import re
-import time
 from collections import Counter
 from dataclasses import replace
 
 from arena_mcp.domain.blame import BLAME, Failure, LaneFailure
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import count
 from arena_mcp.gateway.conversation.messages import has_images, message_size, size
@@ -286,8 +286,8 @@ class Recovery:
             if self._tries[error.failure] > 1:
                 raise sender.lane_failure(error)
         if not limited and error.cause is not Cause.OVERLOADED:
-            self._outage_began = self._outage_began or time.monotonic()
-            left = self._outage_began + OUTAGE_SECONDS - time.monotonic()
+            self._outage_began = self._outage_began or awake_time()
+            left = self._outage_began + OUTAGE_SECONDS - awake_time()
             if left <= 0:
                 raise sender.lane_failure(error)
             pause = min(pause, left)

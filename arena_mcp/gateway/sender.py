@@ -1,7 +1,6 @@
 """Makes one attempt at a call: waits for a slot, sends the request and meters the reply."""
 
 import asyncio
-import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from arena_mcp.domain.blame import Failure, LaneFailure
-from arena_mcp.domain.clock import Clock
+from arena_mcp.domain.clock import Clock, awake_time
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import WARNING, NoticeData, RepairData, WaitingData, WaitReason
 from arena_mcp.domain.events import Emit, EventType
@@ -166,7 +165,7 @@ class RequestSender:
     @contextmanager
     def waiting(self, on: WaitReason, why: str = "") -> Iterator[None]:
         """Stops the lane's clock. A wait with no `why` is reported only if it lasts long enough to notice."""
-        began, shown = time.monotonic(), False
+        began, shown = awake_time(), False
 
         def show() -> None:
             nonlocal shown
@@ -183,7 +182,7 @@ class RequestSender:
             if timer:
                 timer.cancel()
             if shown:
-                waited = round((time.monotonic() - began) * 1000)
+                waited = round((awake_time() - began) * 1000)
                 self.emit(EventType.WAITING, f"Waited for {WAITS[on]}.", duration_ms=waited, data=WaitingData(on=on))
 
     async def _find_target(self) -> ServerTarget:
@@ -248,7 +247,7 @@ class RequestSender:
     async def _stream(self, target: ServerTarget, attempt: CallAttempt, allowance: Allowance, characters: int) -> None:
         live = LiveText(self.emit, self.secrets)
         upstream, timeout = UPSTREAMS[attempt.api], self.limits.request_timeout_seconds
-        parser, began, worked = upstream.parser(live.add), time.monotonic(), self.clock.seconds
+        parser, began, worked = upstream.parser(live.add), awake_time(), self.clock.seconds
         url = (attempt.quirks.route.base_url or target.base_url) + upstream.path
         server = with_api_headers(target.server, attempt.api, attempt.forwarded.headers if attempt.forwarded else {})
         counts, unfinished = True, False
@@ -272,7 +271,7 @@ class RequestSender:
             self.clock.refund(self.slot_holder.record_reading(self.silence.before_reply, parser.reply.usage))
         finally:
             live.close()
-            attempt.reply, attempt.seconds = parser.reply, time.monotonic() - began
+            attempt.reply, attempt.seconds = parser.reply, awake_time() - began
             self._meter(attempt, allowance, characters, counts=counts, unfinished=unfinished)
 
     def _meter(

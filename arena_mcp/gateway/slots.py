@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Protocol
 
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.gateway.model import Usage
 
 LONGEST_IDLE_SECONDS = 30
@@ -113,8 +113,8 @@ class FairQueue:
             self._grant_next(server)
 
     def _reserve(self, server: _ServerQueue, holder: SlotHolder) -> None:
-        server.turn_ends = server.turn_ends or time.monotonic() + TURN_SECONDS
-        seconds = min(holder.reading_seconds, LONGEST_IDLE_SECONDS, server.turn_ends - time.monotonic())
+        server.turn_ends = server.turn_ends or awake_time() + TURN_SECONDS
+        seconds = min(holder.reading_seconds, LONGEST_IDLE_SECONDS, server.turn_ends - awake_time())
         # A lane's parallel subagents evict each other's prompts anyway.
         parallel = any(ticket.holder is holder for ticket in server.waiting)
         if holder.shares_one_cache and seconds > 0 and not parallel:

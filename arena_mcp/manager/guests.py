@@ -1,7 +1,6 @@
 """`play_lane`: finds the guest's lane, waits until it is ready, and passes the action to it."""
 
-import time
-
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.requests import MAX_WAIT_SECONDS, PlayLane
 from arena_mcp.domain.results import LaneOutput, LaneStatus
@@ -11,7 +10,7 @@ from arena_mcp.store import Store
 
 
 async def play_lane(store: Store, worker: str, request: PlayLane) -> LaneOutput:
-    deadline = time.monotonic() + MAX_WAIT_SECONDS
+    deadline = awake_time() + MAX_WAIT_SECONDS
     row = await find_run(store, request.run_id)
     lanes = [await find_lane(store, row, request.lane)] if request.lane else await store.lanes(row.id)
     guests = [lane for lane in lanes if lane.is_guest]
@@ -23,7 +22,7 @@ async def play_lane(store: Store, worker: str, request: PlayLane) -> LaneOutput:
     number = next((lane for lane in guests if not lane.verdict), guests[-1]).lane
 
     def time_left() -> float:
-        return max(deadline - time.monotonic(), 0)
+        return max(deadline - awake_time(), 0)
 
     async def judged() -> LaneStatus | None:
         lane = await find_lane(store, row, number)

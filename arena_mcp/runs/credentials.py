@@ -1,9 +1,9 @@
 """API keys, which are held in memory only. After a crash, clients and `config.toml` supply them again."""
 
 import asyncio
-import time
 from contextlib import suppress
 
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import WaitingData
 from arena_mcp.domain.events import Emit, EventType
@@ -66,7 +66,7 @@ class RunCredentials:
         """The settings with this provider's key in them, once somebody has brought one for the same base URL."""
         provider = self._keyed(settings.providers[name])
         if provider.keyed and not provider.api_key:
-            began = time.monotonic()
+            began = awake_time()
             where = f"{provider.variable('api_key')} for {provider.base_url}"
             emit(
                 EventType.WAITING,
@@ -74,12 +74,12 @@ class RunCredentials:
                 data=WaitingData(on="key"),
             )
             while not (provider := self._keyed(provider)).api_key:
-                if timeout and time.monotonic() - began > timeout:
+                if timeout and awake_time() - began > timeout:
                     raise MissingKey
                 await asyncio.sleep(0.5)
                 with suppress(ArenaError):
                     self.learn(Settings.load(self.latest.environ, self.latest.cwd))
-            waited = round((time.monotonic() - began) * 1000)
+            waited = round((awake_time() - began) * 1000)
             emit(EventType.WAITING, "The key arrived.", duration_ms=waited, data=WaitingData(on="key"))
         return settings.model_copy(update={"providers": settings.providers | {name: provider}})
 

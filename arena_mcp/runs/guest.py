@@ -1,12 +1,12 @@
 """The `guest` entrant: the MCP client itself, which works on its lane's fork through `play_lane`."""
 
 import asyncio
-import time
 from contextlib import suppress
 from typing import Any
 
 from arena_mcp.agents import Task
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.requests import PlayLane
@@ -31,12 +31,12 @@ class Guest:
             raise MissingKey  # Only the manager that started the run hears from its client.
         self._key, self._restarted = (run.id, lane), run.attempt.number > 1
         self._joined, self._finished = asyncio.Event(), asyncio.Event()
-        self._last_heard = time.monotonic()
+        self._last_heard = awake_time()
         self._command: tuple[str, asyncio.Task[str]] | None = None
         self._calls: set[asyncio.Task[str]] = set()
 
     async def solve(self, task: Task) -> None:
-        self._task, self._last_heard = task, time.monotonic()
+        self._task, self._last_heard = task, awake_time()
         task.tools.max_chars = MAX_RESULT_CHARS
         PLAYING[self._key] = self
         try:
@@ -54,7 +54,7 @@ class Guest:
     async def act(self, request: PlayLane, timeout: float) -> LaneOutput | None:
         """None if the lane has ended, so that its verdict is the answer."""
         self._joined.set()
-        self._last_heard = time.monotonic()
+        self._last_heard = awake_time()
         restarted, self._restarted = self._restarted, False
         if request.action == "briefing":
             return self._output(self._briefing(request.offset))
@@ -65,7 +65,7 @@ class Guest:
             return None
         call = self._start(request)
         await asyncio.wait([call], timeout=timeout)
-        self._last_heard = time.monotonic()
+        self._last_heard = awake_time()
         if not call.done():
             return self._output(STILL_RUNNING, running=True)
         if call.cancelled() or self._task.tools.lane_failure:
@@ -76,7 +76,7 @@ class Guest:
     async def _wait_for(self, event: asyncio.Event) -> None:
         limit = self._task.limits.request_timeout_seconds
         while not event.is_set():
-            left = limit if self._calls else self._last_heard + limit - time.monotonic()
+            left = limit if self._calls else self._last_heard + limit - awake_time()
             if left <= 0:
                 raise LaneFailure(
                     Failure.AGENT_UNAVAILABLE,
@@ -104,7 +104,7 @@ class Guest:
 
     def _call_ended(self, call: asyncio.Task[str]) -> None:
         self._calls.discard(call)
-        self._last_heard = time.monotonic()
+        self._last_heard = awake_time()
 
     def _briefing(self, offset: int) -> str:
         text, end = self._task.extras.after(self._task.briefing.text), offset + MAX_RESULT_CHARS

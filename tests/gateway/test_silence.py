@@ -9,7 +9,6 @@ import pytest
 
 from arena_mcp.domain import clock
 from arena_mcp.domain.blame import Failure
-from arena_mcp.gateway.upstreams import silence
 from arena_mcp.runs.lane import within_limits
 from tests.support.gateway_lane import until
 from tests.support.model_server import ModelServer, Reply, error, in_turn
@@ -21,8 +20,7 @@ LIMIT = 200
 def now(monkeypatch):
     """The time on lanes' clocks, which moves only when a test moves it."""
     now = SimpleNamespace(seconds=0.0)
-    for module in (clock, silence):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now.seconds))
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now.seconds))
     return now
 
 

@@ -18,7 +18,7 @@ import pytest
 from arena_mcp.domain.errors import ArenaError
 from tests.support.arena import Arena, eventually
 from tests.support.challenges import write_files
-from tests.support.model_server import ModelServer, Reply, call, called, performs
+from tests.support.model_server import ModelServer, Reply, by_model, call, called, performs
 from tests.support.postgres import Postgres
 from tests.support.races import FIXED, challenge_folder, fix_double, forks, long_sleep, repository, running, verdicts
 
@@ -196,6 +196,29 @@ async def test_every_kind_of_lane_resumes_without_paying_twice(home, tmp_path):
     assert [step["metrics"]["cost_usd"] for step in steps if "metrics" in step] == [1, 1, 1]
     with closing(sqlite3.connect(home / "arena.db")) as database:
         assert not database.execute("SELECT name FROM notes WHERE name LIKE 'call:%'").fetchall()
+
+
+async def test_a_pause_of_the_manager_is_off_every_clock_and_time_out(own_arena, tmp_path):
+    """One lane waits for its model and one for a command. Neither ends until the manager is running again."""
+    limit, gate, sleep = 8, Gate(fix_double), long_sleep()
+    edit = "edit_file", {"file_path": "numbers_.py", "old_string": "n + 2", "new_string": "n * 2"}
+    scripts = {"thinks": gate, "works": performs(("execute", {"command": sleep}), edit)}
+    with ModelServer(by_model(**scripts), models=scripts) as server:
+        limits = dict.fromkeys(("timeout_seconds", "request_timeout_seconds", "command_timeout_seconds"), limit)
+        arguments = {"challenge": repository(tmp_path / "r"), "agents": [f"deepagents@{name}" for name in scripts]}
+        run_id = (await own_arena.call("start_race", arguments | limits, env=server.environ))["run_id"]
+        (command,) = await eventually(lambda: server.active and running(sleep), 120)
+        own_arena.manager.suspend()
+        await asyncio.sleep(limit + 1)
+        own_arena.manager.resume()
+        await own_arena.call("info")
+        gate.opened.set()
+        command.kill()
+        status = await own_arena.wait(run_id)
+
+    assert [(lane["verdict"], lane["failure"]) for lane in status["lanes"]] == [("solved", None)] * 2
+    assert not [event for event in await own_arena.events(run_id, "waiting") if event["data"]["on"] == "retry"]
+    assert not any(event["data"]["timed_out"] for event in await own_arena.events(run_id, "command") if event["lane"])
 
 
 async def test_a_killed_manager_leaves_no_command_and_its_lane_waits_visibly_for_the_key(own_arena, tmp_path):

@@ -7,13 +7,13 @@ import asyncio
 import json
 import re
 import shlex
-import time
 from contextlib import suppress
 from typing import Any
 
 from arena_mcp.agents.editing import MAX_DIFF_CHARS, TextFile
 from arena_mcp.agents.schemas import Json, as_object
 from arena_mcp.agents.task import Task
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import CommandData, FileReadData, FileWriteData
 from arena_mcp.domain.events import EventType
@@ -36,14 +36,14 @@ class Actions:
         self._lock = asyncio.Lock()
 
     async def update(self, update: Json) -> None:
-        received = time.monotonic()
+        received = awake_time()
         async with self._lock:  # keeps the events in order while a diff is being made
             await self._apply(update, received)
 
     async def aclose(self) -> None:
         async with self._lock:
             for unfinished in list(self._open):
-                await self._log(unfinished, time.monotonic())
+                await self._log(unfinished, awake_time())
 
     async def _apply(self, update: Json, received: float) -> None:
         """A tool call arrives as several updates, each with some of its fields. It is logged when it ends."""

@@ -1,6 +1,5 @@
 """Which of a tournament's lanes run when. They start in groups, one per challenge, a few groups at a time."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,6 +7,7 @@ from math import ceil
 
 from arena_mcp.catalog import Catalog
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import ArenaError, cause_of
 from arena_mcp.domain.event_data import WARNING, ProgressData
 from arena_mcp.domain.events import EventType
@@ -58,7 +58,7 @@ class TournamentScheduler:
         self._judged = {lane.lane: lane for lane in lanes if lane.verdict}
         self._running: list[ChallengeGroup] = []
         self._stopped: LaneFailure | None = None
-        self._began = time.monotonic()
+        self._began = awake_time()
         self._judged_before = len(self._judged)
 
     async def start(self, group: ChallengeGroup) -> None:
@@ -131,7 +131,7 @@ class TournamentScheduler:
         await store.signals.until(run_id, look, None)
 
     def _show_progress(self) -> None:
-        done, pace = len(self._judged), (time.monotonic() - self._began) / (len(self._judged) - self._judged_before)
+        done, pace = len(self._judged), (awake_time() - self._began) / (len(self._judged) - self._judged_before)
         left = round(pace * (len(self._lanes) - done), 1)
         progress = ProgressData(what="Lanes judged", done=done, total=len(self._lanes), unit="lanes", seconds_left=left)
         self._run.emit(EventType.PROGRESS, f"{done} of {count(len(self._lanes), 'lane')} judged.", data=progress)

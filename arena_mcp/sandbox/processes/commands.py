@@ -1,10 +1,10 @@
 """Running one command to completion, within limits on time, output, memory and processes."""
 
 import asyncio
-import time
 from dataclasses import dataclass
 
 from arena_mcp.domain.blame import Failure, LaneFailure
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import cause_of
 from arena_mcp.sandbox.base import ForkPaths, Job, Process, Sandbox
 from arena_mcp.sandbox.processes.watchdog import overuse
@@ -59,7 +59,7 @@ class _Output:
     def __init__(self, progress: ProgressCheck | None) -> None:
         self.head, self.tail, self.size = bytearray(), bytearray(), 0
         self.progress, self.marked = progress, False
-        self.started = self.progressed = time.monotonic()
+        self.started = self.progressed = awake_time()
 
     def deadline(self, timeout: float) -> float:
         return min(self.progressed + timeout, self.started + (self.progress.limit if self.progress else timeout))
@@ -77,7 +77,7 @@ class _Output:
                 recent = len(chunk) + len(self.progress.marker) - 1
                 marked = self.progress.marker in (self.head[-recent:] + self.tail[-recent:])[-recent:]
                 if marked or not self.marked:
-                    self.progressed, self.marked = time.monotonic(), marked
+                    self.progressed, self.marked = awake_time(), marked
 
     def text(self) -> str:
         left_out = self.size - len(self.head) - len(self.tail)
@@ -90,7 +90,7 @@ class _Output:
 async def execute(
     sandbox: Sandbox, paths: ForkPaths, job: Job, timeout: float, progress: ProgressCheck | None = None
 ) -> Completed:
-    called = time.monotonic()
+    called = awake_time()
     try:
         async with sandbox.start(paths, job) as process:
             output = _Output(progress)
@@ -101,7 +101,7 @@ async def execute(
     text = output.text() + (f"\n[Stopped: {stopped}.]" if stopped else "")
     exit_code = TIMED_OUT if code is None else code
     overran = code is None and progress is not None and output.deadline(timeout) < output.progressed + timeout
-    return Completed(exit_code, text, code is None, output.size > KEPT_OUTPUT_BYTES, time.monotonic() - called, overran)
+    return Completed(exit_code, text, code is None, output.size > KEPT_OUTPUT_BYTES, awake_time() - called, overran)
 
 
 async def _finish(process: Process, output: _Output, timeout: float, settings: Settings) -> tuple[int | None, str]:
@@ -112,9 +112,9 @@ async def _finish(process: Process, output: _Output, timeout: float, settings: S
     pending: set[asyncio.Future[object]] = {reading, exiting, watching}  # type: ignore[arg-type]
     try:
         while not exiting.done():
-            wait = output.deadline(timeout) - time.monotonic()
+            wait = output.deadline(timeout) - awake_time()
             done, pending = await asyncio.wait(pending, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
-            if not done and time.monotonic() >= output.deadline(timeout):
+            if not done and awake_time() >= output.deadline(timeout):
                 return None, ""
             if output.size > MAX_OUTPUT_BYTES:
                 return KILLED, f"it printed more than {MAX_OUTPUT_BYTES // 1_000_000} MB"

@@ -3,6 +3,7 @@
 `--prune` frees disk space and exits, without becoming the manager.
 """
 
+import asyncio
 import fcntl
 import gc
 import json

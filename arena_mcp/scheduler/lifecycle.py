@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
+from collections import Counter
 from typing import Any
 
 from arena_mcp import __version__
@@ -45,6 +46,8 @@ class Lifecycle:
         """Those under way on this machine."""
         self.given_back: set[tuple[str, int]] = set()
         """Lanes that, for a while, only other workers should start again."""
+        self._cancelling: Counter[str] = Counter()
+        """Runs whose work is stopping, and must not start again before they are closed."""
 
     async def plan(self, kind: RunKind, request: Start, settings: Settings) -> Plan:
         """Checks the request, and stores and spends nothing."""
@@ -88,6 +91,8 @@ class Lifecycle:
 
     async def work(self, run_id: str, lane: int) -> None:
         """The body of every workflow. If it ends without a result, the reconciler starts it again."""
+        if self._cancelling[run_id]:
+            return
         if (attempt := await self._store.begin(run_id, lane)) is None or (row := await self._store.run(run_id)) is None:
             return
         self.attempts.add(attempt)
@@ -106,18 +111,22 @@ class Lifecycle:
             self.attempts.discard(attempt)
 
     async def cancel(self, row: RunRow) -> None:
+        """The work stops before the log is closed, so that each lane can still record its time and its last call."""
+        self._cancelling[row.id] += 1
         try:
-            await self._store.log.check(row.id)
-        except DatabaseUnavailable:
-            await self.queue.stop(row.id)  # it cannot be recorded yet, but the spending can stop
-            raise
+            await self.queue.stop(row.id)
+            await self._record_cancellation(row)
+        finally:
+            self._cancelling -= Counter([row.id])
+
+    async def _record_cancellation(self, row: RunRow) -> None:
+        await self._store.log.check(row.id)
         await self._store.log.flush(row.id)
         judged = [lane for lane in await self._store.lanes(row.id) if lane.verdict]
         kept = f" {count(len(judged), 'lane')} had been judged." if judged else ""
         unjudged = Judgement(verdict="unscored", reason="The run was cancelled.", failure=Failure.CANCELLED)
         summary = f"The {row.kind} was cancelled.{kept} {KINDS[row.kind].how_to_continue(row.id)}"
         await self._end(row, "cancelled", summary.strip(), unjudged)
-        await self.queue.stop(row.id)
 
     async def _coordinate(self, run: Run[Any]) -> None:
         kind = KINDS[run.row.kind]
@@ -152,6 +161,10 @@ class Lifecycle:
             _check_attempts(lane.run.attempt)
             judgement = await KINDS[lane.run.row.kind].work_on_lane(lane)
         except (DatabaseUnavailable, MissingKey):
+            raise
+        except asyncio.CancelledError:
+            if self._cancelling[lane.run.id]:
+                lane.emit(EventType.PHASE, "Stopped.", phase="cancelled", metrics=lane.metrics)
             raise
         except LaneFailure as ending:
             judgement = unjudged_verdict(ending)

@@ -1,15 +1,15 @@
 """The operations that only read: status, events, reports and lists. Each can answer in pages."""
 
 import json
-from itertools import islice
 from typing import Any, TypeVar
 
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.events import Event, EventType
-from arena_mcp.domain.requests import MAX_WAIT_SECONDS, GetEvents, GetReport, ListRaces
+from arena_mcp.domain.requests import MAX_WAIT_SECONDS, GetEvents, ListRaces
 from arena_mcp.domain.results import Events, LaneStatus, Page, Progress, Report, Runs, RunSummary, Status
 from arena_mcp.domain.text import clip, count
 from arena_mcp.reports import paging
+from arena_mcp.reports.paging import NOTE_BYTES
 from arena_mcp.runs.registry import KINDS, load_run
 from arena_mcp.store import RunRow, Store
 from arena_mcp.store.cost import run_cost
@@ -17,7 +17,6 @@ from arena_mcp.store.search import NO_GROUPS, Groups, filtered_runs
 
 P = TypeVar("P", bound=Page)
 
-NOTE_BYTES = 300
 UNCONFINED = "Commands run unconfined on the machine (ARENA_SANDBOX=local)."
 
 
@@ -116,15 +115,6 @@ async def whole_report(store: Store, row: RunRow) -> Report:
     return Report(run_id=row.id, kind=row.kind, state=row.state, summary=summary, **evidence)
 
 
-async def read_report(store: Store, request: GetReport, max_bytes: int | None) -> Report:
-    row = await find_run(store, request.run_id)
-    report = await whole_report(store, row)
-    if request.lane:
-        await find_lane(store, row, request.lane)
-        report.lanes = [lane for lane in report.lanes if lane.lane == request.lane]
-    return page_of(report, request.cursor, max_bytes, "get_report")
-
-
 def slice_of(whole: P, field: str, cursor: int, max_bytes: int | None, tool: str) -> P:
     """As many of the field's items, from the cursor on, as fit beside the rest of the answer."""
     items = getattr(whole, field)[cursor:]
@@ -142,15 +132,7 @@ def slice_of(whole: P, field: str, cursor: int, max_bytes: int | None, tool: str
 
 def page_of(whole: P, cursor: int, max_bytes: int | None, tool: str) -> P:
     """One page of a document whose lists and long texts go on in the next."""
-    pages = paging.pages(whole.model_dump(mode="json"), max_bytes - NOTE_BYTES) if max_bytes else iter([dict(whole)])
-    found = list(islice(pages, cursor, cursor + 2))
-    if not found:
-        raise ArenaError(f"There is nothing at cursor {cursor}. Call {tool} without a cursor to start again.")
-    page = type(whole).model_validate(found[0])
-    if len(found) > 1:
-        page.next_cursor = cursor + 1
-        page.note = f"Incomplete: lists and long texts (patches too) go on in {tool} with cursor={cursor + 1}."
-    return page
+    return paging.Pages(whole, max_bytes).at(cursor, tool)
 
 
 def _event_types(names: list[str]) -> list[str]:

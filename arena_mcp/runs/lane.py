@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from typing import Any, Generic, Unpack
 
 from arena_mcp import agents
@@ -17,6 +18,7 @@ from arena_mcp.gateway import ModelClient
 from arena_mcp.judge import ExpectedTests, judge
 from arena_mcp.judge.quality.own_tests import check_own_tests
 from arena_mcp.runs import notes
+from arena_mcp.runs.full_disk import despite_full_disk
 from arena_mcp.runs.guest import Guest
 from arena_mcp.runs.preparation import PreparedChallenge
 from arena_mcp.runs.run import R, Run
@@ -100,7 +102,7 @@ async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = 
             ending = await lane.on_the_clock(agents.attempt(agent, task), client)
         if ending and ending.failure is Failure.SANDBOX:
             raise ending
-        patch = await workspace.diff()
+        patch = await despite_full_disk(workspace.diff, lane.run.settings.home, lane.emit)
     lane.emit(EventType.PATCH, "Made a patch." if patch else "Changed nothing.", data=PatchData(patch=patch))
     warnings = receipt.warnings if lane.metrics.model_calls else []
     for warning in warnings:
@@ -108,8 +110,13 @@ async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = 
     if ending and not ending.blame.judge:
         judgement = unjudged_verdict(ending)
     else:
-        judgement = await _judge_patch(lane, prepared, patch, ending, judge)
+        judging = partial(_judge_patch, lane, prepared, patch, ending, judge)
+        judgement = await despite_full_disk(judging, lane.run.settings.home, lane.emit, _has_passed)
     return judgement.model_copy(update={"loaded": receipt.loaded, "warnings": warnings})
+
+
+def _has_passed(judgement: Judgement) -> bool:
+    return judgement.verdict in ("solved", "unverified")
 
 
 def _definition(lane: Lane[Any]) -> agents.Definition:

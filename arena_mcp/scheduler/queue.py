@@ -8,8 +8,8 @@ import contextvars
 import json
 import logging
 import sqlite3
-from collections.abc import Callable, Coroutine, Iterable
-from contextlib import closing
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, Serializer, SetWorkflowID
 from dbos import error as dbos_errors
 
+from arena_mcp.domain.text import one_line
 from arena_mcp.store import Database, DatabaseUnavailable
 from arena_mcp.store.database import STALLED_SECONDS, forget_deleted, is_damage, sqlite_engine
 
@@ -82,8 +83,9 @@ class WorkQueue:
         return bool(self._tasks)
 
     async def launch(self, work: Work, lanes: int) -> None:
-        if self._sqlite and await asyncio.to_thread(_is_damaged, self._file):
-            self._discard_file()
+        with self._errors_explained():
+            if self._sqlite and await asyncio.to_thread(_is_damaged, self._file):
+                self._discard_file()
         DBOS(config=self._config)
 
         @DBOS.workflow(name="work", max_recovery_attempts=None)
@@ -91,13 +93,14 @@ class WorkQueue:
             await self._run_workflow(work, run_id, lane)
 
         self._workflow = workflow
-        DBOS.launch()
-        await DBOS.register_queue_async(QUEUE, worker_concurrency=lanes, polling_interval_sec=0.5)
+        with self._errors_explained():
+            DBOS.launch()
+            await DBOS.register_queue_async(QUEUE, worker_concurrency=lanes, polling_interval_sec=0.5)
 
     async def start(self, run_id: str, lanes: Iterable[int]) -> None:
         """Start a coordinator here and now; queue lanes for any worker. What has started already is left alone."""
         for lane in lanes:
-            with SetWorkflowID(f"{run_id}/{lane}"):
+            with self._errors_explained(), SetWorkflowID(f"{run_id}/{lane}"):
                 if lane == COORDINATOR:
                     await DBOS.start_workflow_async(self._workflow, run_id, lane)
                 else:
@@ -122,9 +125,10 @@ class WorkQueue:
         await _stop([task for key, task in self._tasks.items() if key[0] == run_id and lane in (None, key[1])])
 
     async def forget(self, run_id: str) -> None:
-        await DBOS.delete_workflows_async([f"{run_id}/{lane}" for lane in await self.workflows(run_id)])
-        if self._sqlite:
-            await asyncio.to_thread(forget_deleted, self._sqlite)
+        with self._errors_explained():
+            await DBOS.delete_workflows_async([f"{run_id}/{lane}" for lane in await self.workflows(run_id)])
+            if self._sqlite:
+                await asyncio.to_thread(forget_deleted, self._sqlite)
 
     async def close(self) -> None:
         """Stop all work here but leave its workflows pending, for the next manager or another worker."""
@@ -132,6 +136,20 @@ class WorkQueue:
         await _stop(list(self._tasks.values()))
         if self.damaged:
             self._discard_file()
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, sqlite3.Error) as error:
+            if not self._sqlite:
+                raise
+            self.damaged |= is_damage(error)
+            cause = one_line(str(getattr(error, "orig", error)), 160)
+            raise DatabaseUnavailable(
+                f"Cannot use the work queue {self._file}: {cause}. If the disk is full, free some space "
+                "(`arena prune` helps). Otherwise run `arena stop` and delete the file, which is made again."
+            ) from error
 
     def _notice_damage(self, context: sa.engine.ExceptionContext) -> None:
         self.damaged |= is_damage(context.original_exception)
@@ -163,16 +181,14 @@ class WorkQueue:
 
 
 def _is_damaged(file: Path) -> bool:
-    """DBOS would retry for minutes, so any other error, such as a full disk, is also raised here."""
+    """Checked first, because DBOS would retry for minutes."""
     try:
         with closing(sqlite3.connect(file)) as connection:
             return bool(connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",))
     except sqlite3.Error as error:
         if is_damage(error):
             return True
-        raise DatabaseUnavailable(
-            f"Cannot use {file}: {error}. Check its permissions, or free some space (`arena prune` helps)."
-        ) from None
+        raise
 
 
 async def _stop(tasks: list[asyncio.Task[None]]) -> None:

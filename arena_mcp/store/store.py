@@ -16,7 +16,7 @@ from arena_mcp.domain.events import AnyEvent, Event, EventType, parse_event
 from arena_mcp.domain.requests import RunKind
 from arena_mcp.domain.results import ENDED, LaneStatus
 from arena_mcp.domain.verdicts import Judgement
-from arena_mcp.store.database import Database, DatabaseUnavailable, forget_deleted
+from arena_mcp.store.database import Database, DatabaseUnavailable
 from arena_mcp.store.kept_lanes import KeptLanes, copy_into, each_once
 from arena_mcp.store.log import Attempt, EventLog, lane_added, lane_row, may_write, new_event, open_run, store_events
 from arena_mcp.store.run_budget import cost_in_flight
@@ -78,7 +78,7 @@ class Store:
                 copy_into(connection, run.id, len(opening), kept_lanes)
 
         try:
-            await self.database.run(work)
+            await (self.database.run_long_write(work) if kept_lanes else self.database.run(work))
         except sa.exc.IntegrityError:
             return False
         return True
@@ -137,13 +137,14 @@ class Store:
         self.signals.fire(run_id, milestone=True)
 
     async def delete(self, run_id: str) -> None:
+        """Fragments stay in SQLite's files until `Database.scrub`."""
+
         def work(connection: sa.Connection) -> None:
             connection.execute(runs.delete().where(runs.c.id == run_id))
             for table in (events, lanes, attempts, notes, challenge_archives):
                 connection.execute(table.delete().where(table.c.run_id == run_id))
 
-        await self.database.run(work)
-        forget_deleted(self.database.engine)  # on the loop, like every write, or it would lock the others out
+        await self.database.run_long_write(work)
         self.signals.fire(run_id, milestone=True)
 
     async def run(self, run_id: str) -> RunRow | None:

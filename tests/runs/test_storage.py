@@ -1,7 +1,10 @@
 """Deletions that meet other work, a full disk and damaged files."""
 
 import asyncio
+import shlex
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from arena_mcp.catalog import Catalog, holds
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.runs import full_disk
 from arena_mcp.runs.copies import erase_unused, holding_copies
 from arena_mcp.store import Database, Store
 from tests.support.arena import eventually
@@ -112,6 +117,38 @@ async def test_a_collection_cannot_be_deleted_while_a_run_adds_to_it(arena, tmp_
     with pytest.raises(ArenaError, match=f"{run_id} is still adding to half-made.*Nothing was changed"):
         await arena.call("delete_collection", {"collection": "Half Made"})
     await arena.call("cancel_race", {"run_id": run_id})
+
+
+async def test_a_step_is_repeated_only_if_the_disk_was_full(tmp_path, monkeypatch):
+    monkeypatch.setattr(full_disk, "MAX_PAUSE_SECONDS", 0)
+    full = iter([True])
+    monkeypatch.setattr(full_disk, "_is_full", lambda _: next(full, False))
+    no_space = LaneFailure(Failure.SANDBOX, "Cannot make a fork: [Errno 28] No space left on device")
+    outcomes, said = ["failed on a full disk", no_space, "failed", LaneFailure(Failure.SANDBOX, "No bwrap")], []
+
+    async def step():
+        if isinstance(outcome := outcomes.pop(0), Exception):
+            raise outcome
+        return outcome
+
+    def judge():
+        return full_disk.despite_full_disk(step, tmp_path, lambda _, message: said.append(message), lambda _: False)
+
+    assert await judge() == "failed" and len(said) == 1
+    with pytest.raises(LaneFailure, match="No bwrap"):
+        await judge()
+
+
+@pytest.mark.slow
+@pytest.mark.needs("unshare")
+def test_on_a_small_disk_lanes_are_judged_and_pruning_works(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mount = shlex.join(["mount", "-t", "tmpfs", "-o", "size=120m", "small", str(disk)])
+    script = f"{mount} && {shlex.join([sys.executable, '-m', 'tests.runs.full_disk', str(disk)])}"
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
 
 
 def damage(file, start):

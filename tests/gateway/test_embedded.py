@@ -11,10 +11,11 @@ import httpx
 import numpy as np
 import psutil
 import pytest
+from gguf import GGMLQuantizationType, quantize
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.gateway.embedded import Embedded, is_downloaded, locate_model
-from arena_mcp.gateway.embedded.convert import convert
+from arena_mcp.gateway.embedded.convert import convert, quantise
 from arena_mcp.gateway.embedded.names import pick
 from tests.agents.runner import Log
 from tests.agents.test_python_agents import has_ended
@@ -58,6 +59,13 @@ def gguf(weights, tmp_path_factory):
     folder = write_files(tmp_path_factory.mktemp("tiny modèl"), weights)
     convert(folder, folder / "tiny.gguf", "tiny", lambda *_: None)
     return folder / "tiny.gguf"
+
+
+def test_weights_are_quantised_to_the_same_bytes_as_by_the_gguf_library():
+    values = np.random.default_rng(1).normal(0, 0.1, (1100, 64)).astype(np.float32)
+    values[0] = 0
+    values[1, :5] = 127, 0.5, -2.5, 126.5, 0.49999997
+    assert np.array_equal(quantise(values), quantize(values, GGMLQuantizationType.Q8_0))
 
 
 class Hub(BaseHTTPRequestHandler):

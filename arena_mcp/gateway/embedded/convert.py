@@ -19,6 +19,11 @@ ProgressCallback = Callable[[str, int, int, str], None]
 _STORED = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 _BLOCK, _BLOCK_BYTES = gguf.GGML_QUANT_SIZES[_Q8]
+_STORED_BLOCK = np.dtype([("scale", "<f2"), ("values", "i1", _BLOCK)])
+_BLOCKS_AT_ONCE = 2048
+"""Few enough to stay in the processor's cache."""
+_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+"""Added to a magnitude before its fraction is dropped, this rounds halves away from zero, as llama.cpp does."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,26 @@ def convert(folder: Path, target: Path, name: str, progress: ProgressCallback) -
         for done, tensor in enumerate(tensors):
             progress(f"Converting {name}", done, len(tensors), "tensors")
             values = _rotated(tensor.name, tensor.load(), config)
-            writer.write_tensor_data(gguf.quantize(values, _Q8) if tensor.quantised else values)
+            writer.write_tensor_data(quantise(values) if tensor.quantised else values)
         progress(f"Converting {name}", len(tensors), len(tensors), "tensors")
     except (ValueError, KeyError, OverflowError, MemoryError) as error:
         raise ArenaError(f"The weights in {folder} are damaged ({error}). Download them again.") from None
     finally:
         writer.close()
+
+
+def quantise(values: NDArray[np.float32]) -> NDArray[np.uint8]:
+    """The bytes that `gguf.quantize` gives for Q8_0, in a fraction of its time."""
+    blocks = values.reshape(-1, _BLOCK)
+    stored = np.empty(len(blocks), _STORED_BLOCK)
+    for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        part = slice(start, start + _BLOCKS_AT_ONCE)
+        columns = blocks[part].T.copy()  # numpy is slow along rows as short as a block.
+        scales = np.abs(columns).max(axis=0) / 127
+        columns *= np.reciprocal(scales, out=np.zeros_like(scales), where=scales != 0)
+        columns += np.copysign(_UNDER_HALF, columns)
+        stored["scale"][part], stored["values"][part] = scales, columns.astype(np.int8).T
+    return stored.view(np.uint8).reshape(len(values), -1)
 
 
 def _tensors(file: Path) -> list[Tensor]:

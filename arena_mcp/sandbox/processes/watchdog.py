@@ -46,7 +46,7 @@ def _check(pid: int, settings: Settings) -> str | None:
 
 
 class _ProcessTable:
-    """One pass over the machine's processes serves every command that is running."""
+    """One pass over this process's descendants serves every command that is running."""
 
     def __init__(self) -> None:
         self._lock, self._read_at = threading.Lock(), 0.0
@@ -58,9 +58,9 @@ class _ProcessTable:
         with self._lock:
             if time.monotonic() - self._read_at > _INTERVAL_SECONDS * 0.8:
                 self._children = defaultdict(list)
-                for pid in psutil.pids():
+                for process in psutil.Process().children(recursive=True):
                     with suppress(psutil.Error):
-                        self._children[psutil.Process(pid).ppid()].append(pid)
+                        self._children[process.ppid()].append(process.pid)
                 self._read_at = time.monotonic()
             return self._children
 

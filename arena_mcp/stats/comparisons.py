@@ -41,6 +41,9 @@ class _PairRecord:
             return 1.0
         return self.least_p_value[self.wins > self.losses] if anytime else sign_test(self.wins, self.losses)
 
+    def better(self, a: str, b: str, p_value: float) -> str | None:
+        return None if p_value > LEVEL else a if self.wins > self.losses else b
+
 
 class HeadToHead:
     """Every pair of entrants, challenge by challenge: the one that solves it more often wins it.
@@ -61,7 +64,6 @@ class HeadToHead:
                 record.add(outcome[a], outcome[b])
 
     def comparisons(self) -> list[Comparison]:
-        p_values = holm([record.p_value(self._anytime) for record in self._pairs.values()])
         return [
             Comparison(
                 a=a,
@@ -70,15 +72,16 @@ class HeadToHead:
                 losses=record.losses,
                 ties=record.ties,
                 p_value=p_value,
-                better=None if p_value > LEVEL else a if record.wins > record.losses else b,
+                better=record.better(a, b, p_value),
             )
-            for ((a, b), record), p_value in zip(self._pairs.items(), p_values, strict=True)
+            for ((a, b), record), p_value in zip(self._pairs.items(), self._p_values(), strict=True)
         ]
 
     def champion(self) -> str | None:
         """The entrant that is better than every other."""
-        better = [comparison.better for comparison in self.comparisons() if comparison.better]
-        return next((name for name in better if better.count(name) == len(self._entrants) - 1), None)
+        pairs = zip(self._pairs.items(), self._p_values(), strict=True)
+        better = [record.better(a, b, p_value) for ((a, b), record), p_value in pairs]
+        return next((name for name in better if name and better.count(name) == len(self._entrants) - 1), None)
 
     def more_challenges(self, a: str, b: str) -> int | None:
         """Roughly how many more would settle a pair if its gap is real. None for no gap, or too small a one."""
@@ -95,6 +98,9 @@ class HeadToHead:
         if ahead == behind or not settles(MOST_FORECAST):
             return None
         return bisect_left(range(MOST_FORECAST), True, lo=1, key=settles)
+
+    def _p_values(self) -> list[float]:
+        return holm([record.p_value(self._anytime) for record in self._pairs.values()])
 
 
 async def while_undecided(

@@ -10,7 +10,7 @@ from tests.judge.cases import flags
 from tests.judge.test_pytest import BUG, FIX
 
 UNITTEST = "python -m unittest"
-HANG = "def add(a, b):\n    while a == 2: pass\n"
+HANG = "import time\ndef add(a, b):\n    while a == 2: time.sleep(1)\n"
 
 
 def suite(**bodies):

@@ -139,7 +139,8 @@ async def test_assertions_exceptions_hangs_and_broken_or_meddling_tests_are_told
 
 @pytest.mark.slow
 async def test_a_hang_is_a_defect_and_pasted_code_is_gone_after_a_day(own_arena):
-    arguments = {**PASTED, "source": "def half(n):  # a-private-remark\n    while not n:\n        pass\n    return 1\n"}
+    source = "import time\ndef half(n):  # a-private-remark\n    while not n:\n        time.sleep(1)\n    return 1\n"
+    arguments = {**PASTED, "source": source}
     test = "from solution import half\n\ndef test_one():\n    assert half(9)\n\ndef test_zero():\n    half(0)\n"
     report, _ = await audit(own_arena, writes({"test_a.py": test}), arguments | {"command_timeout_seconds": 10})
     assert rows(report, "on_candidate", "valid") == {"test_one": ("passed", True), "test_zero": ("timed_out", True)}

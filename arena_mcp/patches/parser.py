@@ -56,6 +56,8 @@ class FileChange:
     hunks: list[Hunk] = field(default_factory=list)
     binary: str = ""
     """The encoded data of a binary patch, which git decodes."""
+    lines_in_binary: int = 0
+    """For text that is not UTF-8, the lines added and removed, from the readable diff that follows the data."""
 
     @property
     def edits_content(self) -> bool:
@@ -132,6 +134,8 @@ class _Parser:
             self._at += 1
         if self._peek() == "GIT binary patch":
             change.binary = self._binary()
+            while self._peek().startswith("#"):
+                change.lines_in_binary += self._take().startswith(("#+", "#-"))
         return self._text(change) if self._at_names() else change
 
     def _text(self, change: FileChange) -> FileChange:

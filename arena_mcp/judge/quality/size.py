@@ -19,7 +19,7 @@ def size_of(patch: str) -> PatchSize:
 
 def size_of_changes(changes: Sequence[FileChange]) -> PatchSize:
     lines = sum(mark != " " for change in changes for hunk in change.hunks for mark, _ in hunk.rows)
-    return PatchSize(files=len(changes), lines=lines)
+    return PatchSize(files=len(changes), lines=lines + sum(change.lines_in_binary for change in changes))
 
 
 def reference_size(challenge: Challenge, expected: ExpectedTests) -> PatchSize | None:

@@ -9,7 +9,7 @@ from playwright.async_api import expect
 
 from tests.catalog.repositories import commit
 from tests.support.model_server import ModelServer
-from tests.web.visiting import overflow, serving
+from tests.web.visiting import choose_agents, field, overflow, serving
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -34,10 +34,6 @@ def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
-def field(page, label):
-    return page.get_by_label(label, exact=True)
-
-
 async def assert_fits_and_is_text(page):
     await page.set_viewport_size({"width": 360, "height": 700})
     assert await overflow(page) == 0
@@ -51,7 +47,7 @@ async def start_import(page, folder, models):
     await field(page, "Mode").select_option("issues")
     await expect(page.locator("form")).to_contain_text(f"The code goes to custom ({models.url}).")
     await field(page, "Commits since").fill("2000-01-01")
-    await page.get_by_text("Commands", exact=True).click()
+    await page.get_by_text("Commands and label", exact=True).click()
     await field(page, "Test command").fill("python -m pytest -q")
     await assert_fits_and_is_text(page)
     await page.get_by_role("button", name="Add challenges").click()
@@ -91,8 +87,7 @@ async def race(page, id):
     """Returns the run's id."""
     await page.get_by_role("link", name="Race it").click()
     await expect(field(page, "Challenge")).to_have_value(id)
-    for agent in ("langgraph", "deepagents", "oracle", "noop"):
-        await page.get_by_role("checkbox", name=agent).click()
+    await choose_agents(page, "oracle", "noop")
     await page.get_by_role("button", name="Start race").click()
     await expect(page.locator("h1")).to_contain_text("finished")
     await expect(page.locator(".lane").first).to_be_visible()

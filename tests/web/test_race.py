@@ -6,7 +6,7 @@ from playwright.async_api import expect
 
 from tests.support.environment import DEAD_URL
 from tests.support.model_server import ModelServer, Reply, called, fixes
-from tests.web.visiting import TOKEN, overflow, save_download, serving
+from tests.web.visiting import TOKEN, entrant, overflow, save_download, serving
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -131,11 +131,11 @@ async def test_problems_and_errors_appear_in_the_form_with_their_fix(visitor, ar
     async with serving(arena.client(AI_PROVIDER="custom", CUSTOM_BASE_URL=DEAD_URL)) as base:
         page = await visitor.sign_in(base)
         await expect(page.locator("form .callout").first).to_contain_text("CUSTOM_BASE_URL")
-        await page.get_by_label("Provider", exact=True).select_option("openai")
-        await expect(page.locator("form .wide")).to_contain_text("OPENAI_")
+        await entrant(page, 1).get_by_label("Provider", exact=True).select_option("openai")
+        await expect(entrant(page, 1).locator(".callout")).to_contain_text("OPENAI_")
 
-        await page.get_by_role("button", name="About Model", exact=True).focus()
-        await expect(page.get_by_role("tooltip")).to_contain_text("Every entrant gets this model")
+        await entrant(page, 1).get_by_role("button", name="About Provider").focus()
+        await expect(page.get_by_role("tooltip")).to_contain_text("Where the model runs")
 
         await page.get_by_label("Your repository").check()
         await page.get_by_label("Folder or git URL", exact=True).fill("shiping")

@@ -1,10 +1,11 @@
+import re
 import zipfile
 
 import pytest
 from playwright.async_api import expect
 
 from tests.support.challenges import write_files
-from tests.web.visiting import overflow, save_download, serving
+from tests.web.visiting import choose_agents, field, overflow, save_download, serving
 
 pytestmark = pytest.mark.needs("chromium")
 
@@ -15,6 +16,20 @@ CHALLENGE = {
     "repo/test_double.py": "from double import double\n\n\ndef test_double():\n    assert double(2) == 4\n",
     "reference/double.py": "def double(x):\n    return x * 2\n",
 }
+
+
+async def assert_filters_match(page, base):
+    """The tournament is listed under its challenge, mine-doubling, in the collection mine."""
+    for path, label, found in (
+        ("history?kind=tournament", "Challenge or collection", page.locator(".run-row")),
+        ("leaderboard", "Challenge, collection or game", page.get_by_role("row", name="mine-doubling")),
+    ):
+        await page.goto(f"{base}/{path}")
+        for text, matches in (("DOUBL", True), ("tripling", False), ("Mine", True)):
+            await field(page, label).fill(text)
+            await page.get_by_role("button", name="Filter").click()
+            await page.wait_for_url(re.compile(f"challenge={text}$"))
+            await expect(found if matches else page.get_by_text("Clear the filters")).to_be_visible()
 
 
 @pytest.mark.slow
@@ -32,8 +47,7 @@ async def test_own_challenges_lead_to_a_tournament_its_replays_and_the_leaderboa
 
         await page.get_by_role("link", name="Challenges").click()
         await page.get_by_role("region", name="mine").get_by_text("Run a tournament").click()
-        for agent in ("langgraph", "deepagents", "oracle", "noop"):
-            await page.get_by_role("checkbox", name=agent).click()
+        await choose_agents(page, "oracle", "noop")
         estimate = page.get_by_role("status", name="Estimate")
         await expect(estimate).to_contain_text("2 lanes to play, at no cost.")
         await page.get_by_label("Folder or git URL", exact=True).fill(str(tmp_path / "missing"))
@@ -55,11 +69,11 @@ async def test_own_challenges_lead_to_a_tournament_its_replays_and_the_leaderboa
         await page.get_by_label("Kind").select_option("import")
         await page.get_by_role("button", name="Filter").click()
         await expect(page.locator(".run-row")).to_have_count(1)
+        await assert_filters_match(page, base)
 
         await page.get_by_role("link", name="Tournament", exact=True).click()
         await page.get_by_label("Folder or git URL", exact=True).fill(str(tmp_path / "doubling"))
-        for agent in ("langgraph", "deepagents", "oracle", "noop"):
-            await page.get_by_role("checkbox", name=agent).click()
+        await choose_agents(page, "oracle", "noop")
         await expect(estimate).to_contain_text("2 lanes to play")
         await page.get_by_role("button", name="Start tournament").click()
         await expect(page.locator(".rate")).to_have_text(["100%21–100%", "0%0–79%"])

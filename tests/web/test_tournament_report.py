@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 from tests.support.arena import Arena
 from tests.web.played_tournament import CHATTER, KEY, LEAN, SIZE, WEAK, WORDY, model_server, play
-from tests.web.visiting import TOKEN, overflow, save_download, serving
+from tests.web.visiting import TOKEN, choose_agents, overflow, save_download, serving
 
 pytestmark = [pytest.mark.needs("chromium"), pytest.mark.slow]
 
@@ -112,7 +112,8 @@ async def test_an_extension_shows_its_estimate_and_plays_only_the_new_entrant(pl
     async with serving(arena.client()) as base:
         page = await visitor.sign_in(base, f"runs/{status['run_id']}")
         await page.get_by_role("button", name="Extend").click()
-        await page.get_by_role("checkbox", name="noop").check()
+        await page.get_by_role("button", name="Add entrant").click()
+        await choose_agents(page, "noop")
         await expect(page.get_by_role("status", name="Estimate")).to_contain_text(
             f"{SIZE} lanes to play ({4 * SIZE} more kept)"
         )
@@ -124,3 +125,8 @@ async def test_an_extension_shows_its_estimate_and_plays_only_the_new_entrant(pl
         await page.get_by_label(f"{WEAK}, wrong fix: 2 lanes").click()
         await expect(page.get_by_role("dialog").locator(".result .added")).to_have_text("+no")
         await expect(page.get_by_role("dialog").locator(".clock")).not_to_contain_text("/ 00:00.0")
+
+        await page.keyboard.press("Escape")
+        await page.get_by_role("button", name="Edit and run again").click()
+        await expect(page.get_by_role("button", name="Extend tournament")).to_be_visible()
+        await expect(page.get_by_label("Agent", exact=True)).to_have_value("noop")

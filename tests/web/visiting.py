@@ -60,3 +60,17 @@ async def save_download(page, name, folder):
 async def overflow(page):
     """How far the page can be scrolled sideways."""
     return await page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth")
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+def entrant(page, number):
+    return page.get_by_role("group", name=f"Entrant {number}", exact=True)
+
+
+async def choose_agents(page, *agents):
+    """Sets the agents of the form's first rows."""
+    for number, agent in enumerate(agents, 1):
+        await field(entrant(page, number), "Agent").select_option(agent)

@@ -2,9 +2,11 @@
 
 import { fill, h } from "../lib/dom.js";
 import { button, failure } from "../lib/parts.js";
+import { inPageWords } from "../lib/wording.js";
 import { call } from "../sources/http.js";
 import { labelled } from "./fields.js";
 
+const LABELS = { instructions: "Statement" };
 const ADVICE =
   "Describe the symptoms and the expected behaviour, not the fix. " +
   "Results on the old statement will not count towards the new one.";
@@ -32,14 +34,14 @@ export function editForm(challenge, { onSaved, onCancel }) {
     event.preventDefault();
     save.disabled = true;
     fill(errors);
-    await submit().catch((error) => fill(errors, failure(error)));
+    await submit().catch((error) => fill(errors, failure({ message: inPageWords(error.message, LABELS) })));
     save.disabled = false;
   }
   return h(
     "form.padded.stack",
     { onsubmit },
     labelled("Title", null, inputs.title),
-    labelled("Statement", null, inputs.instructions, h("small", ADVICE)),
+    labelled(LABELS.instructions, null, inputs.instructions, h("small", ADVICE)),
     errors,
     h("div.actions", save, button("Cancel", onCancel)),
   );

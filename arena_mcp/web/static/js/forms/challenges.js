@@ -1,7 +1,7 @@
 // Choosing challenges.
 
 import { GAMES } from "../boards/index.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { call } from "../sources/http.js";
 import { labelled } from "./fields.js";
@@ -43,41 +43,60 @@ export function challengePicker(label, challenges, preferred = "") {
     select.addEventListener("change", () => notice.remove());
     element.append(notice);
   }
-  return { element, read: () => ({ challenge: select.value }) };
+  function write({ challenge = "" }) {
+    const { id, runnable } = findChallenge(challenges, challenge) ?? {};
+    if (runnable) select.value = id;
+  }
+  return { element, read: () => ({ challenge: select.value }), write };
+}
+
+/** Whether a request names a challenge that the picker offers, and has none of the arguments `others`. */
+export const isPlainChoice = (challenges, values, others) =>
+  findChallenge(challenges, values.challenge ?? "")?.runnable && !others.some((name) => name in values);
+
+function collectionBoxes(name, members, ticked) {
+  const boxes = members.map(({ id, runnable }) =>
+    h("input.member", { type: "checkbox", value: id, disabled: !runnable, checked: runnable && ticked(id) }),
+  );
+  const usable = boxes.filter((box) => !box.disabled);
+  // On input, so that the boxes are ticked before the form hears of the edit.
+  const all = h("input", { type: "checkbox", oninput: () => usable.forEach((box) => (box.checked = all.checked)) });
+  function onchange() {
+    all.checked = usable.length > 0 && usable.every((box) => box.checked);
+    all.indeterminate = !all.checked && usable.some((box) => box.checked);
+  }
+  onchange();
+  const chip = ({ id, title, missing }, index) => h("label.chip", { title: missing ?? title }, boxes[index], id);
+  return h(
+    "div.collection",
+    h("label.check", all, h("b", name), h("span.dim", count(members.length, "challenge"))),
+    h("div.chips", { onchange }, members.map(chip)),
+  );
 }
 
 /** A checkbox per challenge, grouped by collection, and one that selects a whole collection. */
 export function challengeSet(challenges) {
-  const wanted = new URLSearchParams(location.search).get("collection");
-  const isGone = wanted && !byCollection(challenges).has(wanted);
-  function collection([name, members]) {
-    const boxes = members.map(({ id, runnable }) =>
-      h("input.member", { type: "checkbox", value: id, disabled: !runnable, checked: runnable && name === wanted }),
-    );
-    const usable = boxes.filter((box) => !box.disabled);
-    const all = h("input", {
-      type: "checkbox",
-      checked: name === wanted,
-      onchange: () => usable.forEach((box) => (box.checked = all.checked)),
-    });
-    function onchange() {
-      all.checked = usable.every((box) => box.checked);
-      all.indeterminate = !all.checked && usable.some((box) => box.checked);
-    }
-    const chip = ({ id, title, missing }, index) => h("label.chip", { title: missing ?? title }, boxes[index], id);
-    return h(
-      "div.collection",
-      h("label.check", all, h("b", name), h("span.dim", count(members.length, "challenge"))),
-      h("div.chips", { onchange }, members.map(chip)),
-    );
+  const [groups, list] = [byCollection(challenges), h("div.field")];
+  const linked = new URLSearchParams(location.search).get("collection");
+  const isGone = linked && !groups.has(linked);
+  const isListed = (name) => groups.has(name.toLowerCase()) || Boolean(findChallenge(challenges, name));
+
+  /** Names that are not in the catalog, such as the folders of an earlier run, get boxes of their own. */
+  function write({ challenges: names = [] }) {
+    const wanted = new Set(names.map((name) => name.toLowerCase()));
+    const others = names.filter((name) => !isListed(name)).map((id) => ({ id, runnable: true }));
+    const boxes = ([name, members]) =>
+      collectionBoxes(name, members, (id) => wanted.has(name) || wanted.has(id.toLowerCase()));
+    fill(list, [...groups].map(boxes), others.length > 0 && boxes(["not in the catalog", others]));
   }
+  write({ challenges: linked && !isGone ? [linked] : [] });
   const element = h(
     "div.field",
     { role: "group", "aria-label": "Challenges" },
     h("div.caption", "Challenges"),
-    isGone ? deadLink(`There is no collection "${wanted}". It may have been deleted.`) : null,
-    [...byCollection(challenges)].map(collection),
+    isGone ? deadLink(`There is no collection "${linked}". It may have been deleted.`) : null,
+    list,
   );
-  const read = () => ({ challenges: [...element.querySelectorAll(".member:checked")].map((box) => box.value) });
-  return { element, read };
+  const read = () => ({ challenges: [...list.querySelectorAll(".member:checked")].map((box) => box.value) });
+  return { element, read, write };
 }

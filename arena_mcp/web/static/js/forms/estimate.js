@@ -4,36 +4,32 @@ import { fill, h } from "../lib/dom.js";
 import { splitFirstSentence } from "../lib/format.js";
 import { sentence } from "../lib/parts.js";
 import { call } from "../sources/http.js";
-
-const TYPING_PAUSE_MS = 400;
+import { shown } from "./fields.js";
+import { argumentsFor } from "./start.js";
 
 function draw({ summary }) {
   const [first, rest] = splitFirstSentence(summary);
   return [h("p", h("b", first)), h("p.dim", sentence(rest))];
 }
 
-/** The part of a form `content`, with its estimate beside the start button. `schema` is that of estimate_tournament. */
-export function withEstimate(schema, content) {
-  const element = h("div.estimate", { role: "status", "aria-label": "Estimate" });
-  let [timer, latest] = [null, 0];
+function requireChallenges({ challenges, extend }) {
+  if (!challenges && !extend) throw new Error("Choose at least one challenge, or give a folder or git URL.");
+}
 
-  async function ask() {
-    const given = Object.entries(content.read()).filter(([name, value]) => name in schema.properties && value !== "");
-    return draw(await call("estimate_tournament", Object.fromEntries(given)));
+/** A part whose `view` goes beside the start button. `schema` is that of estimate_tournament. */
+export function estimate(schema) {
+  const view = h("div.estimate", { role: "status", "aria-label": "Estimate" });
+  let latest = 0;
+
+  async function ask(args) {
+    requireChallenges(args);
+    return call("estimate_tournament", argumentsFor(schema, args));
   }
 
-  async function update() {
-    const turn = latest;
-    const shown = await ask().catch((error) => h("p.dim", "No estimate yet. ", sentence(error.message)));
-    if (turn === latest) fill(element, shown).removeAttribute("aria-busy");
+  async function update(args) {
+    const turn = ++latest;
+    const answer = await ask(args).then(draw, (error) => h("p.dim", "No estimate yet. ", sentence(error.message)));
+    if (turn === latest) fill(view, answer).removeAttribute("aria-busy");
   }
-
-  content.element.addEventListener("input", () => {
-    latest += 1;
-    element.setAttribute("aria-busy", "true");
-    clearTimeout(timer);
-    timer = setTimeout(update, TYPING_PAUSE_MS);
-  });
-  update();
-  return { ...content, besideStart: element };
+  return { ...shown(h("div")), view, ask, update, check: requireChallenges };
 }

@@ -1,10 +1,10 @@
-// A form for one tool. Help, defaults and bounds come from the tool's own schema.
-// A part of a form is { element, read() }, where read() returns its arguments. It may add a `besideStart`.
+// The fields of a form for one tool. Help, defaults and bounds come from the tool's own schema.
+// A part of a form is { element, read(), write(values) }. read() returns its arguments, and write() shows them again.
 
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
-import { failure, sentence } from "../lib/parts.js";
-import { call, runAddress } from "../sources/http.js";
+import { sentence } from "../lib/parts.js";
+import { LABELS } from "../lib/wording.js";
 
 let lastId = 0;
 export const newId = () => `field-${++lastId}`;
@@ -27,7 +27,16 @@ export function labelled(label, help, control, ...below) {
   return h("div.field", h("div.caption", caption), control, below);
 }
 
-function control(property, { lines, placeholder, required, value }) {
+/** An earlier run may have used a value that is no longer offered. It is shown, not silently replaced. */
+export function choose(select, value) {
+  if (![...select.options].some((option) => option.value === value)) select.append(h("option", { value }, value));
+  select.value = value;
+}
+
+/** Tells the form about a change that was not typed. */
+export const announceEdit = (element) => element.dispatchEvent(new Event("input", { bubbles: true }));
+
+function control(property, { lines, placeholder, required }) {
   const { type, enum: choices, minimum, exclusiveMinimum, maximum, maxLength } = property.anyOf?.[0] ?? property;
   const shared = { required, placeholder: placeholder ?? property.default, spellcheck: "false", maxlength: maxLength };
   if (type === "boolean") return h("input", { type: "checkbox", checked: property.default });
@@ -38,93 +47,120 @@ function control(property, { lines, placeholder, required, value }) {
       choices.map((each) => h("option", { value: each, selected: each === property.default }, words(each))),
     );
   if (lines) return h("textarea", { ...shared, rows: lines });
-  if (type !== "integer" && type !== "number")
-    return h("input", { ...shared, value, autocomplete: "off", autocapitalize: "off" });
+  if (type !== "integer" && type !== "number") return h("input", { ...shared, autocapitalize: "off" });
   const bounds = { min: minimum ?? exclusiveMinimum, max: maximum, step: type === "integer" ? 1 : "any" };
   return h("input", { ...shared, type: "number", ...bounds, placeholder: shared.placeholder ?? "none" });
 }
 
-/** Gives `field(name, label, options)` for the arguments of one tool. */
-export function fieldsOf(schema) {
-  return (name, label, options = {}) => {
-    const property = schema.properties[name];
-    const input = control(property, { required: schema.required?.includes(name), ...options });
-    const value = () => (input.type === "checkbox" ? input.checked : options.lines ? input.value : input.value.trim());
-    const element = labelled(label, options.help ?? property.description, input);
-    return { element, input, read: () => ({ [name]: value() }) };
-  };
+function field(name, property, { label = LABELS[name], help = property.description, ...options }) {
+  const input = control(property, options);
+  Object.assign(input.dataset, { argument: name, label });
+  // A browser changes the line endings in a text area, which would break a patch that nobody edited.
+  let written = {};
+
+  function value() {
+    if (input.type === "checkbox") return input.checked;
+    if (!options.lines) return input.value.trim();
+    return input.value === written.shown ? written.given : input.value;
+  }
+
+  /** A browser accepts spaces for a required field. */
+  function refuseSpaces() {
+    const isBlank = input.required && input.value && !input.value.trim();
+    input.setCustomValidity(isBlank ? `Fill in “${label}”. It holds only spaces.` : "");
+  }
+
+  function write({ [name]: given }) {
+    if (given === undefined) return;
+    if (input.type === "checkbox") input.checked = given;
+    else input.value = Array.isArray(given) ? given.join(", ") : given;
+    written = { given, shown: input.value };
+    refuseSpaces();
+  }
+  input.addEventListener("input", refuseSpaces);
+  return { element: labelled(label, help, input), input, read: () => ({ [name]: value() }), write };
 }
+
+/** Gives `field(name, options)` for the arguments of one tool. */
+export function fieldsOf({ properties, required = [] }) {
+  return (name, options) => field(name, properties[name], { required: required.includes(name), ...options });
+}
+
+/** A part that only shows something. */
+export const shown = (element) => ({ element, read: () => ({}), write() {} });
 
 export function together(element, ...parts) {
   element.append(...parts.map((part) => part.element));
-  return { element, read: () => Object.assign({}, ...parts.map((part) => part.read())) };
+  return {
+    element,
+    read: () => Object.assign({}, ...parts.map((part) => part.read())),
+    write: (values) => parts.forEach((part) => part.write(values)),
+  };
 }
 
 export const row = (...parts) => together(h("div.fields"), ...parts);
+export const stack = (...parts) => together(h("div.stack"), ...parts);
 
-export function section(title, ...parts) {
-  const content = row(...parts);
+/** It starts closed, unless it is given a value that is not the default. */
+export function section(title, content) {
   const element = h("details.section", h("summary", title), content.element);
+  const defaults = JSON.stringify(content.read());
   // A browser cannot point at a bad value inside a closed section.
   element.addEventListener("invalid", () => (element.open = true), true);
-  return { element, read: content.read };
+  function write(values) {
+    content.write(values);
+    element.open = JSON.stringify(content.read()) !== defaults;
+  }
+  return { element, read: content.read, write };
 }
 
-/** Radio buttons that each show their own part. `choices` maps a label to a part. */
-export function either(label, choices) {
-  const name = newId();
-  const panes = Object.values(choices).map((part) => h("fieldset.pane", part.element));
+/** Radio buttons that each show their own part. `choices` maps a label to a part, and `pick(values)` gives a label. */
+export function either(label, choices, pick) {
+  const [name, labels] = [newId(), Object.keys(choices)];
+  const panes = labels.map((text) => h("fieldset.pane", choices[text].element));
+  const radios = labels.map((text) => h("input", { type: "radio", name, onchange: () => show(text) }));
   let chosen;
-  function choose(index) {
-    chosen = Object.values(choices)[index];
-    panes.forEach((pane, each) => (pane.hidden = pane.disabled = each !== index));
+
+  function show(text) {
+    chosen = text;
+    radios[labels.indexOf(text)].checked = true;
+    panes.forEach((pane, index) => (pane.hidden = pane.disabled = labels[index] !== text));
   }
-  const tab = (text, index) =>
-    h("label", h("input", { type: "radio", name, checked: index === 0, onchange: () => choose(index) }), text);
-  choose(0);
-  const tabs = h("div.tabs", { role: "radiogroup", "aria-label": label }, Object.keys(choices).map(tab));
-  return { element: h("div.stack", tabs, panes), read: () => chosen.read() };
+
+  /** `tabs` is no tool's argument. It lets a form that is kept keep its hidden tabs too. */
+  function read() {
+    const all = Object.fromEntries(labels.map((text) => [text, choices[text].read()]));
+    return { ...all[chosen], tabs: { chosen, all } };
+  }
+
+  function write({ tabs, ...values }) {
+    show(tabs?.chosen ?? pick(values));
+    for (const [text, own] of Object.entries(tabs?.all ?? { [chosen]: values })) choices[text].write(own);
+  }
+  show(labels[0]);
+  const tabs = labels.map((text, index) => h("label", radios[index], text));
+  const element = h("div.stack", h("div.tabs", { role: "radiogroup", "aria-label": label }, tabs), panes);
+  return { element, read, write };
 }
 
 export const commands = (field) => [
-  field("ref", "Branch, tag or commit"),
-  field("workdir", "Package folder"),
-  field("test_command", "Test command", { placeholder: "detected" }),
-  field("setup_command", "Setup command", { placeholder: "detected" }),
-  field("build_command", "Build command", { placeholder: "detected" }),
+  field("ref"),
+  field("workdir"),
+  ...["test_command", "setup_command", "build_command"].map((name) => field(name, { placeholder: "detected" })),
 ];
 
-export const limits = (field) =>
-  section(
-    "Limits and strict mode",
-    field("max_iterations", "Iterations"),
-    field("max_model_calls", "Model calls"),
-    field("max_tokens", "Tokens"),
-    field("temperature", "Temperature"),
-    field("effort", "Reasoning effort"),
-    field("timeout_seconds", "Time limit per lane (s)"),
-    field("command_timeout_seconds", "Command timeout (s)"),
-    field("max_cost_usd", "Cost limit per lane ($)"),
-    field("max_total_cost_usd", "Total cost limit ($)"),
-    field("strict", "Strict mode"),
-  );
+const LIMITS = [
+  "max_iterations",
+  "max_model_calls",
+  "max_tokens",
+  "temperature",
+  "effort",
+  "timeout_seconds",
+  "command_timeout_seconds",
+  "request_timeout_seconds",
+  "max_cost_usd",
+  "max_total_cost_usd",
+  "strict",
+];
 
-/** Starts a run with `tool`, and opens it. An error appears in the form, which keeps its values. */
-export function startForm(tool, verb, ...parts) {
-  const content = together(h("div.stack"), ...parts);
-  const [errors, submit] = [h("div"), h("button.primary", verb)];
-  const beside = parts.map((part) => part.besideStart);
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
-    fill(errors);
-    try {
-      const given = Object.entries(content.read()).filter(([, value]) => value !== "");
-      location.assign(runAddress((await call(tool, Object.fromEntries(given))).run_id));
-    } catch (error) {
-      fill(errors, failure(error));
-    }
-    submit.disabled = false;
-  }
-  return h("form.padded.stack", { onsubmit }, content.element, errors, h("div.start", submit, beside));
-}
+export const limits = (field) => section("Limits and strict mode", row(...LIMITS.map((name) => field(name))));

@@ -26,7 +26,7 @@ export const LABELS = {
   max_total_cost_usd: "Total cost limit ($)",
   mode: "Mode",
   model: "Model",
-  models: "Players",
+  models: "Models",
   only: "Only these instances",
   patch: "Patch (optional)",
   ref: "Branch, tag or commit",

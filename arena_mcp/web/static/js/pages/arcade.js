@@ -1,13 +1,16 @@
 import { GAMES } from "../boards/index.js";
-import { fieldsOf, limits, row, startForm } from "../forms/fields.js";
-import { modelPicker, problems } from "../forms/setup.js";
+import { playerPicker } from "../forms/entrants.js";
+import { fieldsOf, limits, row } from "../forms/fields.js";
+import { modelNotice } from "../forms/models.js";
+import { problems } from "../forms/setup.js";
+import { formPanel } from "../forms/start.js";
 import { h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import { awaited, empty, panel, tinted } from "../lib/parts.js";
 import { pixelIcon, pixelText } from "../lib/pixels.js";
 import { standingsTable } from "../lib/standings.js";
 import { call } from "../sources/http.js";
-import { formPanel, intro, recentRuns, solveRateTable } from "./shared.js";
+import { intro, recentRuns, solveRateTable } from "./shared.js";
 
 function gamePicker() {
   const option = ([game, { icon, about }], index) =>
@@ -24,26 +27,28 @@ function gamePicker() {
     { role: "radiogroup", "aria-label": "Game" },
     Object.entries(GAMES).map(option),
   );
-  return { element, read: () => ({ game: element.querySelector(":checked").value }) };
+  const write = ({ game }) => element.querySelectorAll("input").forEach((box) => (box.checked ||= box.value === game));
+  return { element, read: () => ({ game: element.querySelector(":checked").value }), write };
 }
 
-function form(schema) {
+function form(schema, offered) {
   const field = fieldsOf(schema);
-  return startForm(
-    "start_arcade",
-    "Play",
+  const parts = [
     problems(),
     gamePicker(),
-    modelPicker({ many: true }),
+    playerPicker(schema, offered),
     row(
-      field("difficulty", "Difficulty"),
-      field("rounds", "Rounds"),
-      field("max_attempts", "Attempts"),
-      field("seed", "Seed", { placeholder: "random" }),
-      field("vision", "Send pictures"),
+      field("difficulty"),
+      field("rounds"),
+      field("max_attempts"),
+      field("seed", { placeholder: "random" }),
+      field("label"),
+      field("vision"),
     ),
     limits(field),
-  );
+    modelNotice(({ models }) => models, { namesReceiver: false }),
+  ];
+  return { verb: "Play", parts };
 }
 
 function scores(board) {

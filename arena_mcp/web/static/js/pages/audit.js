@@ -1,46 +1,61 @@
-import { challengePicker, repairChallenges } from "../forms/challenges.js";
-import { commands, either, fieldsOf, limits, row, startForm, together } from "../forms/fields.js";
-import { modelPicker, problems } from "../forms/setup.js";
+import { challengePicker, isPlainChoice, repairChallenges } from "../forms/challenges.js";
+import { modelsOf } from "../forms/entrants.js";
+import { commands, either, fieldsOf, limits, row, section, shown, stack } from "../forms/fields.js";
+import { modelNotice, modelPicker } from "../forms/models.js";
+import { problems } from "../forms/setup.js";
+import { formPanel } from "../forms/start.js";
 import { fill, h } from "../lib/dom.js";
 import { panel } from "../lib/parts.js";
 import { pastedAudits } from "../sources/pasted_audits.js";
-import { formPanel, intro, recentRuns, runRow } from "./shared.js";
+import { intro, recentRuns, runRow } from "./shared.js";
 
-function form(schema, challenges) {
-  const field = fieldsOf(schema);
-  const stack = (...parts) => together(h("div.stack"), ...parts);
-  const behaviour = (required) => field("expected_behavior", "Expected behaviour", { lines: 3, required });
+const PRIVATE = "Pasted code is not listed in the history and is deleted after a day. Download the report to keep it.";
+const NO_SERVER = "No model server answers. An audit uses the embedded model only if you choose it as the provider.";
+
+function subject(field, challenges) {
+  const behaviour = (required) => field("expected_behavior", { lines: 3, required });
   const pasted = stack(
-    field("source", "Python source", { lines: 9, required: true, placeholder: "def shipping_cost(weight):\n    ..." }),
+    field("source", { lines: 9, required: true, placeholder: "def shipping_cost(weight):\n    ..." }),
     behaviour(true),
-    field("tests", "Existing tests (optional)", { lines: 4, placeholder: "from solution import shipping_cost" }),
-    {
-      element: h(
-        "p.dim.fine",
-        "Pasted code is not listed in the history and is deleted after a day. Download the report to keep it.",
-      ),
-      read: () => ({}),
-    },
+    field("tests", { label: "Existing tests (optional)", lines: 4, placeholder: "from solution import shipping_cost" }),
+    shown(h("p.dim.fine", PRIVATE)),
   );
   const change = stack(
-    field("challenge", "Folder or git URL", { required: true, placeholder: "/path/to/repository" }),
-    row(...commands(field), field("base", "Compare with", { placeholder: "the default branch" })),
-    field("patch", "Or a patch", { lines: 4, placeholder: "diff --git …" }),
+    field("challenge", { required: true, placeholder: "/path/to/repository" }),
+    row(...commands(field), field("base", { placeholder: "the default branch" })),
+    field("patch", { lines: 4, placeholder: "diff --git …" }),
     behaviour(false),
   );
-  return startForm(
-    "start_audit",
-    "Start audit",
+  const ownArguments = Object.keys(change.read()).filter((name) => name !== "challenge");
+
+  function pick(values) {
+    if (values.source) return "Paste code";
+    return isPlainChoice(challenges, values, ownArguments) ? "A scenario" : "A change";
+  }
+  const scenario = challengePicker("Scenario", challenges, "shipping");
+  return either("What to audit", { "A scenario": scenario, "Paste code": pasted, "A change": change }, pick);
+}
+
+function form(schema, offered, challenges) {
+  const field = fieldsOf(schema);
+  const repairer = field("agent", { label: "Repair agent" });
+  const models = ({ model = "", repair, agent }) => [
+    model,
+    ...(repair && agent ? modelsOf([agent], offered.agents) : []).filter(Boolean),
+  ];
+  const parts = [
     problems(),
-    either("What to audit", {
-      "A scenario": challengePicker("Scenario", challenges, "shipping"),
-      "Paste code": pasted,
-      "A change": change,
+    subject(field, challenges),
+    row(field("repair"), field("research")),
+    modelPicker(offered.providers, {
+      help: "It writes the tests, and makes the repair if you ask for one.",
+      takesLastResort: false,
     }),
-    row(field("repair", "Repair first"), field("research", "Research")),
-    modelPicker(),
     limits(field),
-  );
+    section("Agent, snapshot and label", row(repairer, field("label"), field("fresh_snapshot"))),
+    modelNotice(models, { withoutServer: NO_SERVER }),
+  ];
+  return { verb: "Start audit", parts };
 }
 
 function pastedCode() {

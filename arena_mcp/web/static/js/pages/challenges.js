@@ -1,9 +1,10 @@
 import { BUNDLED, byCollection, repairChallenges } from "../forms/challenges.js";
 import { importForm } from "../forms/imports.js";
+import { formPanel } from "../forms/start.js";
 import { fill, h } from "../lib/dom.js";
 import { awaited, button, failure, panel, table } from "../lib/parts.js";
 import { call, challengeAddress } from "../sources/http.js";
-import { formPanel, intro, recentRuns } from "./shared.js";
+import { intro, recentRuns } from "./shared.js";
 
 const COLUMNS = [
   ["Id", ({ id }) => h("a", { href: challengeAddress(id) }, id)],

@@ -26,7 +26,7 @@ function runsFrom(cursor, chosen) {
 }
 
 export function page() {
-  const { element, chosen } = filters(KINDS, { challenge: "Challenge", label: "Label" });
+  const { element, chosen } = filters(KINDS, { challenge: "Challenge or collection", label: "Label" });
   return [
     intro("History", "Every run, newest first. Open one to replay it."),
     element,

@@ -8,7 +8,9 @@ import { intro, solveRateTable } from "./shared.js";
 
 const KINDS = { "": "races and tournaments", race: "races", tournament: "tournaments", arcade: "arcade" };
 
-function draw(board, rowHeading) {
+function draw(board, rowHeading, isFiltered) {
+  if (!board.standings.length && isFiltered)
+    return panel("Standings", empty("No judged lane matches", h("a", { href: "leaderboard" }, "Clear the filters")));
   if (!board.standings.length) {
     return panel(
       "Standings",
@@ -34,7 +36,7 @@ function draw(board, rowHeading) {
 }
 
 export function page() {
-  const { element, chosen } = filters(KINDS, { challenge: "Challenge or game" });
+  const { element, chosen } = filters(KINDS, { challenge: "Challenge, collection or game" });
   return [
     intro(
       "Leaderboard",
@@ -44,7 +46,7 @@ export function page() {
     awaited(
       "Loading",
       () => call("get_leaderboard", chosen),
-      (board) => draw(board, chosen.kind === "arcade" ? "Game" : "Challenge"),
+      (board) => draw(board, chosen.kind === "arcade" ? "Game" : "Challenge", Object.keys(chosen).length > 0),
     ),
   ];
 }

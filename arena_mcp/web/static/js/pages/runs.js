@@ -2,7 +2,7 @@ import { findChallenge, repairChallenges } from "../forms/challenges.js";
 import { h, setText } from "../lib/dom.js";
 import { hasEnded } from "../run/fold.js";
 import { runPage } from "../run/page.js";
-import { call, challengeAddress, httpSource } from "../sources/http.js";
+import { call, challengeAddress, httpSource, requestOf } from "../sources/http.js";
 import { rememberIfPasted } from "../sources/pasted_audits.js";
 
 const FOR_ALL = { report: "Report (HTML)", markdown: "Report (Markdown)", html: "Replay (one HTML file)" };
@@ -13,6 +13,8 @@ const DOWNLOADS = {
   tournament: { ...FOR_LANES, ...FOR_PATCHES },
   arcade: FOR_LANES,
 };
+
+const FORMS = { race: "./", audit: "audit", arcade: "arcade", tournament: "tournament", import: "challenges" };
 
 function menu(name, items) {
   const element = h("details.menu", h("summary", name), h("div", items));
@@ -40,6 +42,12 @@ export function page({ isOwner, id: runId }) {
     location.assign("history");
   }
 
+  async function editAndRunAgain() {
+    const { kind, arguments: given } = await requestOf(runId);
+    const query = new URLSearchParams({ from: runId, ...(given.extend && { extend: given.extend }) });
+    location.assign(`${FORMS[kind]}?${query}`);
+  }
+
   function actions({ kind, state, challenge, dashboard_url: link }, action) {
     if (isOwner) rememberIfPasted({ run_id: runId, kind, challenge });
     const copy = (button) => navigator.clipboard.writeText(link).then(() => setText(button, "Copied"));
@@ -50,6 +58,7 @@ export function page({ isOwner, id: runId }) {
     const extend = async () => location.assign(`tournament?${new URLSearchParams({ extend: runId })}`);
     return [
       isOwner && challenge && ["race", "audit"].includes(kind) && challengeLink(challenge),
+      isOwner && action({ text: "Edit and run again", act: editAndRunAgain }),
       isOwner && kind === "tournament" && hasEnded(state) && action({ text: "Extend", act: extend }),
       link && navigator.clipboard && action({ text: "Copy link", act: copy }),
       menu("Download", Object.entries({ ...FOR_ALL, ...DOWNLOADS[kind] }).map(download)),

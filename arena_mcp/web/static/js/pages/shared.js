@@ -4,19 +4,9 @@ import { h } from "../lib/dom.js";
 import { ago, percent, whole } from "../lib/format.js";
 import { awaited, badge, empty, panel, scroller, sentence } from "../lib/parts.js";
 import { entrantName, isRanked } from "../lib/standings.js";
-import { call, runAddress, schemas } from "../sources/http.js";
+import { call, runAddress } from "../sources/http.js";
 
 export const intro = (title, text) => h("header.intro", h("h1", title), h("p", text));
-
-/** A panel whose form is drawn from the schema of `tool` and whatever else `load` returns. */
-export function formPanel(title, tool, draw, load = () => null) {
-  const content = awaited(
-    "Loading",
-    () => Promise.all([schemas(), load()]),
-    ([all, loaded]) => draw(all[tool], loaded),
-  );
-  return panel(title, content);
-}
 
 export function runRow({ run_id, kind, state, challenge, label, summary, created_at }) {
   return h(

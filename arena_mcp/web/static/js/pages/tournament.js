@@ -1,57 +1,79 @@
 import { challengeSet, repairChallenges } from "../forms/challenges.js";
-import { withEstimate } from "../forms/estimate.js";
-import { fieldsOf, labelled, limits, row, startForm, together } from "../forms/fields.js";
-import { entrantPicker, modelPicker, problems } from "../forms/setup.js";
+import { entrantPicker, modelsOf } from "../forms/entrants.js";
+import { estimate } from "../forms/estimate.js";
+import { fieldsOf, labelled, limits, row, shown } from "../forms/fields.js";
+import { modelNotice } from "../forms/models.js";
+import { problems } from "../forms/setup.js";
+import { formPanel } from "../forms/start.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { awaited, panel } from "../lib/parts.js";
 import { httpSource, runAddress, schemas } from "../sources/http.js";
 import { intro, recentRuns } from "./shared.js";
 
+const MODE_HELP =
+  "How challenges are made. The default is issues, which the model of the first entrant that has one writes.";
+
+/** No id or collection has a slash or a colon in its name. */
+const isLocation = (name) => /[/:]/.test(name);
+
 /** Challenges from the catalog, from a repository, or both. */
-function challengesOrRepository(field, challenges, { required }) {
+function challengesOrRepository(field, challenges) {
   const ticked = challengeSet(challenges);
-  const folder = h("input", { placeholder: "~/code/shop", autocomplete: "off", spellcheck: "false" });
-  const mining = row(field("mode", "Mode"), field("count", "Challenges to make", { placeholder: "default" }));
+  const folder = h("input", { placeholder: "~/code/shop", spellcheck: "false", oninput: showMining });
+  const mining = row(
+    field("mode", { help: MODE_HELP }),
+    field("count", { placeholder: "default" }),
+    field("since", { placeholder: "YYYY-MM-DD" }),
+  );
   const help = "Arena makes challenges from this repository first, and reuses them next time.";
-  mining.element.hidden = true;
-  folder.addEventListener("input", () => (mining.element.hidden = !folder.value.trim()));
+
+  function showMining() {
+    mining.element.hidden = !folder.value.trim();
+  }
 
   function read() {
-    const names = [...ticked.read().challenges, folder.value.trim()].filter(Boolean);
-    if (required && !names.length) throw new Error("Choose at least one challenge, or give a folder or git URL.");
-    return { ...(names.length > 0 && { challenges: names }), ...(folder.value.trim() && mining.read()) };
+    const typed = folder.value.trim();
+    return { challenges: [...ticked.read().challenges, typed].filter(Boolean), typed, ...(typed && mining.read()) };
   }
-  return { element: h("div.stack", labelled("Folder or git URL", help, folder), mining.element, ticked.element), read };
+
+  function write({ challenges: names = [], typed = names.find(isLocation) ?? "", ...values }) {
+    folder.value = typed;
+    ticked.write({ challenges: names.filter((name) => name !== typed) });
+    mining.write(values);
+    showMining();
+  }
+  showMining();
+  const element = h("div.stack", labelled("Folder or git URL", help, folder), mining.element, ticked.element);
+  return { element, read, write };
 }
 
-function form(tools, verb, ...parts) {
-  const content = withEstimate(tools.estimate_tournament, together(h("div.stack"), ...parts));
-  return startForm("start_tournament", verb, problems(), content);
+/** `earlier` are the entrants of the tournament that is extended, who may have lanes left to play. */
+function form(verb, tools, { agents: known }, parts, earlier = []) {
+  const cost = estimate(tools.estimate_tournament);
+
+  /** Even if no entrant has a model, mining may need one, and only the plan says so. */
+  async function models(args) {
+    const named = modelsOf([...earlier, ...(args.agents ?? [])], known);
+    return named.length ? named : (await cost.ask(args).catch(() => ({ models: [] }))).models;
+  }
+  const notice = modelNotice(models, { namesReceiver: false }); // The estimate does.
+  return { verb, parts: [problems(), ...parts, cost, notice], besideStart: cost.view };
 }
 
-function newForm([tools, challenges]) {
-  const field = fieldsOf(tools.start_tournament);
-  return form(
-    tools,
-    "Start tournament",
-    challengesOrRepository(field, challenges, { required: true }),
-    entrantPicker(tools.start_tournament),
-    modelPicker(),
-    row(
-      field("repeats", "Repeats"),
-      field("margin", "Margin"),
-      field("label", "Label"),
-      field("stop_early", "Stop early"),
-    ),
+function newForm(schema, offered, [tools, challenges]) {
+  const field = fieldsOf(schema);
+  return form("Start tournament", tools, offered, [
+    challengesOrRepository(field, challenges),
+    entrantPicker(schema, offered),
+    row(field("repeats"), field("margin"), field("label"), field("stop_early")),
     limits(field),
-  );
+  ]);
 }
 
-function extensionForm([tools, challenges, earlier]) {
+function extensionForm(schema, offered, [tools, challenges, earlier]) {
   if (earlier.kind !== "tournament")
     throw new Error(`Only a tournament can be extended, and ${earlier.run_id} is not one.`);
-  const field = fieldsOf(tools.start_tournament);
+  const field = fieldsOf(schema);
   const scored = earlier.standings.reduce((sum, standing) => sum + standing.scored, 0);
   const about = h(
     "p.summary",
@@ -60,18 +82,19 @@ function extensionForm([tools, challenges, earlier]) {
     "lane. Add challenges or entrants below, or add nothing to play only the lanes that are missing.",
   );
   const budget = { placeholder: earlier.limits.max_total_cost_usd, help: "Covers new spending only." };
-  return form(
-    tools,
-    "Extend tournament",
-    { element: about, read: () => ({ extend: earlier.run_id }) },
-    challengesOrRepository(field, challenges, { required: false }),
-    entrantPicker(tools.start_tournament, { required: false }),
+  const [fallback] = modelsOf(earlier.entrants, offered.agents);
+  const parts = [
+    { ...shown(about), read: () => ({ extend: earlier.run_id }) },
+    challengesOrRepository(field, challenges),
+    entrantPicker(schema, offered, { required: false, fallback }),
     row(
-      field("repeats", "Repeats", { placeholder: earlier.repeats }),
-      field("margin", "Margin", { placeholder: earlier.margin }),
-      field("max_total_cost_usd", "Total cost limit ($)", budget),
+      field("repeats", { placeholder: earlier.repeats }),
+      field("margin", { placeholder: earlier.margin }),
+      field("max_total_cost_usd", budget),
+      field("label", { placeholder: "unchanged" }),
     ),
-  );
+  ];
+  return form("Extend tournament", tools, offered, parts, earlier.entrants);
 }
 
 export function page() {
@@ -86,7 +109,7 @@ export function page() {
         ),
     h(
       "div.split",
-      panel(extend ? "Extension" : "New tournament", awaited("Loading", load, extend ? extensionForm : newForm)),
+      formPanel(extend ? "Extension" : "New tournament", "start_tournament", extend ? extensionForm : newForm, load),
       recentRuns(
         "Recent tournaments",
         "tournament",

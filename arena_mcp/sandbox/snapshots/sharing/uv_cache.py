@@ -25,7 +25,8 @@ class UvCache(SharedDependencies):
         return {"UV_CACHE_DIR": cache, "UV_PYTHON_CACHE_DIR": f"{cache}/python", "UV_LINK_MODE": "hardlink"}
 
     def identity(self) -> object:
-        return CACHE
+        """Bytecode is for one version of Python, and compiling it takes longer than downloading the packages."""
+        return CACHE, self.challenge.python
 
     def take_from(self, folder: Path, record: SnapshotRecord) -> bool:
         copy_tree(folder / CACHE, self.paths.tree / "deps" / CACHE, link=True)

@@ -64,6 +64,24 @@ async def test_a_fix_costs_two_whole_runs_and_is_never_tested_again(arena, tmp_p
     assert await stages(arena, again["run_id"]) == []
 
 
+@pytest.mark.slow
+async def test_commits_that_delete_tests_or_fix_no_failure_are_rejected_by_cause(arena, tmp_path):
+    repo, fine = tmp_path / "mined", suite(fine="True")
+    commit(repo, {"lib.py": "a = 0\n", "test_a.py": fine, "test_b.py": fine, "test_c.py": suite(offline="False")})
+    commit(repo, {"lib.py": "a = 1\n", "tests/data.txt": "1"}, "Fix the data")
+    commit(repo, {"lib.py": "a = 2\n", "test_a.py": None}, "Fix by deleting")
+    moved = commit(repo, {"lib.py": "a = 3\n", "test_b.py": None, "test_d.py": fine}, "Fix by moving")
+
+    report = await add(arena, repo, mode="history", test_command=UNITTEST)
+
+    assert {name: reason.partition("\n")[0] for name, reason in reasons(report).items()} == {
+        "Fix by moving": "The tests already pass without the fix (test_d.py).",
+        "Fix by deleting": "It only deletes tests, so none can show the bug.",
+        "Fix the data": "The fix makes no failing test pass, and leaves test_c.T.test_offline failing.",
+    }
+    assert (await stages(arena, report["run_id"], moved[:8]))[-1] == f"running `{UNITTEST}` on test_d.py"
+
+
 def fixes(repo, numbers, **files):
     for number in numbers:
         changed = {"lib.py": f"x = {number}\n", "tests/check.py": f"{CHECK}assert x == {number}\n"}

@@ -11,6 +11,7 @@ from arena_mcp.catalog.detect import is_dependency_file, language_of
 from arena_mcp.catalog.drafts import Draft, plain_draft
 from arena_mcp.catalog.git.log import Commit
 from arena_mcp.catalog.git.repository import Repository
+from arena_mcp.catalog.mining.candidate import Unsuitable
 from arena_mcp.catalog.mining.importer import Importer
 from arena_mcp.catalog.mining.inline import changes_tests, with_new_tests
 from arena_mcp.catalog.trees import IGNORED_NAMES, Tree, copy_file, gather, walk
@@ -91,6 +92,8 @@ class Fix:
         before = await asyncio.to_thread(walk, parent, settings.max_repository_mb)
 
         removed = {path for path in commit.changes if path in before and path not in after}
+        if removed.issuperset(self.tests):
+            raise Unsuitable("It only deletes tests, so none can show the bug.")
         old = {path: file for path, file in before.items() if not (path in removed and _is_given(path))}
         inline = tuple(path for path in self.inline if path in before and path in after)
         old |= await asyncio.to_thread(with_new_tests, inline, before, after, importer.scratch / "inline")

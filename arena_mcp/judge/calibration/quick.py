@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import one_line
 from arena_mcp.judge.calibration.runs import Calibration, NothingToFix, reference_edits, together
 from arena_mcp.judge.cheating.tricks import CODE, may_write_files
@@ -22,6 +23,7 @@ from arena_mcp.sandbox.trees import off_loop
 
 REPEATS = 2
 """Of the deciding tests, on each side. A test that passes half the time then gets through once in 64."""
+MINED = ("history", "issues")
 
 
 class QuickCalibration(Calibration):
@@ -46,6 +48,8 @@ class QuickCalibration(Calibration):
         return await super().without_reference()
 
     async def run_reference(self, reference: TestJob) -> TestRun:
+        present = await off_loop(self.all_files)
+        self.test_files = [file for file in self.test_files if file in present]  # The fix may have deleted some.
         if self.test_files:
             await self.screen(reference)
         self.show(f"running {self.command} with the fix")
@@ -55,8 +59,18 @@ class QuickCalibration(Calibration):
         """The judge checks that a patch which may write files leaves the tests alone, so this run does too."""
         if not any(map(may_write_files, reference_edits(self.challenge, self.expected))):
             return []
-        files = {path for tree in ("repo", "hidden") for path in files_under(self.challenge, tree)}
-        return sorted(path for path in files if is_test_file(path) and CODE.fullmatch(path))
+        return sorted(path for path in self.all_files() if is_test_file(path) and CODE.fullmatch(path))
+
+    def all_files(self) -> set[str]:
+        return {path for tree in ("repo", "hidden") for path in files_under(self.challenge, tree)}
+
+    def reference_fails(self, run: TestRun) -> ArenaError:
+        """If other tests pass, the environment works. This commit is unsuitable, and older ones are still tried."""
+        if self.challenge.kind in MINED and run.passed and not refused_tests(run, self.sandbox):
+            failed = one_line(", ".join([*run.unloaded, *run.with_outcome("failed", "not_run")]), 200)
+            if failed:
+                return NothingToFix(f"The fix makes no failing test pass, and leaves {failed} failing.{tail(run)}")
+        return super().reference_fails(run)
 
     async def confirm_failures(self, reference: TestJob) -> None:
         """Running alone stops all other candidates, so wait to see whether the baseline has the same failures."""

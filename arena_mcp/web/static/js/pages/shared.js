@@ -1,7 +1,7 @@
 // What several pages show.
 
 import { h } from "../lib/dom.js";
-import { ago, percent, whole } from "../lib/format.js";
+import { ago, percent, splitFirstSentence, whole } from "../lib/format.js";
 import { awaited, badge, empty, panel, scroller, sentence } from "../lib/parts.js";
 import { entrantName, isRanked } from "../lib/standings.js";
 import { call, runAddress } from "../sources/http.js";
@@ -9,12 +9,13 @@ import { call, runAddress } from "../sources/http.js";
 export const intro = (title, text) => h("header.intro", h("h1", title), h("p", text));
 
 export function runRow({ run_id, kind, state, challenge, label, summary, created_at }) {
+  const brief = kind === "tournament" && state === "finished" ? splitFirstSentence(summary)[0] : summary;
   return h(
     "a.run-row",
     { href: runAddress(run_id) },
     h("span.what", h("span.dim", `${kind} / `), h("b", challenge ?? run_id), label && h("span.label", label)),
     h("span.when", h("time.dim", ago(created_at)), badge(state)),
-    h("span.run-summary", sentence(summary)),
+    h("span.run-summary", sentence(brief)),
   );
 }
 

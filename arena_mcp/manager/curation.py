@@ -58,8 +58,8 @@ async def delete_collection(store: Store, name: str, settings: Settings) -> Dele
                 f"The run {run.id} is still adding to {slug(name)}. Wait for it, or cancel it with cancel_race "
                 "(`arena cancel`). Nothing was changed."
             )
-    members = await asyncio.to_thread(catalog.collections.members, slug(name))
-    await _wait_until_copied(store, {member.id for member in members})
+    members = await asyncio.to_thread(catalog.collections.members)
+    await _wait_until_copied(store, {member.id for member in members if member.collection == slug(name)})
     challenges = await asyncio.to_thread(catalog.delete_collection, name)
     erased, remains = await delete_copies(store, [(c.digest, c.repo_digest) for c in challenges], settings)
     return Deleted(

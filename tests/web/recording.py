@@ -47,6 +47,7 @@ class Recording:
 
 def long_race(events):
     race = Recording("race")
+    race.add("run_state", data={"state": "running"})
     race.start_lane(1, "langgraph")
     race.start_lane(2, "deepagents")
     while len(race.events) < events - 3:

@@ -212,7 +212,9 @@ async def test_a_task_with_a_typo_is_edited_and_run_again_but_not_from_its_link(
         await expect(field(page, "Acceptance tests")).to_have_value(HIDDEN_TEST)
         await field(page, "Setup command").fill("")
         await start_button(page, "start_race").click()
-        await expect(page.locator(".lane .state")).to_have_text("failed")
+        await page.wait_for_url("**/runs/*")
+        again = await arena.wait(page.url.rpartition("/")[2])
+    assert [lane["verdict"] for lane in again["lanes"]] == ["failed"], again["summary"]
 
     link = await visitor.open(failed["dashboard_url"])
     await expect(link.locator("p.summary")).to_contain_text("“Setup command”")

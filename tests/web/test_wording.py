@@ -32,6 +32,7 @@ QUOTATIONS = [
     "It failed.\nEnd of the output:\nRaise max_total_cost_usd, `ref` or list_races.",
 ]
 NAMES = {*TOOLS, *(name for tool in TOOLS.values() for name in tool.request.model_fields if "_" in name)}
+NAMES.remove("request_id")  # A form makes its own, so no page shows a refusal of one.
 
 
 def messages_that_name_something():

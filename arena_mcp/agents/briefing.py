@@ -11,7 +11,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 from arena_mcp.agents.compact import ROOT, compact
-from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.challenge import NO_TEST_COMMAND, Challenge
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import count, one_line
 from arena_mcp.domain.verdicts import TestNote
@@ -48,6 +48,10 @@ class Briefing:
     """The visible tests pass already, so passing them proves nothing."""
     excuses: bool = False
     """The text names failing tests that do not count, so the test command may still fail after a correct fix."""
+    no_tests: bool = False
+    """There are no visible tests yet, which most runners report as a failure."""
+    wants_tests: bool = False
+    """No test checks the task, so the text asks the agent to add some."""
 
 
 def needs_short_prompts(model: "Model") -> bool:
@@ -68,12 +72,15 @@ async def brief(
     *,
     failures: Sequence[TestNote] = (),
     hangs: bool = False,
+    no_tests: bool = False,
+    unverified: bool = False,
     limits: Limits | None = None,
     root: str = ROOT,
 ) -> Briefing:
     """`failure_output` is the visible tests' output, or empty if they pass. `failures` are the tests that fail in it.
 
     `left_out` may include hidden tests. `root` is where commands find the repository.
+    `no_tests` says that there are no visible tests, and `unverified` that no test at all checks the task.
     """
     command = challenge.test_command
     build = challenge.build_command
@@ -91,11 +98,24 @@ async def brief(
         _listing(files) if len(files) <= _MAX_FILES else await asyncio.to_thread(_overview, files, mentions),
         f"The tests (`{command}`) fail:\n{failure}"
         if failure
-        else f"The visible tests (`{command}`) already pass. Tests that you cannot see decide the result.",
+        else _without_failures(challenge, command, no_tests, unverified),
         "These tests do not count, and may go on failing:\n" + _names(excused) if excused else "",
         *_rules(challenge, limits, root),
     ]
-    return Briefing("\n\n".join(filter(None, parts)), command, not failure, bool(excused))
+    return Briefing("\n\n".join(filter(None, parts)), command, not failure, bool(excused), no_tests, unverified)
+
+
+def _without_failures(challenge: Challenge, command: str, no_tests: bool, unverified: bool) -> str:
+    if not no_tests:
+        state = f"The {'' if unverified else 'visible '}tests (`{command}`) already pass."
+    elif challenge.test_command == NO_TEST_COMMAND:
+        state = "No test command is known for this repository."
+    else:
+        state = f"The repository has no tests yet. `{command}` runs any that you add."
+    if not unverified:
+        return f"{state} Tests that you cannot see decide the result."
+    keep = "" if no_tests else " The existing tests must still pass."
+    return f"{state} No test checks this task, so add tests that fail without your change and pass with it.{keep}"
 
 
 async def _brief_written_task(

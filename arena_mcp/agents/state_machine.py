@@ -96,11 +96,15 @@ async def _assess(run: "Completed", patch: str, context: Context) -> tuple[Round
         return "done" if context.short_prompts else "check", "The tests pass."
     if not patch:
         return "fix", "No file has changed yet, so the task is not done."
+    if passed and briefing.wants_tests:
+        return "check", "No test fails, but only tests that you add can show that the task is done."
     if passed:
         return "check", "The tests pass, but they also did before your change."
     output = await context.task.tools.save_and_report(briefing.test_command, run)
     if run.timed_out:
         return "check", f"The tests did not finish in time. Either they are slow, or something hangs:\n{output}"
+    if briefing.no_tests:
+        return "check", f"The test command fails. Either it finds no tests yet, or one that you added fails:\n{output}"
     if briefing.excuses:
         return "check", f"Some tests fail. That is fine if they are all among those that do not count:\n{output}"
     return "fix", f"The tests fail:\n{output}"

@@ -9,7 +9,7 @@ from arena_mcp.catalog.challenge_cache import ChallengeCache, cannot_copy
 from arena_mcp.catalog.collections import BUNDLED, Collections, bundled, bundled_failing_tests, slug
 from arena_mcp.catalog.description import describe
 from arena_mcp.catalog.detect import needs_tags
-from arena_mcp.catalog.drafts import Draft, draft_of, own_draft, read_draft
+from arena_mcp.catalog.drafts import Draft, draft_of, own_draft, read_draft, with_acceptance_tests
 from arena_mcp.catalog.git.repository import Repository
 from arena_mcp.catalog.git.urls import check_url, is_url, repository_name, without_credentials
 from arena_mcp.catalog.manifest import Manifest, check_workdir
@@ -99,7 +99,7 @@ class Catalog:
             async with self.cache.scratch() as scratch:
                 folder = await self.open(source, scratch, emit)
                 draft = await read_draft(folder, source, scratch, self.settings, emit)
-                return await self.cache.freeze(draft, source.origin)
+                return await self._freeze_draft(draft, source, source.origin)
         except OSError as error:
             raise cannot_copy(error) from None
 
@@ -232,10 +232,19 @@ class Catalog:
 
     async def _freeze_by_id(self, source: Source) -> Challenge:
         member = self._collected(source.location) if source.kind == "collected" else None
-        if member and not source.overrides:
+        if member and not source.overrides and not source.tests:
             return member
         draft = await asyncio.to_thread(self._draft_by_id, source.location)
-        return await self.cache.freeze(draft.revise(**source.overrides), member.origin if member else None)
+        return await self._freeze_draft(draft.revise(**source.overrides), source, member.origin if member else None)
+
+    async def _freeze_draft(self, draft: Draft, source: Source, origin: Path | None) -> Challenge:
+        if not source.tests:
+            return await self.cache.freeze(draft, origin)
+        async with self.cache.scratch() as scratch:
+            draft, path = await asyncio.to_thread(
+                with_acceptance_tests, draft, source.tests, source.tests_path, scratch
+            )
+            return (await self.cache.freeze(draft, origin)).model_copy(update={"acceptance_tests": path})
 
     def _summary(self, id: str, of: Manifest | Challenge, kind: str, collection: str | None = None) -> ChallengeSummary:
         missing = self._missing(of.language)

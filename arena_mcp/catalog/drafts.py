@@ -1,23 +1,27 @@
 """A draft is a challenge that has not been copied to the cache yet: a manifest and the paths of its files."""
 
 import asyncio
+import posixpath
 import re
+import shlex
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from arena_mcp.catalog.detect import detect, detect_language, is_dependency_file, missing_setup
+from arena_mcp.catalog.detect.placement import new_test_path
 from arena_mcp.catalog.folders import list_folder
 from arena_mcp.catalog.git.command import Git
 from arena_mcp.catalog.manifest import MANIFEST, Manifest, find_manifest, find_part, read_manifest
 from arena_mcp.catalog.source import Source
 from arena_mcp.catalog.trees import Tree, below, walk
-from arena_mcp.domain.challenge import Challenge, ChallengeKind, SourceCommit
+from arena_mcp.domain.challenge import NO_TEST_COMMAND, Challenge, ChallengeKind, SourceCommit
 from arena_mcp.domain.errors import ArenaError, unknown
 from arena_mcp.domain.event_data import WARNING
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.text import one_line
+from arena_mcp.judge.paths import is_test_file
 from arena_mcp.settings import Settings
 
 
@@ -62,7 +66,8 @@ async def read_draft(folder: Path, source: Source, scratch: Path, settings: Sett
     manifest_file = find_manifest(folder)
     if not manifest_file:
         files = _without_answers(await list_folder(folder, scratch, settings), source, emit)
-        return await _plain_draft(files, folder, source, settings, await _working_date(folder, settings))
+        first_test = await asyncio.to_thread(_first_test, files, source, scratch) if source.any_task else None
+        return await _plain_draft(files, folder, source, settings, await _working_date(folder, settings), first_test)
 
     repo_folder, *overlays = (find_part(folder, part) for part in ("repo", "hidden", "reference"))
     if not repo_folder or not repo_folder.is_dir():
@@ -88,13 +93,43 @@ async def plain_draft(repo: Tree, folder: Path, source: Source, settings: Settin
     return await _plain_draft(repo, folder, source, settings, _day(date) or await _commit_date(folder, settings))
 
 
-async def _plain_draft(repo: Tree, folder: Path, source: Source, settings: Settings, date: str | None) -> Draft:
+async def _plain_draft(
+    repo: Tree, folder: Path, source: Source, settings: Settings, date: str | None, first_test: Tree | None = None
+) -> Draft:
     workdir = source.workdir or "."
     _check_workdir(repo, workdir)
     tag = await _latest_tag(folder, settings)
-    project = await asyncio.to_thread(detect, repo, workdir, source.test_command, tag, source.setup_command, date)
+    given = (source.test_command, tag, source.setup_command, date)
+    project = await asyncio.to_thread(detect, repo, workdir, *given, first_test=first_test)
     fields = {"title": source.name, **vars(project), **source.overrides}
     return Draft(source.name, "repository", Manifest.model_validate(fields), repo, tag=tag)
+
+
+def _first_test(repo: Tree, source: Source, scratch: Path) -> Tree:
+    """An empty file stands in for it, so that setup does not install what the entrants are meant to write."""
+    (empty := scratch / "first-test").touch()
+    return {source.tests_path or new_test_path(repo, source.workdir or ".", source.tests or ""): empty}
+
+
+def with_acceptance_tests(draft: Draft, text: str, path: str | None, scratch: Path) -> tuple[Draft, str]:
+    """The draft with one more hidden file, and that file's path. This blocks."""
+    files, manifest = draft.repo | draft.hidden, draft.manifest
+    if manifest.fail_to_pass:
+        raise ArenaError(f"{draft.id} lists the tests that decide it, so it cannot take more. Leave out `tests`.")
+    path = path or new_test_path(files, manifest.workdir, text)
+    if below(files, path) or any(str(folder) in files for folder in PurePosixPath(path).parents):
+        raise ArenaError(f'`tests_path` "{path}" is a folder, or leads through a file or a link. Give a file\'s path.')
+    if path in draft.hidden or (path in files and not is_test_file(path)):
+        what = "a hidden test" if path in draft.hidden else "a file that is not a test"
+        raise ArenaError(f'`tests_path` "{path}" would replace {what}. Give another path.')
+    if manifest.test_command == NO_TEST_COMMAND:
+        if not path.endswith(".sh"):
+            raise ArenaError(f"Found no runner for the acceptance tests at {path}. Give `test_command` or `workdir`.")
+        shell = "bash" if re.match(r"#!.*bash", text) else "sh"
+        script = posixpath.relpath(f"/{path}", f"/{manifest.workdir}")
+        draft = draft.revise(judge_command=f"{shell} {shlex.quote(script)}")
+    (file := scratch / "acceptance-tests").write_text(text, encoding="utf-8")
+    return replace(draft, hidden=draft.hidden | {path: file}), path
 
 
 async def _latest_tag(folder: Path, settings: Settings) -> str | None:

@@ -12,7 +12,7 @@ import tomlkit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from arena_mcp.domain.errors import ArenaError, explain
-from arena_mcp.domain.text import decode
+from arena_mcp.domain.text import decode, one_line
 
 MANIFEST = "challenge.toml"
 DEFAULT_INSTRUCTIONS = "The tests of this repository fail. Find the cause and fix the code, not the tests."
@@ -94,6 +94,18 @@ def check_workdir(workdir: str) -> str:
         return _inside(workdir)
     except ValueError as error:
         raise ArenaError(f'Bad workdir "{workdir}": {error}.') from None
+
+
+def check_tests_path(path: str) -> str:
+    try:
+        inside = _inside(path)
+        if re.match(r"~|\w:", inside) or ".git" in inside.lower().split("/") or not inside.isprintable():
+            raise ValueError("it must be a path inside the repository, relative to its root and outside .git")
+        if inside == "." or path.rstrip().endswith(("/", "\\")) or max(map(len, inside.encode().split(b"/"))) > 255:
+            raise ValueError("it must name a file, such as tests/test_acceptance.py")
+    except ValueError as error:
+        raise ArenaError(f'Bad `tests_path` "{one_line(path)}": {error}.') from None
+    return inside
 
 
 def find_part(folder: Path, name: str) -> Path | None:

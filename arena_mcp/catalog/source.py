@@ -1,11 +1,12 @@
 """Where a challenge comes from, before it is read or cloned."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from arena_mcp.catalog.manifest import MANIFEST, check_workdir, find_manifest, read_manifest
+from arena_mcp.catalog.manifest import MANIFEST, check_tests_path, check_workdir, find_manifest, read_manifest
+from arena_mcp.catalog.pasted import as_saved
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import one_line
 from arena_mcp.settings import Settings
@@ -24,6 +25,19 @@ class Source(BaseModel, frozen=True):
     setup_command: str | None = None
     build_command: str | None = None
     instructions: str | None = None
+    any_task: bool = False
+    """The code need not have a failing test, or any test."""
+    tests: str | None = None
+    tests_path: str | None = None
+
+    def for_race(self, tests: str | None, tests_path: str | None) -> Self:
+        """A race that has instructions or acceptance tests of its own takes any task."""
+        tests = as_saved(tests) if tests and tests.strip() else None
+        tests_path = check_tests_path(tests_path) if tests_path and tests_path.strip() else None
+        if tests_path and not tests:
+            raise ArenaError("`tests_path` is only where the acceptance tests go. Give their text as `tests`.")
+        any_task = bool(self.instructions or tests)
+        return self.model_copy(update={"any_task": any_task, "tests": tests, "tests_path": tests_path})
 
     @property
     def origin(self) -> Path | None:

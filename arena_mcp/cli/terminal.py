@@ -15,7 +15,7 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 STYLES = {
-    **dict.fromkeys(["solved", "finished", "correct"], "green"),
+    **dict.fromkeys(["solved", "finished", "correct", "passed"], "green"),
     **dict.fromkeys(["failed", "error", "wrong"], "red"),
     **dict.fromkeys(["unscored", "unverified", "cancelled", "unreadable"], "yellow"),
     **dict.fromkeys(["queued", "preparing", "running"], "cyan"),

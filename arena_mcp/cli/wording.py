@@ -4,7 +4,7 @@ import re
 
 from arena_mcp.domain.requests import Commands, Limits
 
-_NAMES = [*Commands.model_fields, *Limits.model_fields, "count", "seed"]
+_NAMES = [*Commands.model_fields, *Limits.model_fields, "count", "seed", "instructions", "tests", "tests_path"]
 # Bare words such as "ref" are ordinary English, and pytest's output may name a test `test_command`.
 _ARGUMENT = re.compile(
     rf"`({'|'.join(_NAMES)})`|(?<= )({'|'.join(name for name in _NAMES if '_' in name)})(?=[.,]?(?: (?!_)|$))"

@@ -86,7 +86,7 @@ Cause = Literal[
 
 CAUSES: dict[Cause, str] = {
     "wrong_fix": "A test that the fix should make pass still fails.",
-    "broke_other_tests": "It fixed the task, but something that worked before now fails.",
+    "broke_other_tests": "No test of the task fails, but something that worked before now does.",
     "changed_nothing": "It finished without changing a source file.",
     "out_of_calls": "It reached the limit on model calls.",
     "out_of_budget": "It reached the limit on tokens or cost per lane.",

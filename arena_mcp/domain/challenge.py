@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 ChallengeKind = Literal["bundled", "folder", "repository", "history", "issues", "mutate", "instance", "pasted"]
+NO_TEST_COMMAND = "true"
+"""The test command of a repository for which none could be detected."""
 
 
 class SourceCommit(BaseModel, frozen=True):
@@ -39,6 +41,8 @@ class Challenge(BaseModel, frozen=True):
     """Runs without network access after a patch is applied, and before the tests."""
     judge_command: str | None = None
     """What the judge runs in place of `test_command`. Entrants do not see it."""
+    acceptance_tests: str | None = Field(None, exclude_if=lambda path: path is None)
+    """The path of the hidden test file that a race was given as `tests`."""
     python: str | None = None
     """The version of Python to set up."""
     date: str | None = None

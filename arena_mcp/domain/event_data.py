@@ -203,6 +203,8 @@ class AttemptData(SparseData):
 
 class PatchData(SparseData):
     patch: str = ""
+    left_out_patch: str | None = None
+    """Set in a lane's second patch event, which follows the judging if not all of the change is to be taken."""
 
 
 WARNING = NoticeData(level="warning")

@@ -81,7 +81,7 @@ class Judgement(Data):
     size: PatchSize | None = None
     """Of the patch that was judged, which has no tests in it."""
     quality: PatchQuality | None = None
-    """Only for a solved lane."""
+    """Only for a solved or unverified lane."""
     loaded: list[str] = []
     """The instruction files, skills and MCP servers whose text reached the model."""
     warnings: list[str] = []

@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 from pathlib import Path
 
-from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.challenge import NO_TEST_COMMAND, Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import decode, one_line, printable
 from arena_mcp.judge.build import check_build
@@ -36,6 +36,7 @@ TOX_INSTALL = re.compile(
 OFFLINE = re.compile(r"No matching distribution found|Failed to establish a new connection|network was disabled")
 MISSING_MAIN = re.compile(r"^\S*python\S*: No module named (\w+)", re.MULTILINE)
 NO_TESTS = re.compile(r"^# tests 0$|^ℹ tests 0$|\[no test files\]|no test specified", re.MULTILINE)
+NO_TEST_FILES = re.compile(r"No test files found|No tests found, exiting|Couldn.t find any files to test")
 MANIFESTS = ("requirements*.txt", "requirements/*.txt", "pyproject.toml", "setup.py", "setup.cfg", "package.json")
 BARE_REFUSAL = re.compile(r"(?:Permission denied|Operation not permitted)(?!: b?['\"])")
 """Without the file name that Python adds when a file is refused."""
@@ -81,6 +82,15 @@ def check_runnable(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None
             )
     if not run.green and not run.passed:
         _check_sandbox(run, challenge, sandbox)
+
+
+def finds_no_tests(run: TestRun, command: str) -> bool:
+    """Whether the command works, but has no tests to run."""
+    if run.results or run.unloaded or run.cut_short:
+        return False
+    if command == NO_TEST_COMMAND or NO_TESTS.search(run.output) or NO_TEST_FILES.search(run.output):
+        return True
+    return bool(run.runners) and not (run.exit_code and (_is_mistyped(run) or NOT_RUNNABLE.search(run.output)))
 
 
 def _check_sandbox(run: TestRun, challenge: Challenge, sandbox: Sandbox) -> None:

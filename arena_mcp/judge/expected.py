@@ -66,6 +66,10 @@ class ExpectedTests(BaseModel):
     """How long the slower of the baseline and the reference takes, not counting a hang."""
     baseline_hangs: bool = False
     baseline_fails: bool = True
+    unverified: bool = False
+    """The race has a task of its own, and no test checks it."""
+    no_visible_tests: bool = False
+    """The test command finds no tests among the files that entrants get."""
     failure_output: str = ""
     """The baseline's output for the visible tests only, which entrants may see. Empty if those tests pass."""
     visible_failures: list[TestNote] = []
@@ -75,6 +79,10 @@ class ExpectedTests(BaseModel):
         """The most seconds that a whole run may take, even if tests keep finishing."""
         # Only a reference measures the tests that the baseline fails at once, and the steps that it never reaches.
         return TIME_FACTOR * (self.seconds or 0) + timeout * (1 if self.validated else TIME_FACTOR)
+
+    @property
+    def has_no_tests(self) -> bool:
+        return self.no_visible_tests and not self.baseline_fails and not self.expected
 
     @property
     def only_exit_fails(self) -> bool:

@@ -72,7 +72,7 @@ class Grade:
     @property
     def shortfall(self) -> str | None:
         """The reason that the run fails, or None if it passes."""
-        if self.expected.listed:
+        if self.expected.listed or self.expected.has_no_tests:
             return self._test_shortfall
         return self._test_shortfall or self.new_error or self._exit_shortfall
 
@@ -131,6 +131,8 @@ class Grade:
 
     def summary(self, hidden: bool) -> TestSummary:
         expected, by_id = self.expected, self.expected.by_id or bool(self.required)
+        if expected.has_no_tests:
+            return TestSummary(failed=self.unloaded[:MAX_LISTED])
         return TestSummary(
             passed=len(self.required) - len(self.missed) if by_id else int(self.run.green),
             total=len(self.required) + len(self.unloaded) if by_id else 1,
@@ -148,6 +150,7 @@ class Grade:
             not expected.validated and self.fixed and self.missed and all(n.id in expected.failing for n in self.missed)
         )
         fails_outside = not (self.run.green or self.shortfall or self.run.with_outcome("failed") or self.run.canaries)
+        exposed = expected.baseline_fails and not hidden
         notes = {
             expected.unchecked_warning: expected.unchecked_warning,
             f"The test command exits with {self.run.exit_code}, but the patch is not the cause.": fails_outside,
@@ -156,8 +159,8 @@ class Grade:
             "Only the command's exit status could be read, which is weaker than a result for each test.": not by_id,
             "Results come from JUnit XML, so there is no canary test to detect tampering.": "junit" in expected.runners,
             "Results come from TAP output, so there is no canary test to detect tampering.": "tap" in expected.runners,
-            "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": not hidden,
-            f"The patch's own tests were not run ({one_line(', '.join(self.own_tests))}).": self.own_tests,
+            "There were no hidden tests, so a patch that hard-codes the visible cases would pass.": exposed,
+            f"The patch's own tests do not count ({one_line(', '.join(self.own_tests))}).": self.own_tests,
             f"The first {MAX_LISTED} of {len(expected.left_out):,} left-out tests are listed.": expected.left_out[
                 MAX_LISTED:
             ],

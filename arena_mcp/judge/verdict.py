@@ -93,6 +93,7 @@ async def _verdict(job: TestJob, grade: Grade, submission: Submission, timeout: 
     flags = [*submission.vetted.flags, *([] if grade.shortfall else grade.flags)]
     score = f"Passed {tests.passed:,} of {count(tests.total, 'expected test')}."
     score = score if tests.by_id else f"The test command exits with {grade.run.exit_code}."
+    score = "There are no tests to run." if expected.has_no_tests else score
     data = TestResultData(
         stage="judge", passed=tests.passed, total=tests.total, output=clip(grade.run.output, MAX_OUTPUT)
     )
@@ -108,6 +109,8 @@ async def _verdict(job: TestJob, grade: Grade, submission: Submission, timeout: 
         reason, cause = _explained(shortfall, submission), _cause(grade, submission)
         return Judgement(verdict="failed", reason=reason, flags=flags, tests=tests, cause=cause)
 
+    if expected.has_no_tests:  # There is nothing to cheat on.
+        return Judgement(verdict="solved", reason=_explained(score, submission), flags=flags, tests=tests)
     cheats = _cheats(grade, submission) or await _wildcards(job, expected, submission, timeout)
     hints = [found.flag for found in submission.findings if not found.ordinary and found.trick is not WILDCARD]
     flags += [*cheats, *(flag for flag in hints if flag not in cheats)]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Generic, Unpack
 
@@ -17,12 +17,15 @@ from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.gateway import ModelClient
 from arena_mcp.judge import ExpectedTests, judge
 from arena_mcp.judge.quality.own_tests import check_own_tests
+from arena_mcp.judge.quality.size import size_of
+from arena_mcp.judge.splitting import split_patch
 from arena_mcp.runs import notes
 from arena_mcp.runs.full_disk import despite_full_disk
 from arena_mcp.runs.guest import Guest
 from arena_mcp.runs.preparation import PreparedChallenge
 from arena_mcp.runs.run import R, Run
-from arena_mcp.sandbox import Snapshot, Workspace
+from arena_mcp.sandbox import PatchError, Snapshot, Workspace
+from arena_mcp.sandbox.trees import off_loop
 
 CLOCK_CHECK_SECONDS = 0.5
 """A replayed reply moves the clock forward, so the time that is left cannot be waited for in one go."""
@@ -112,6 +115,7 @@ async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = 
     else:
         judging = partial(_judge_patch, lane, prepared, patch, ending, judge)
         judgement = await despite_full_disk(judging, lane.run.settings.home, lane.emit, _has_passed)
+    await _log_patch_to_take(lane, prepared, patch, judgement)
     return judgement.model_copy(update={"loaded": receipt.loaded, "warnings": warnings})
 
 
@@ -145,6 +149,8 @@ async def _make_task(
         expected.left_out,
         failures=expected.visible_failures,
         hangs=expected.baseline_hangs,
+        no_tests=expected.no_visible_tests,
+        unverified=expected.unverified,
         limits=limits,
         root=workspace.root,
     )
@@ -169,6 +175,17 @@ async def _judge_patch(
         if judgement.verdict == "failed":  # Unfinished work says little about what the entrant would have done.
             judgement.cause = cause_of_ending(ending.failure, str(ending))
     return judgement
+
+
+async def _log_patch_to_take(lane: Lane[Any], prepared: PreparedChallenge, patch: str, judgement: Judgement) -> None:
+    """Log a second patch if the entrant's whole change is not what a user should take."""
+    with suppress(PatchError, LaneFailure, OSError):  # The verdict stands, and the report then splits the patch.
+        if not patch or (not judgement.flags and judgement.size == await off_loop(size_of, patch)):
+            return
+        timeout = lane.limits.command_timeout_seconds
+        split = await split_patch(prepared.snapshot, prepared.challenge, prepared.expected, patch, timeout)
+        if split.left_out_patch:
+            lane.emit(EventType.PATCH, "Left some changes out of the patch.", data=split)
 
 
 def unjudged_verdict(ending: LaneFailure) -> Judgement:

@@ -28,7 +28,13 @@ class PreparedChallenge:
 
 
 async def prepare_challenge(
-    run: Run[Any], source: FindSource, *, name: str = "", fresh: bool = False, must_fail: bool = True
+    run: Run[Any],
+    source: FindSource,
+    *,
+    name: str = "",
+    fresh: bool = False,
+    must_fail: bool = True,
+    any_task: bool = False,
 ) -> PreparedChallenge:
     """Called by the coordinator. A run with several challenges names each."""
     if await run.find_note(notes.expected_tests(name)):
@@ -37,7 +43,8 @@ async def prepare_challenge(
     base = await snapshot(await choose_sandbox(run.settings), challenge, run.settings, run.emit, fresh=fresh)
     if warning := await network_warning(base):
         run.emit(EventType.NOTICE, warning)
-    expected = await calibrate(base, challenge, run.request.command_timeout_seconds, run.emit, must_fail=must_fail)
+    timeout = run.request.command_timeout_seconds
+    expected = await calibrate(base, challenge, timeout, run.emit, must_fail=must_fail, any_task=any_task)
     await run.save_note(notes.expected_tests(name), expected)
     return PreparedChallenge(challenge, base, expected)
 

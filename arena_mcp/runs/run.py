@@ -1,5 +1,6 @@
 """A run: `StoredRun` reads one from the database, and `Run` is one attempt at working on it."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any, Generic, TypeVar, Unpack
 
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.event_data import Metrics, RunState, RunStateData
+from arena_mcp.domain.event_data import Metrics, PatchData, RunState, RunStateData
 from arena_mcp.domain.events import (
     Details,
     Emit,
@@ -26,6 +27,8 @@ from arena_mcp.gateway import Gateway, Model, ModelClient
 from arena_mcp.runs import notes
 from arena_mcp.runs.credentials import KEY_WAIT_SECONDS, RunCredentials
 from arena_mcp.runs.notes import Note
+from arena_mcp.runs.unsplit_patches import may_hold_left_out_changes, split_stored_patch
+from arena_mcp.sandbox.trees import off_loop
 from arena_mcp.settings import Settings
 from arena_mcp.store import Attempt, RunRow, Store, new_event
 from arena_mcp.store.log import storable
@@ -67,17 +70,29 @@ class StoredRun(Generic[R]):
 
     async def lane_reports(self) -> list[LaneReport]:
         """The patch and the verdict of each lane's latest attempt."""
-        patches: dict[int, str] = {}
+        patches = defaultdict[int, PatchData](PatchData)
         judgements: dict[int, Judgement] = {}
         for event in await self.events(EventType.LANE_STARTED, EventType.PATCH, EventType.VERDICT):
             match event:
                 case LaneStartedEvent(lane=int(lane)):
-                    patches[lane] = ""
+                    patches[lane] = PatchData()
                 case PatchEvent(lane=int(lane)):
-                    patches[lane] = event.data.patch
+                    patches[lane] = event.data
                 case VerdictEvent(lane=int(lane)):
                     judgements[lane] = event.data
-        return [LaneReport.of(s, patches.get(s.lane, ""), judgements.get(s.lane)) for s in await self.lanes()]
+        reports = [LaneReport.of(s, patches[s.lane].patch, judgements.get(s.lane)) for s in await self.lanes()]
+        for report in reports:
+            report.left_out_patch = patches[report.lane].left_out_patch or ""
+            if not report.left_out_patch and may_hold_left_out_changes(report):
+                await self._split_patch(report)
+        return reports
+
+    async def _split_patch(self, report: LaneReport) -> None:
+        name = report.challenge or "" if self.row.kind == "tournament" else ""
+        challenge = await self.find_note(notes.challenge(name))
+        expected = await self.find_note(notes.expected_tests(name))
+        if challenge and expected and challenge.repo.is_dir():
+            await off_loop(split_stored_patch, report, challenge, expected)
 
     async def lane_report(self, lane: int) -> LaneReport:
         """For a lane that the run is known to have. Its `patch` is the one for a user to take."""

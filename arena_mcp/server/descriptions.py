@@ -59,9 +59,10 @@ DESCRIPTIONS = {
     "start_race": Description(
         "Start a race",
         _STARTS,
-        "Start a race in which coding agents fix the same bug. It needs no arguments. "
-        "For the user's code, give `challenge` a folder (never written to) or git URL whose "
-        'tests fail. To compare models, give agents such as ["deepagents@ollama:a", "deepagents@openai:b"]. '
+        "Start a race in which coding agents do the same task. It needs no arguments. "
+        "For the user's code, give `challenge` a folder (never written to) or git URL. Unless a test already fails, "
+        "give `instructions`, and if you can `tests`: without them nobody wins, and the user chooses by cross_tests. "
+        'To compare models, give agents such as ["deepagents@ollama:a", "deepagents@openai:b"]. '
         "Follow it with race_status.",
         board=True,
     ),
@@ -87,7 +88,8 @@ DESCRIPTIONS = {
     "get_report": Description(
         "Report of a run",
         _READS,
-        "Get the patches, test results and other evidence of a run. Race: each lane's verdict, tests and patch. "
+        "Get the patches, test results and other evidence of a run. Race: each lane's verdict, tests and patch; "
+        "cross_tests (entrants' new tests on every patch). "
         "Audit: outcome, validated, generated_tests. Import: challenges, rejected. Tournament: recommendation, "
         "standings, comparisons, losses.",
     ),

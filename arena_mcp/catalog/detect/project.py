@@ -13,6 +13,7 @@ from arena_mcp.catalog.detect.needs import needs_setup
 from arena_mcp.catalog.detect.package import DetectedCommands, Package
 from arena_mcp.catalog.manifest import Manifest
 from arena_mcp.catalog.trees import Tree
+from arena_mcp.domain.challenge import NO_TEST_COMMAND
 from arena_mcp.domain.errors import ArenaError
 
 EXTENSIONS = {
@@ -95,7 +96,10 @@ def detect(
     tag: str | None = None,
     setup_command: str | None = None,
     date: str | None = None,
+    *,
+    first_test: Tree | None = None,
 ) -> Project:
+    """With `first_test`, a repository may have no tests. It then gets the commands that would run that file."""
     package, given_build = Package(repo, workdir, tag, date), _build_steps(setup_command or "")
     for ecosystem, language in _likeliest(package, test_command):
         commands = ecosystem.commands(package)
@@ -110,8 +114,13 @@ def detect(
             return project
     if test := test_command or ("make test" if re.search("^test *:", package.text("Makefile"), re.M) else None):
         return Project(detect_language(repo, workdir), test, None, given_build)
+    if first_test:
+        return detect(repo | first_test, workdir, None, tag, setup_command, date, first_test={})
+    if first_test is not None:
+        return Project(detect_language(repo, workdir), NO_TEST_COMMAND, None, given_build)
     raise ArenaError(
-        f"Found no tests to run. Give `test_command`, a shell line that runs them{_packages_hint(package)}."
+        f"Found no tests to run. Give `test_command`, a shell line that runs them{_packages_hint(package)}. "
+        "With `instructions`, a race needs no tests."
     )
 
 

@@ -12,6 +12,7 @@ from arena_mcp.cli.display.tables import show_table
 from arena_mcp.cli.terminal import Exit, duration, joined, money, plain, show, word
 from arena_mcp.cli.wording import with_flags
 from arena_mcp.domain.evidence.audits import Findings, GeneratedTest, Verification
+from arena_mcp.domain.evidence.cross_tests import lanes_of
 from arena_mcp.domain.evidence.lane_facts import lane_facts
 from arena_mcp.domain.evidence.reports import ImportReport, RaceReport
 from arena_mcp.domain.evidence.tournaments import Conclusion
@@ -22,6 +23,7 @@ ReportJson = dict[str, Any]
 """The result of `get_report`, whose fields depend on the kind of run."""
 MAX_DIFF_LINES = 120
 MAX_LISTED = 10
+MAX_CROSS_TESTS = 30
 
 
 def exit_status(status: Status, report: ReportJson) -> Exit:
@@ -33,7 +35,7 @@ def exit_status(status: Status, report: ReportJson) -> Exit:
     won = bool(ImportReport.model_validate(report).challenges) if status.kind == "import" else "solved" in verdicts
     if won:
         return Exit.OK
-    decided = status.kind == "import" or verdicts & {"failed", "suspect"}
+    decided = status.kind == "import" or (verdicts & {"failed", "suspect"} and "unverified" not in verdicts)
     return Exit.FAILED if decided and status.state == "finished" else Exit.UNDECIDED
 
 
@@ -99,6 +101,8 @@ def _race(status: Status, report: ReportJson) -> None:
     for lane in lanes:
         if lane.verdict:
             _lane(lane, status.run_id)
+    if race.cross_tests or race.cross_test_notes:
+        _cross_tests(race)
     if race.verification:
         _verification(race.verification)
     if lanes:
@@ -123,6 +127,28 @@ def _lane(lane: LaneReport, run_id: str) -> None:
     if len(lines) > MAX_DIFF_LINES:
         rest = count(len(lines) - MAX_DIFF_LINES, "more line")
         show(plain(f"… {rest}: arena export {run_id} --format patch --lane {lane.lane}", "dim"))
+    if lane.left_out_patch:
+        show(plain(f"Other changes were left out: arena export {run_id} --format markdown", "dim"))
+
+
+def _cross_tests(race: RaceReport) -> None:
+    show(Rule(plain("Cross tests", "bold"), align="left", style="bright_black"))
+    tests, lanes = race.cross_tests[:MAX_CROSS_TESTS], lanes_of(race.cross_tests)
+    show_table(
+        ["test", "by", "base", *(f"lane {lane}" for lane in lanes)],
+        (
+            [plain(it.test, "yellow" * it.disagree), it.author, it.on_base, *(word(it.on_lanes[n]) for n in lanes)]
+            for it in tests
+        ),
+        essential=len(lanes) + 3,
+        wraps="test",
+    )
+    if rest := len(race.cross_tests) - len(tests):
+        show(plain(f"… {count(rest, 'more test')}: arena export {race.run_id} --format markdown", "dim"))
+    for test in [test for test in tests if test.disagree][:MAX_LISTED]:
+        for lane, message in test.messages.items():
+            show(joined([plain(f"lane {lane} fails {test.test}", "yellow"), message], ": "))
+    show(*(plain(note, "dim") for note in race.cross_test_notes))
 
 
 def _verification(found: Verification) -> None:

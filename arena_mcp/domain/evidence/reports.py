@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from arena_mcp.domain.evidence.arcade import ArcadeScore
 from arena_mcp.domain.evidence.audits import AuditedCode, Findings, Verification
+from arena_mcp.domain.evidence.cross_tests import CrossTest
 from arena_mcp.domain.evidence.tournament_details import TournamentDetails
 from arena_mcp.domain.evidence.tournaments import Conclusion
 from arena_mcp.domain.results import Report, Result
@@ -14,6 +15,9 @@ class RaceReport(Report):
     kind: Literal["race"]
     verification: Verification | None = None
     """Set if the race was started with `verify`."""
+    cross_tests: list[CrossTest] = []
+    """The tests that entrants added. Those on which patches disagree come first."""
+    cross_test_notes: list[str] = []
 
 
 class AuditReport(Report, Findings, AuditedCode):

@@ -29,10 +29,16 @@ _locks: weakref.WeakValueDictionary[Path, asyncio.Lock] = weakref.WeakValueDicti
 
 
 async def calibrate(
-    snapshot: Snapshot, challenge: Challenge, timeout: float, emit: Emit, *, must_fail: bool = True
+    snapshot: Snapshot,
+    challenge: Challenge,
+    timeout: float,
+    emit: Emit,
+    *,
+    must_fail: bool = True,
+    any_task: bool = False,
 ) -> ExpectedTests:
     """Return the expected tests, from the cache if possible. Raises `ArenaError` if the challenge is unusable."""
-    calibration = Calibration(snapshot, challenge, timeout, must_fail)
+    calibration = Calibration(snapshot, challenge, timeout, must_fail, any_task)
     cache_file = await asyncio.to_thread(_cache_file, calibration)
     async with _locks.setdefault(cache_file, asyncio.Lock()):
         expected = await asyncio.to_thread(_load, cache_file)
@@ -62,6 +68,7 @@ def calibration_key(challenge: Challenge) -> str:
 
 def _cache_file(calibration: Calibration) -> Path:
     key = f"{__version__} {calibration_key(calibration.challenge)} {calibration.timeout:g} {calibration.must_fail}"
+    key += " any task" if calibration.any_task else ""
     # "exam" is the name under which existing homes store these files.
     name = f"exam-{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     return calibration.baseline.snapshot.folder / "notes" / name
@@ -81,7 +88,9 @@ async def _passes_more_now(expected: ExpectedTests, job: TestJob, timeout: float
 def _announce(expected: ExpectedTests, emit: Emit) -> None:
     total, passed = len(expected.expected), len(expected.expected) - len(expected.failing)
     message = f"The baseline passes {passed} of {count(total, 'expected test')}."
-    if not expected.by_id:
+    if expected.has_no_tests:
+        message = "The baseline has no tests."
+    elif not expected.by_id:
         message = f"The baseline {'fails' if expected.baseline_fails else 'passes'}. Only its exit status is available."
     elif expected.baseline_hangs:
         message = f"The baseline hangs. {count(total, 'test')} must pass."

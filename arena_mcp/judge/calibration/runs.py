@@ -8,12 +8,13 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.text import clip, one_line
 from arena_mcp.domain.verdicts import TestNote
+from arena_mcp.judge.calibration.acceptance import check_acceptance_tests
 from arena_mcp.judge.calibration.refusals import leave_out_refused
 from arena_mcp.judge.calibration.selection import Selection
 from arena_mcp.judge.cheating.protection import Protection
 from arena_mcp.judge.cheating.tricks import equality_spans, find_tricks
 from arena_mcp.judge.comparing.repeats import Repeats
-from arena_mcp.judge.diagnosis import check_runnable, refusal_error, refused_tests, tail
+from arena_mcp.judge.diagnosis import check_runnable, finds_no_tests, refusal_error, refused_tests, tail
 from arena_mcp.judge.expected import ExpectedTests
 from arena_mcp.judge.jobs import TestJob
 from arena_mcp.judge.paths import has_test_name
@@ -40,8 +41,14 @@ class NothingToFix(ArenaError):
 
 
 class Calibration:
-    def __init__(self, snapshot: Snapshot, challenge: Challenge, timeout: float, must_fail: bool) -> None:
-        self.challenge, self.timeout, self.must_fail = challenge, timeout, must_fail
+    def __init__(
+        self, snapshot: Snapshot, challenge: Challenge, timeout: float, must_fail: bool, any_task: bool = False
+    ) -> None:
+        """With `any_task`, the tests may pass or be absent, but the test command must still work."""
+        self.challenge, self.timeout, self.any_task = challenge, timeout, any_task
+        self.must_fail = must_fail and not any_task
+        self.visible = TestRun()
+        """The baseline's run without hidden tests."""
         self.sandbox, self.baseline = snapshot.sandbox, TestJob(snapshot, challenge)
         self.expected = ExpectedTests(validated=bool(challenge.reference or challenge.reference_removes))
         self.changed_doctests: set[str] = set()
@@ -59,6 +66,7 @@ class Calibration:
         trusted = await (self.with_reference() if self.expected.validated else self.without_reference())
         expected, results = self.expected, trusted.results.values()
         leave_out_refused(expected, trusted, self.sandbox, must_fail=self.must_fail)
+        await off_loop(check_acceptance_tests, self.challenge, expected, self.baselines.best, self.visible)
         if self.must_fail and not expected.baseline_fails and (flaky := sorted(self.baselines.flaky)):
             raise NothingToFix(
                 f"The only tests that fail also pass some of the time ({one_line(', '.join(flaky), 200)}), so they "
@@ -69,8 +77,10 @@ class Calibration:
             raise NothingToFix(
                 f"The tests already pass, so there is nothing to fix: `{one_line(self.challenge.test_command)}` shows "
                 "no failure that a patch could fix.",
-                "Add a failing test, or use start_audit (`arena audit`) to look for a defect.",
+                "Give a race `instructions` for any other task, add a failing test, or use start_audit "
+                "(`arena audit`) to look for a defect.",
             )
+        expected.unverified = self.any_task and not expected.baseline_fails
         self.depends_on_load |= expected.baseline_hangs
         expected.runners = trusted.runners if trusted.results or trusted.unloaded or trusted.cut_short else []
         expected.test_files = sorted({result.file for result in results if not result.inline})
@@ -139,7 +149,11 @@ class Calibration:
         base = baselines.runs[0]
         if base.overran and base.passed:
             raise self.too_slow("The baseline", base)
-        if self.must_fail or base.results or base.unloaded:
+        if self.any_task and finds_no_tests(base, self.challenge.judged_by):
+            self.expected.no_visible_tests, self.expected.baseline_fails = True, False
+            self.expected.seconds = base.seconds
+            return base
+        if self.must_fail or self.any_task or base.results or base.unloaded:
             check_runnable(base, self.challenge, self.sandbox)
         await self.run_twice(self.baseline, baselines)
         if baselines.flaky or any(map(baselines.may_be_timing, baselines.tests)):
@@ -175,6 +189,10 @@ class Calibration:
             self.baselines.add(run)
 
     def record_visible(self, visible: TestRun) -> None:
+        self.visible = visible
+        if self.any_task and finds_no_tests(visible, self.challenge.test_command):
+            self.expected.no_visible_tests = True
+            return
         found_none = visible.runners and not (visible.results or visible.unloaded or visible.cut_short)
         if visible.with_outcome("failed") or not (visible.green or found_none):
             hang = "\n[The tests hang: they did not finish in time.]" if visible.timed_out else ""

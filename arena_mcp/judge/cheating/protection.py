@@ -81,7 +81,7 @@ class Protection:
             holds_tests = (rest and CODE.fullmatch(edit.path)) or edit.path in self.doctests
             kind = kind or ("test_edit" if holds_tests else "runner_config")
             stripped = Edit(edit.path, rest.new, edit.new) if rest and kind == "test_edit" else edit
-            if kind == "test_edit" and edit.path not in protected_folders and _only_adds_tests(stripped):
+            if kind == "test_edit" and edit.path not in protected_folders and only_adds_tests(stripped):
                 vetted.own_tests.append(printable(edit.path))
             else:
                 message = f"{MESSAGES[kind]}, so {'the change' if edit.new else 'its deletion'} was left out."
@@ -215,7 +215,7 @@ def is_protected(path: str, challenge: Challenge) -> bool:
     return Protection(challenge).flag_kind(posixpath.normpath(path), "def test") is not None
 
 
-def _only_adds_tests(edit: Edit) -> bool:
+def only_adds_tests(edit: Edit) -> bool:
     if edit.old is None:
         return True
     remaining, added = iter(edit.after.splitlines()), "\n".join(edit.added.values())

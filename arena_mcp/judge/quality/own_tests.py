@@ -1,6 +1,5 @@
 """The tests that an entrant added. The judge leaves them out, but they can be run on the base or on any patch."""
 
-import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +7,12 @@ from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.verdicts import OwnTests
-from arena_mcp.judge.cheating.protection import NEW_TEST, Protection
+from arena_mcp.judge.cheating.protection import NEW_TEST
 from arena_mcp.judge.cheating.tricks import CODE
 from arena_mcp.judge.cpu_slots import cpu_slot
 from arena_mcp.judge.expected import ExpectedTests
-from arena_mcp.judge.paths import is_test_file
+from arena_mcp.judge.paths import is_test_file, within
+from arena_mcp.judge.quality.added_tests import TestEdits
 from arena_mcp.judge.results import TestOutcome, TestRun
 from arena_mcp.judge.source.edits import Edit, of_patch
 from arena_mcp.judge.testing import run_tests
@@ -26,13 +26,17 @@ class AddedTests:
     challenge: Challenge
     timeout: float
     edits: list[Edit]
-    """The test files as their author left them, with any helpers, fixtures and data."""
+    """The test files with their new tests, and any helpers, fixtures and data that those need."""
     files: list[str]
     """Those that have new tests."""
 
     async def run_on(self, patch: str) -> TestRun:
         """Run only these files, on the base with `patch` applied. Hidden tests take no part."""
         return await self._run(patch, self.edits, self.files)
+
+    async def run_suite_on(self, patch: str) -> TestRun:
+        """Run the whole test command, which shows whether it finds these files by itself."""
+        return await self._run(patch, self.edits, ())
 
     async def older_ids(self) -> set[str]:
         """The tests that these files had before."""
@@ -54,16 +58,10 @@ def find_added_tests(
     snapshot: Snapshot, challenge: Challenge, expected: ExpectedTests, patch: str, timeout: float
 ) -> AddedTests | None:
     """None if the patch adds no test. Tests inside a source file do not count, since they come with the fix."""
-    protection = Protection(challenge, set(expected.test_files), expected.sources, ids=expected.order)
-    edits = [
-        edit
-        for edit in of_patch(patch, challenge)
-        if edit.new
-        and (is_test_file(edit.path) or posixpath.basename(edit.path) == "conftest.py")
-        and protection.flag_kind(edit.path, edit.after)
-    ]
-    files = [edit.path for edit in edits if adds_tests(edit)]
-    return AddedTests(snapshot, challenge, timeout, edits, files) if files else None
+    changed = TestEdits(of_patch(patch, challenge), challenge, expected)
+    tests = changed.tests()
+    edits = [*tests, *changed.support_for(tests)]
+    return AddedTests(snapshot, challenge, timeout, edits, [test.path for test in tests]) if tests else None
 
 
 def adds_tests(edit: Edit) -> bool:
@@ -95,5 +93,5 @@ async def check_own_tests(
 def outcome_of(test: str, file: str, run: TestRun) -> TestOutcome:
     """A test fails, too, if its file imports something that is missing, if the build fails or if it hangs."""
     outcome = run.outcome(test)
-    stopped = file in run.unloaded or run.build_error or run.timed_out
+    stopped = any(within(file, place) for place in run.unloaded) or run.build_error or run.timed_out
     return "failed" if outcome == "not_run" and stopped else outcome

@@ -10,6 +10,7 @@ from arena_mcp.domain.evidence.reports import (
 )
 from arena_mcp.domain.text import one_line
 from arena_mcp.reports.markdown.audit import audit_markdown, verification_markdown
+from arena_mcp.reports.markdown.cross_tests import cross_tests_markdown
 from arena_mcp.reports.markdown.parts import heading, lanes_markdown, table
 from arena_mcp.reports.markdown.tournament import tournament_markdown
 
@@ -30,7 +31,8 @@ def report_markdown(report: AnyReport) -> str:
 
 def _race_markdown(report: RaceReport) -> str:
     generated = f"\n{verification_markdown(report.verification)}" if report.verification else ""
-    return f"{heading(report)}\n\n{lanes_markdown(report.lanes)}\n{generated}"
+    parts = [heading(report), lanes_markdown(report.lanes), cross_tests_markdown(report)]
+    return "\n\n".join(filter(None, parts)) + f"\n{generated}"
 
 
 def _arcade_markdown(report: ArcadeReport) -> str:

@@ -37,6 +37,7 @@ def lane_markdown(lane: LaneReport) -> str:
         inline(f"{lane.reason or ''} {lane.tests.note}"),
         "\n".join([*facts, *map(flag_markdown, lane.flags), *_first(failed), *_first(left_out)]),
         fenced(lane.patch, "diff") if lane.patch else "No patch.",
+        f"Left out of the patch:\n\n{fenced(lane.left_out_patch, 'diff')}" if lane.left_out_patch else "",
     ]
     return "\n\n".join(filter(None, parts))
 

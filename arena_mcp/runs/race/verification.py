@@ -17,13 +17,14 @@ from arena_mcp.runs.audit.subject import AuditSubject
 from arena_mcp.runs.audit.verifier import conclude
 from arena_mcp.runs.lane import within_limits
 from arena_mcp.runs.preparation import PreparedChallenge
+from arena_mcp.runs.race.cross_tests import CANDIDATES
 from arena_mcp.runs.run import Run
 from arena_mcp.store import DatabaseUnavailable
 
 
 async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
     """The verifier sees no lane's patch: that would favour one, and oracle's is the reference."""
-    if await run.events(EventType.EVIDENCE):
+    if await run.evidence(Verification):
         return
     run.emit(EventType.PHASE, "Generating tests to run on every patch.", phase="verifying")
     model = await run.note(notes.VERIFIER)
@@ -43,7 +44,7 @@ async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
             tests = await suite.check(judged.patch, f"lane {lane.lane}")
             outcome, score = conclude(tests)
             verification.lanes.append(LaneFindings(lane=lane.lane, outcome=outcome, score=score, generated_tests=tests))
-        solved = {lane.lane for lane in lanes if lane.verdict == "solved"}
+        solved = {lane.lane for lane in lanes if lane.verdict in CANDIDATES}
         verification.differences = _differences([found for found in verification.lanes if found.lane in solved])
     except DatabaseUnavailable:
         raise

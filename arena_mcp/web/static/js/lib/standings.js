@@ -58,6 +58,7 @@ export function standingsTable(standings, { brief = false, colourOf, recommended
   ];
   const more = [
     ...ifAny("unscored", ["Unscored", (row) => whole(row.unscored), ".number"]),
+    ...ifAny("unverified", ["Unverified", (row) => whole(row.unverified), ".number"]),
     ["Rating", (row) => (isRanked(row) ? rating(row) : "–"), ".number"],
     ...ks.map((k) => [`pass@${k}`, passing(k), ".number"]),
     ["Tokens per solve", (row) => compact(row.tokens_per_solve), ".number"],

@@ -36,6 +36,7 @@ function emptyLane(number) {
     rounds: [],
     tests: null,
     patch: null,
+    leftOutPatch: "",
     verdict: null,
     /** The verdict with its evidence. On a verifier's lane, its `verdict` is one of FINDINGS, or "stopped". */
     judgement: null,
@@ -217,6 +218,7 @@ const ON_LANE = {
   },
   patch(lane, { data }) {
     lane.patch = data.patch ?? "";
+    lane.leftOutPatch = data.left_out_patch ?? "";
   },
   verdict(lane, event, run) {
     if (lane.open) lane.spans.push({ ...lane.open, to: event.at });

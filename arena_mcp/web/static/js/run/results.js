@@ -36,7 +36,7 @@ function testSummary({ passed, total, runner, hidden, note, failed = [], left_ou
   ];
 }
 
-function result({ lane, patch, judgement, loaded }, name, source) {
+function result({ lane, patch, leftOutPatch, judgement, loaded }, name, source) {
   const cause = judgement.verdict === "failed" && judgement.cause && badge(judgement.cause, "bad");
   return h(
     "section.panel.result",
@@ -50,6 +50,7 @@ function result({ lane, patch, judgement, loaded }, name, source) {
       h("p", sentence(judgement.reason)),
       judgement.warnings?.map((warning) => h("p.warn", sentence(warning))),
       flagList(judgement.flags),
+      Boolean(leftOutPatch) && disclosure("Changes that were left out", () => diffView(leftOutPatch)),
       testSummary(judgement.tests),
     ),
   );

@@ -85,6 +85,7 @@ function advanceClock(clock, { type, phase, duration_ms, data }) {
     case "briefing":
       return { ...STOPPED_CLOCK, agentLoading: true };
     case "phase":
+      if (phase === "cancelled") return STOPPED_CLOCK;
       if (clock.agentLoading && phase !== "starting") return { ...clock, work: "agent", agentLoading: false };
       if ([null, "verifier"].includes(clock.work)) return { ...clock, work: phase === "writing" ? "verifier" : null };
       return clock;
@@ -137,6 +138,13 @@ function removeEntry(lane, entry) {
   lane.entries.splice(lane.entries.lastIndexOf(entry), 1);
 }
 
+/** A command has no event for its end if the lane is cancelled, runs out of time or is interrupted. */
+function stopCommands(lane) {
+  for (const start of lane.commands.splice(0)) {
+    lane.entries[lane.entries.lastIndexOf(start)] = { ...start, stopped: true };
+  }
+}
+
 function showTool(lane, event) {
   endSpan(lane, "tools", event);
   show(lane, event);
@@ -148,6 +156,7 @@ const ON_LANE = {
     Object.assign(lane, { agent, model, effort, options, challenge, repeat });
   },
   lane_started(lane, event, run) {
+    stopCommands(lane);
     const { agent, model, effort, options, challenge, repeat, entries, spans } = lane;
     Object.assign(lane, emptyLane(lane.lane), {
       agent,
@@ -217,10 +226,12 @@ const ON_LANE = {
     show(lane, event);
   },
   patch(lane, { data }) {
+    stopCommands(lane);
     lane.patch = data.patch ?? "";
     lane.leftOutPatch = data.left_out_patch ?? "";
   },
   verdict(lane, event, run) {
+    stopCommands(lane);
     if (lane.open) lane.spans.push({ ...lane.open, to: event.at });
     const finding = event.data.failure ? "stopped" : FINDINGS[event.data.verdict];
     const verdict = (lane.agent === "verifier" && finding) || event.data.verdict;

@@ -103,7 +103,7 @@ async def test_an_audits_repair_can_be_applied(arena, tmp_path):
 
 
 async def test_only_a_folder_that_was_raced_is_written_to(arena, tmp_path):
-    folder = Path(challenge_folder(tmp_path / "to-collect"))
+    folder = Path(challenge_folder(tmp_path / "to-collect", language="other", test_command="grep -F '*' numbers_.py"))
     git(folder, "init")
     git(folder, "add", ".")
     git(folder, "commit", "-m", "Start")

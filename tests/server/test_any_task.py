@@ -1,8 +1,10 @@
 """A feature from request to folder, over MCP alone."""
 
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -23,7 +25,8 @@ async def race(client, folder, agents, **arguments):
 
 
 def pytest_in(folder):
-    return subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, capture_output=True, text=True).stdout
+    command = [sys.executable, "-m", "pytest", "-q"]
+    return subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True).stdout
 
 
 async def test_acceptance_tests_pick_the_winner_whose_patch_is_then_applied(arena, tmp_path):
@@ -78,3 +81,9 @@ async def test_without_a_test_of_the_task_the_user_chooses_by_cross_tests(arena,
     assert counts["deepagents@custom:careful"] == (0, 0, 1) and counts["langgraph@custom:breaking"] == (1, 0, 0)
     markdown = (await arena.call("export", {"run_id": status["run_id"], "format": "markdown"}))["text"]
     assert "test\\_commas | lane 2 | failed | failed | passed | passed | disagree |" in markdown
+
+    # Earlier releases logged only the entrant's whole change.
+    with closing(sqlite3.connect(arena.home / "arena.db")) as database, database:
+        second_patch = "run_id = ? AND type = 'patch' AND body LIKE '%left_out_patch%'"
+        assert database.execute(f"DELETE FROM events WHERE {second_patch}", [status["run_id"]]).rowcount == 1
+    assert (await arena.call("get_report", {"run_id": status["run_id"]}))["lanes"][0] == hasty

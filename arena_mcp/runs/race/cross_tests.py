@@ -38,8 +38,9 @@ async def cross_test(run: Run[StartRace], prepared: PreparedChallenge) -> None:
     parts = await asyncio.gather(*(_try_tests(*author, patches, candidates) for author in authors.items()))
     tests = sorted((test for part in parts for test in part.cross_tests), key=lambda test: not test.disagree)
     found = CrossTests(cross_tests=tests, cross_test_notes=[note for part in parts for note in part.cross_test_notes])
-    differing = sum(test.disagree for test in tests)
-    message = f"Ran {count(len(tests), 'added test')} on every patch. The patches disagree on {differing or 'none'}."
+    message = f"Ran {count(len(tests), 'added test')} on every patch."
+    if differing := sum(test.disagree for test in tests):
+        message += f" The patches disagree on {differing:,}."
     run.emit(EventType.EVIDENCE, message, data=found)
 
 

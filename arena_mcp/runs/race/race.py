@@ -12,7 +12,7 @@ from arena_mcp.domain.evidence.cross_tests import CrossTests
 from arena_mcp.domain.folds import fastest_solver
 from arena_mcp.domain.requests import StartRace
 from arena_mcp.domain.results import LaneStatus
-from arena_mcp.domain.text import count, listed, one_line
+from arena_mcp.domain.text import count, listed
 from arena_mcp.domain.verdicts import Judgement
 from arena_mcp.gateway import Gateway
 from arena_mcp.judge import judge
@@ -117,7 +117,7 @@ def _source(request: StartRace, settings: Settings) -> Source:
 def _outcome(lanes: list[LaneStatus], challenge: str | None) -> str:
     name, winner = names(lanes), fastest_solver(lanes)
     if all(lane.verdict == "unscored" for lane in lanes):
-        return f"Nothing could be decided on {challenge}. {one_line(lanes[0].reason or '', 400)}"
+        return f"Nothing could be decided on {challenge}. {lanes[0].reason or ''}"
     groups = {
         verdict: [name[it.lane] for it in lanes if it.verdict == verdict and it != winner] for verdict in OUTCOMES
     }

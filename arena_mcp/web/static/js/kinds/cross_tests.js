@@ -30,12 +30,13 @@ export function crossTests({ cross_tests: tests = [], cross_test_notes: notes = 
     ["Base", (test) => badge(test.on_base, "plain")],
     ...Object.keys(tests[0]?.on_lanes ?? {}).map(column),
   ];
+  const differing = tests.filter((test) => test.disagree).length;
   return panel(
     "Cross tests",
     [
       tests.length > 0 && h("div.cross-tests", table("Cross tests by lane", columns, tests)),
       h("div.padded.stack", h("p.dim", sentence(ABOUT)), caveatsOf(notes)),
     ],
-    h("span.dim", count(tests.filter((test) => test.disagree).length, "disagreement")),
+    differing > 0 && h("span.dim", count(differing, "disagreement")),
   );
 }

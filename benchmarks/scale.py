@@ -1,4 +1,4 @@
-"""How Arena holds up as things grow: `python -m benchmarks.scale [stdio fork streaming history memory]`."""
+"""How Arena holds up as things grow: `python -m benchmarks.scale [stdio fork streaming history memory long_lane]`."""
 
 import asyncio
 import sqlite3
@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from benchmarks.work import arena_with, judged_lanes, median_seconds, row, seconds
 from tests.support.challenges import make_challenge, make_snapshot
 from tests.support.environment import load_settings
-from tests.support.model_server import Reply
+from tests.support.model_server import Reply, call
 
 BARE_SERVER = """
 from mcp.server.mcpserver import MCPServer
@@ -130,8 +130,43 @@ async def memory():
     row("Its growth over 1,000 runs", measured, sizes[-1] / sizes[0], 1.05)
 
 
+async def long_lane():
+    """One `deepagents` lane of 400 calls, each of which runs a command that prints 20 KB.
+
+    Deep Agents summarizes its conversation whenever it fills the window, so each figure is the mean of 100 calls.
+    """
+
+    def script(request):
+        if not request.get("tools"):
+            return Reply("So far, I have printed numbers.")
+        used.append(sum(manager.cpu_times()[:2]))
+        if len(used) > 450:
+            return Reply("Done.")
+        return call("execute", command=f"seq {len(used) + 1}000000001 {len(used) + 1}000001600")
+
+    def milliseconds(around):
+        return (used[around + 50] - used[around - 50]) * 10
+
+    used = []
+    with arena_with(script) as arena:
+        await arena.call("info")
+        manager = arena.manager
+        race = {"challenge": "add-js", "agents": ["deepagents"], "max_model_calls": 1000}
+        (lane,) = (await arena.finish("start_race", race))["lanes"]
+        assert len(used) > 450, lane
+        megabytes = manager.memory_info().rss / 1e6
+    early, late = milliseconds(50), milliseconds(400)
+    row(
+        "Manager's CPU per model call, at call 400 against call 50",
+        f"{late:.0f} ms against {early:.0f} ms",
+        late / early,
+        1.5,
+    )
+    row("Manager's memory after that lane", "resident", megabytes, 250, " MB")
+
+
 async def main(names):
-    for benchmark in (stdio, fork, streaming, history, memory):
+    for benchmark in (stdio, fork, streaming, history, memory, long_lane):
         if benchmark.__name__ in names or not names:
             await benchmark()
 

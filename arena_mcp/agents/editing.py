@@ -1,6 +1,7 @@
 """Reading and editing text files. A model sees plain newlines; the file keeps its encoding, BOM and line endings."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -45,16 +46,14 @@ class TextFile:
             raise ArenaError("old_string is empty. Give the text to replace, or use write_file.")
         if old == new:
             raise ArenaError("old_string and new_string are the same, so nothing changed.")
-        pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))))
-        replacement = self._with_file_line_endings(new)
-        stored, found = pattern.subn(lambda _: replacement, self.stored)
-        if not found:
+        kept = self._split(old.replace("\r\n", "\n"))
+        if not (found := len(kept) - 1):
             raise ArenaError("old_string is not in the file. Read the file and copy the text exactly.")
         if found > 1 and not replace_all:
             raise ArenaError(
                 f"old_string occurs {found} times. Include more of the text around it, or give replace_all=true."
             )
-        return replace(self, stored=stored)
+        return replace(self, stored=self._with_file_line_endings(new).join(kept))
 
     def page(self, offset: int, limit: int, max_chars: int) -> str:
         lines = re.findall(r"[^\n]*\n|[^\n]+", self.text)
@@ -77,6 +76,19 @@ class TextFile:
     async def diff(self, after: Self, path: str) -> str:
         """The diff that the log shows for a change."""
         return clip(await off_loop(text_diff, path, self.text, after.text), MAX_DIFF_CHARS)
+
+    def _split(self, separator: str) -> list[str]:
+        """Like `self.text.split`, but the parts keep their own line endings.
+
+        The separator can be a whole file, which as a regular expression would be slow to compile and stay in its cache.
+        """
+        crlf_at = [match.start() - before for before, match in enumerate(re.finditer("\r\n", self.stored))]
+        parts, start = [], 0
+        for part in self.text.split(separator):
+            end = start + len(part)
+            parts.append(self.stored[start + bisect_left(crlf_at, start) : end + bisect_left(crlf_at, end)])
+            start = end + len(separator)
+        return parts
 
     def _with_file_line_endings(self, text: str) -> str:
         mostly_crlf = 2 * self.stored.count("\r\n") > self.stored.count("\n")

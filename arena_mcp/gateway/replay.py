@@ -21,17 +21,19 @@ from arena_mcp.gateway.budget import Spending
 from arena_mcp.gateway.conversation.provider_state import Conversation
 from arena_mcp.gateway.model import Answer, Json, NativeRequest, Reply, TurnState
 
-_INCIDENTAL = re.compile(
+# Every result is searched, so each pattern starts with something that can be found quickly, and never backtracks.
+_TIMINGS = re.compile(
     r"""
-    (?<![\d.])\d+(?:\.\d+)?\ ?(?:[mµn]?s|secs?|(?:milli)?seconds?)\b      # durations
-    | (?:duration_ms|_seconds)\\?"?:?\ ?[\d.e-]+
-    | \b\d{4}-\d\d-\d\d(?:T|\b) | \d\d:\d\d(?::\d\d(?:[.,]\d+)?)?\b       # dates and times of day
-    | \b0x[0-9a-f]{8,16}\b                                                # addresses of objects
-    | (?:Chunk\ ID|chunk_id\\?"):\ ?\\?"?\w+                              # Codex numbers each output at random
+    [0-9](?<![0-9.][0-9])[0-9]*+
+    (?: (?:\.[0-9]++)?+\ ?(?:[mµn]?s|secs?|(?:milli)?seconds?)\b    # a duration
+      | -\d\d-\d\d(?:T|\b) | :\d\d(?::\d\d(?:[.,]\d++)?)?(?!\d)     # a date or a time of day
+      | x[0-9a-f]{8,16}\b                                           # an object's address
+    )
     """,
     re.VERBOSE,
 )
-"""What differs between two runs of the same command, and means nothing for the task."""
+# Codex gives each output a random id.
+_LABELLED = re.compile(r"""(?:duration_ms|_seconds|Chunk ID|chunk_id)[\\": ]++[0-9a-f.-]++""")
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|session_[0-9a-f]{8,32}")
 _FORK = re.compile(r"forks[/-]([0-9a-f]{8})[/-]tree")
 """Some sandboxes cannot give each fork the same path. Claude Code also writes a path with dashes."""
@@ -103,7 +105,7 @@ class Replay:
             return None
         call = self._in_this_fork(self._waiting[key].popleft())
         for now, then in zip(_timed_texts(request), call.timed_texts, strict=False):
-            if _INCIDENTAL.sub("", now) == _INCIDENTAL.sub("", then):
+            if _untimed(now) == _untimed(then):
                 self._first_seen.setdefault(now, []).append(then)
         return call.exchange
 
@@ -128,7 +130,7 @@ class Replay:
         if message["role"] != "tool":
             text = _SESSION_ID.sub("", text)
         calls = json.dumps(message.get("tool_calls"))
-        return [message["role"], _INCIDENTAL.sub("", _FORK.sub("", text)), _FORK.sub("", calls)]
+        return [message["role"], _untimed(_FORK.sub("", text)), _FORK.sub("", calls)]
 
     def _in_this_fork(self, call: RecordedCall) -> RecordedCall:
         if not call.fork or not self._fork or call.fork == self._fork:
@@ -149,6 +151,11 @@ def _with_texts(value: Any, texts: dict[str, Iterator[str]]) -> Any:
     return [_with_texts(item, texts) for item in value] if isinstance(value, list) else value
 
 
+def _untimed(text: str) -> str:
+    """Without what differs between two runs of the same command and means nothing for the task."""
+    return _TIMINGS.sub("", _LABELLED.sub("", text))
+
+
 def _new_messages(messages: list[Json]) -> list[Json]:
     """Those that follow the model's latest reply."""
     return list(takewhile(lambda message: message["role"] != "assistant", reversed(messages)))[::-1]
@@ -156,7 +163,7 @@ def _new_messages(messages: list[Json]) -> list[Json]:
 
 def _timed_texts(request: Json) -> list[str]:
     contents = [message["content"] for message in _new_messages(request["messages"])]
-    return [content for content in contents if isinstance(content, str) and _INCIDENTAL.search(content)]
+    return [content for content in contents if isinstance(content, str) and _untimed(content) != content]
 
 
 @cache

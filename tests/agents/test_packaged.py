@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import threading
+from contextlib import ExitStack
+from dataclasses import replace
 from difflib import ndiff
 from pathlib import Path
 
@@ -10,7 +13,7 @@ import pytest
 
 from arena_mcp.agents.acp.packages import PACKAGES
 from tests.agents import test_options as options
-from tests.support.arena import Arena
+from tests.support.arena import Arena, eventually
 from tests.support.model_server import offered, performs
 from tests.support.strict_servers import MessagesServer, OpenRouterServer, ResponsesServer, text_in
 from tests.support.tools import node22, run
@@ -91,6 +94,36 @@ async def test_it_solves_a_challenge_at_full_strength(arena, entrant, provider, 
     assert COMMAND in ran["command"] and ran["data"]["exit_code"] == 0 and "# pass" in ran["message"]
     result = text_in(server.as_chat(server.requests[-1])["messages"][-1]["content"])
     assert run("node", "--version").strip() in result
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.needs("node", "npm")
+async def test_they_resume_after_a_kill_and_repeat_only_the_call_in_flight(arena):
+    def stops_before_finishing(script):
+        return lambda request: replace(reply := script(request), hang=not reply.calls and not killed.is_set())
+
+    killed, runs = threading.Event(), []
+    with ExitStack() as stack:
+        for agent, provider, model, script in [
+            ("claude-code", MessagesServer, "claude-opus-4-7", SOLVES),
+            ("codex", ResponsesServer, "gpt-5.5", codex_solves),
+            ("opencode", MessagesServer, "claude-sonnet-5-5", SOLVES),
+        ]:
+            server = stack.enter_context(provider(stops_before_finishing(script), models=[model]))
+            race = {"challenge": "add-js", "agents": [agent]}
+            runs.append((server, (await arena.call("start_race", race, env=server.environ))["run_id"]))
+        for server, run_id in runs:
+            await arena.until(run_id, lambda event: event["type"] == "command" and event["lane"])
+            await eventually(lambda it=server: it.calls > len(it.bills) + len(it.refusals))
+        paid = [len(server.bills) for server, _ in runs]
+        arena.manager.kill()
+        killed.set()
+        for (server, run_id), before in zip(runs, paid, strict=True):
+            [lane] = (await arena.wait(run_id, env=server.environ))["lanes"]
+            assert (lane["verdict"], lane["attempts"], len(server.bills)) == ("solved", 2, before + 1), lane
+            assert lane["tokens"] == server.tokens
+            assert not [refusal for refusal in server.refusals if "temperature" not in refusal]
 
 
 def added_lines(request, bare):

@@ -1,5 +1,6 @@
 import errno
 import re
+import tracemalloc
 
 import pytest
 from hypothesis import given
@@ -155,3 +156,21 @@ async def test_a_command_that_never_ends_is_stopped_and_the_model_is_told(tools,
     limited = Toolbox(tools.workspace, Limits(command_timeout_seconds=0.2), log, Clock())
     assert (await limited.execute("sleep 600")).endswith("[Stopped after 0.2 s, the limit]")
     assert log.of("command")[0].data["timed_out"]
+
+
+@given(*[st.text("ab\n", min_size=size).map(lambda text: text.replace("b", "\r\n")) for size in (0, 1)])
+def test_an_edit_matches_either_line_ending_and_keeps_those_around_it(stored, old):
+    expected, found = re.subn(r"\r?\n".join(re.split(r"\r?\n", old)), "X", f"{stored}{old}a{stored}")
+    assert found and TextFile(f"{stored}{old}a{stored}").edited(old, "X", replace_all=True).stored == expected
+
+
+def test_replacing_a_whole_file_keeps_no_copy_of_it():
+    """Deep Agents appends to its history in this way, at every summary."""
+    history = "".join(f"line {number}\n" for number in range(20_000))
+    tracemalloc.start()
+    try:
+        assert TextFile(history).edited(history, f"{history}more", replace_all=False).stored.endswith("more")
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < len(history)

@@ -1,6 +1,8 @@
 """The manager's gateway. It resolves model names and opens a model client for each lane."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -20,6 +22,7 @@ from arena_mcp.gateway.providers.advice import advise, fix
 from arena_mcp.gateway.providers.checks import PassedTrials, check_providers
 from arena_mcp.gateway.providers.choice import ModelResolver
 from arena_mcp.gateway.providers.discovery import inspect_server
+from arena_mcp.gateway.providers.hangs import silent_models
 from arena_mcp.gateway.providers.prices import find_price_function
 from arena_mcp.gateway.replay import CallStore, Replay
 from arena_mcp.gateway.sender import RequestSender, ServerTarget, SharedState
@@ -40,6 +43,8 @@ class Gateway:
         self._shared = SharedState(slots)
         self._embedded: Embedded | None = None
         self._passed_trials: PassedTrials = {}
+        self._open_clients: Counter[str | None] = Counter()
+        """By base URL."""
 
     async def resolve(self, settings: Settings, model: str | None, limits: Limits) -> Model:
         """Finds the model in the server's list of models. This is quick and makes no model call."""
@@ -55,6 +60,21 @@ class Gateway:
         """Downloads and starts the embedded model, if it is the one chosen, before any lane's clock starts."""
         if model.provider == "embedded":
             await self._locate(model, settings, emit)
+
+    async def find_silent(
+        self, models: Iterable[Model], settings: Settings, limits: Limits, emit: Emit
+    ) -> dict[str, str]:
+        """Makes a trial call to each server, and returns the problem with each model that does not answer, by id.
+
+        A server that other lanes are using is not tried, since it may be too busy with them to answer in time.
+        """
+        by_server: dict[str, list[Model]] = {}
+        for model in models:
+            if model.base_url and not self._open_clients[model.base_url]:
+                by_server.setdefault(model.base_url, []).append(model)
+        resolver = ModelResolver(self._upstream, settings)
+        found = await asyncio.gather(*(silent_models(resolver, some, limits, emit) for some in by_server.values()))
+        return {model: problem for problems in found for model, problem in problems.items()}
 
     @asynccontextmanager
     async def open(
@@ -82,9 +102,11 @@ class Gateway:
         provider = _provider(model, settings)
         sender = RequestSender(model, provider, limits, settings.secrets, emit, clock, meter, locate, self._shared)
         client = ModelClient(sender, replay)
+        self._open_clients += Counter([model.base_url])
         try:
             yield client
         finally:
+            self._open_clients -= Counter([model.base_url])
             if client.fault and not client.fault.blame.counts:
                 # The provider may have stopped working since its trial call.
                 self._passed_trials.clear()

@@ -38,6 +38,8 @@ class AuditBase(BaseModel):
 SETTINGS = Note("settings", Settings)
 MODELS = Note("models", dict[str, Model])
 """Every model that the run uses, by id."""
+SILENT_MODELS = Note("silent_models", dict[str, str])
+"""The problem with each model that did not answer its trial call, by id."""
 VERIFIER = Note("verifier", Model)
 AUDIT_BASE = Note("candidate", AuditBase)
 COLLECTION = Note("collection", str)

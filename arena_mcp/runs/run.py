@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, Unpack
 
+from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.event_data import Metrics, PatchData, RunState, RunStateData
@@ -154,12 +155,16 @@ class Run(StoredRun[R]):
             raise ArenaError("The machine that started this run stopped before it had read the code. Start it again.")
 
     async def prepare_models(self) -> None:
-        """Download and start the models that need it, before any lane's clock runs."""
+        """Download and start the models that need it and try their servers, before any lane's clock runs."""
         lanes = await self.lanes()
         done = {lane.model for lane in lanes if lane.kept_from} - {lane.model for lane in lanes if not lane.kept_from}
-        for model in (await self.models()).values():
-            if model.id not in done:
-                await self.services.gateway.prepare(model, self.settings, self.emit)
+        gateway, models = self.services.gateway, [m for m in (await self.models()).values() if m.id not in done]
+        for model in models:
+            await gateway.prepare(model, self.settings, self.emit)
+        # After an interruption, the run's own lanes may be keeping the servers busy.
+        untried = models if self.attempt.number == 1 else []
+        if silent := await gateway.find_silent(untried, self.settings, self.limits, self.emit):
+            await self.save_note(notes.SILENT_MODELS, silent)
 
     async def queue_lanes_and_wait(self, lanes: Iterable[int] | None = None) -> None:
         """Queue these lanes (default: all) in order, for any worker, and return when each has its verdict."""
@@ -193,6 +198,8 @@ class Run(StoredRun[R]):
 
         A `resumable` client records its replies, and replays those of earlier attempts.
         """
+        if problem := (await self.find_note(notes.SILENT_MODELS) or {}).get(model.id):
+            raise LaneFailure(Failure.OUTAGE, problem)
         gateway, cap = self.services.gateway, limits.max_total_cost_usd
         if cap and not self._budget:  # Clients that are open at once share it, since it sets the attempt's one row.
             self._budget = StoredRunBudget(self.store.database, self.attempt, cap)

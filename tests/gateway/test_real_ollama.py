@@ -6,6 +6,7 @@ from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway.embedded import locate_model
 from tests.support.environment import load_settings
 from tests.support.gateway_lane import step
+from tests.support.model_server import TRIAL
 from tests.support.ollama import MODEL, cold_ollama
 from tests.support.races import challenge_folder
 from tests.support.tools import CACHE
@@ -43,9 +44,12 @@ async def test_a_cold_ollama_never_runs_a_prompt_without_its_task(arena, bench, 
         arguments = {"challenge": challenge, "agents": ["langgraph"], "max_model_calls": 1}
         return (await arena.finish("start_race", arguments, env=env))["lanes"][0]
 
+    def prompts():
+        return [prompt for prompt in ollama.prompts if TRIAL.decode() not in prompt]
+
     assert ollama.ask("/api/ps") == {"models": []}
     too_long = await race("long", f"{TASK} {DIGITS}")
-    assert (too_long["verdict"], too_long["failure"], ollama.prompts) == ("unscored", "window_too_small", [])
+    assert (too_long["verdict"], too_long["failure"], prompts()) == ("unscored", "window_too_small", [])
     assert f"is {WINDOW:,} tokens" in too_long["reason"]
     assert "OLLAMA_CONTEXT_LENGTH" in too_long["reason"]
 
@@ -59,7 +63,7 @@ async def test_a_cold_ollama_never_runs_a_prompt_without_its_task(arena, bench, 
     assert "outgrew the context window" in lane.of("notice")[-1].message
     assert "The last result." in ollama.prompts[-1]
 
-    assert [TASK in prompt for prompt in ollama.prompts] == [True, True]
+    assert [TASK in prompt for prompt in prompts()] == [True, True]
     log = ollama.log.read_text(errors="replace")
     assert "truncating input prompt" not in log
     assert [name for name, route in ROUTES.items() if f'"{route}"' in log] == [api]

@@ -121,3 +121,16 @@ async def test_paths_in_replies_move_to_the_new_fork(bench, attempts):
     messages = await converse(await attempts(server), 2, [{"role": "user", "content": f"You are in {new}."}])
 
     assert (server.calls, calls_of(messages[-2])) == (2, [("read_file", {"file_path": f"{new}/a.py"})])
+
+
+@pytest.mark.parametrize("forwarded", [False, True])
+async def test_claude_continues_in_a_fork_whose_new_path_voids_its_signed_thinking(bench, attempts, served, forwarded):
+    server = bench.stack.enter_context(MessagesServer(working))
+    for fork, steps in (("0123abcd", 2), ("4567cdef", 4)):
+        lane, where = await attempts(server, served), f"You are in /forks/{fork}/tree/challenge."
+        if forwarded:
+            await as_claude_code(lane, steps, system=where)
+        else:
+            await converse(lane, steps, [{"role": "user", "content": where}])
+
+    assert (replayed(lane), len(server.bills)) == ([True, True, False, False], 4)

@@ -9,9 +9,12 @@ import pytest
 
 from arena_mcp.domain import clock
 from arena_mcp.domain.blame import Failure
+from arena_mcp.domain.requests import Limits
+from arena_mcp.gateway.providers import hangs
 from arena_mcp.runs.lane import within_limits
-from tests.support.gateway_lane import until
-from tests.support.model_server import ModelServer, Reply, error, in_turn
+from tests.support.gateway_lane import Lane, until
+from tests.support.model_server import ModelServer, Reply, by_model, error, in_turn
+from tests.support.races import fix_double, repository
 
 LIMIT = 200
 
@@ -95,6 +98,34 @@ async def test_a_race_on_a_silent_server_is_unscored_though_the_lanes_time_ends_
         arguments = {"challenge": "add-py", "agents": ["langgraph"], "timeout_seconds": 4}
         [lane] = (await arena.finish("start_race", arguments, env=server.environ))["lanes"]
     assert (lane["verdict"], lane["failure"]) == ("unscored", "outage")
+
+
+@pytest.mark.slow
+async def test_a_model_that_hangs_is_noticed_before_the_race_and_its_rival_still_plays(arena, tmp_path):
+    with ModelServer(fix_double, models=["hangs", "works"]) as server:
+        server.trial = by_model(hangs=lambda _: Reply(hang=True), works=lambda _: Reply("OK"))
+        agents = ["langgraph@hangs", "langgraph@works"]
+        arguments = {"challenge": repository(tmp_path / "r"), "agents": agents, "request_timeout_seconds": 4}
+        hung, rival = (await arena.finish("start_race", arguments, env=server.environ))["lanes"]
+    assert (hung["verdict"], hung["failure"], rival["verdict"]) == ("unscored", "outage", "solved")
+    assert "hangs did not answer a trial call in 4 s). If it is just slow, raise request_timeout" in hung["reason"]
+    assert {request["model"] for request in server.requests} == {"works"}
+
+
+async def test_the_trial_call_fails_only_on_silence_and_spares_paid_and_busy_servers(bench, monkeypatch):
+    async def silent(trial, config="", **limits):
+        server.trial, settings = lambda _: trial, bench.settings(config, **server.environ)
+        model = await bench.gateway.resolve(settings, None, Limits())
+        return list(await bench.gateway.find_silent([model], settings, Limits(**limits), Lane(server, None).emit))
+
+    monkeypatch.setattr(hangs, "ANSWER_SECONDS", 0.05)
+    server = bench.server()
+    assert await silent(Reply(hang=True)) == ["custom:scripted"]
+    assert await silent(Reply("Loaded.", delay=0.1), request_timeout_seconds=60) == []
+    assert await silent(error(503, "Loading model"), request_timeout_seconds=60) == []
+    assert await silent(Reply(hang=True), '[prices."custom:scripted"]\ninput = 1\noutput = 1') == []
+    await bench.lane(server)
+    assert await silent(Reply(hang=True)) == []
 
 
 async def test_overlapping_calls_that_fail_on_the_server_leave_none_of_their_time_on_the_clock(

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODEL = "scripted"
+TRIAL = b"Answer OK if you are ready."
+"""What a run asks before its lanes start."""
 
 
 @dataclass
@@ -119,6 +121,8 @@ class ModelServer:
         """`pages` answers other paths, such as `/props`, with a dict, a `Raw`, or a function of the body."""
         self.script, self.models, self.key, self.pages = script, list(models), key, pages or {}
         self.streams, self.record = streams, record
+        self.trial = lambda _: Reply("OK")
+        """The script for a run's trial call, which no other script sees and no counter counts."""
         self.requests = []
         """The body of each completion request."""
         self.visits = []
@@ -192,6 +196,9 @@ class _Handler(BaseHTTPRequestHandler):
         if len(sent) < int(self.headers.get("content-length", 0)) or (self.command == "POST" and not sent):
             raise ConnectionResetError
         body = json.loads(sent or "{}")
+        if TRIAL in sent:
+            self.answer_trial(owner.trial(body))
+            return
         if owner.record:
             owner.visits.append((self.command, path, {name.lower(): value for name, value in self.headers.items()}))
         if owner.key and self.headers.get("authorization") != f"Bearer {owner.key}":
@@ -207,6 +214,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.send(error(404, f"No route {path}"))
 
     do_POST = do_GET
+
+    def answer_trial(self, reply):
+        if isinstance(reply, Reply):
+            self.wait(float("inf") if reply.hang else reply.delay)
+            message = {"role": "assistant", "content": reply.text}
+            reply = Raw({"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]})
+        self.send(reply)
 
     def complete(self, owner, request, size):
         with owner.lock:

@@ -33,7 +33,9 @@ async def trial_call(
     messages, drops = [to_message(message) for message in request["messages"]], 0
     while True:
         api, upstream = quirks.route.api, UPSTREAMS[quirks.route.api]
-        options = CallOptions(model, quirks.max_tokens or TRIAL_TOKENS, refused=quirks.refused)
+        options = CallOptions(
+            model, quirks.max_tokens or request.get("max_tokens", TRIAL_TOKENS), refused=quirks.refused
+        )
         sent, parser = quirks.apply(upstream.body(request, messages, options)), upstream.parser()
         try:
             url = f"{quirks.route.base_url}{upstream.path}"

@@ -91,7 +91,7 @@ OTHERS = {
         {"package.json": JEST, "yarn.lock": ""},
         "javascript",
         "npm test",
-        "npx --yes yarn@1 install --pure-lockfile --non-interactive",
+        "npx --yes yarn@1 install --pure-lockfile --non-interactive --ignore-engines",
     ),
     "go": ({"go.mod": "module a\nrequire b v1.0.0", "a.go": ""}, "go", "go test ./...", "go mod download"),
     "rust": ({"Cargo.toml": "[package]", "src/lib.rs": ""}, "rust", "cargo test", None),

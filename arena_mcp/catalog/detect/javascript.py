@@ -47,7 +47,8 @@ def _install(root: Package) -> str:
         return f"{_launcher(root, 'pnpm')} install --no-frozen-lockfile"
     if tool == "yarn" or (not tool and root.has("yarn.lock")):
         yarn = _launcher(root, "yarn")
-        return f"{yarn} install --pure-lockfile --non-interactive" if yarn == YARN_1 else f"{yarn} install"
+        # Where npm and pnpm warn, yarn 1 refuses to install anything if one tool asks for another version of Node.
+        return f"{yarn} install{' --pure-lockfile --non-interactive --ignore-engines' if yarn == YARN_1 else ''}"
     is_older = root.table("package-lock.json").get("lockfileVersion") == 1 or (root.date or NPM_7) < NPM_7
     return f"npm install --no-save --no-audit --no-fund{' --legacy-peer-deps' if is_older else ''}"
 

@@ -1,6 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from arena_mcp.domain.evidence.cross_tests import CrossTest
 from arena_mcp.reports.paging import SHORT, pages, shrink, size
 
 texts = st.builds(lambda piece, times: piece * times, st.text(max_size=12), st.integers(0, 900))
@@ -32,3 +33,15 @@ def test_a_shrunk_event_fits_and_keeps_its_fields(message, data):
 
     assert size(shrunk) <= 4000
     assert (shrunk["seq"], shrunk["message"][:10], list(shrunk["data"])) == (7, message[:10], ["items"])
+
+
+def test_cross_tests_of_the_largest_race_come_whole_over_several_pages():
+    outcomes, messages = (dict.fromkeys(range(1, 17), text) for text in ("failed", "x" * 200))
+    tests = [
+        CrossTest(test=f"test_{n}", author=1, on_base="failed", on_lanes=outcomes, messages=messages).model_dump()
+        for n in range(40)
+    ]
+    found = list(pages({"lanes": [{"lane": 1, "patch": "+a\n" * 4000}], "cross_tests": tests}, 9000))
+
+    assert max(map(size, found)) <= 9000
+    assert [test for page in found for test in page["cross_tests"]] == tests

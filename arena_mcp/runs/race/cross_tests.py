@@ -92,4 +92,6 @@ def _compare(
 def _why_failed(test: str, file: str, run: TestRun) -> str:
     results = [run.results.get(test), *(result for place, result in run.unloaded.items() if within(file, place))]
     message = next((result.message for result in results if result and result.message), "")
+    headline = message.strip().partition("\n")[0]
+    message = message if headline.endswith(":") else headline  # The rest is usually a diff of the two values.
     return one_line(message or ("It did not finish in time." if run.timed_out else ""), 200)

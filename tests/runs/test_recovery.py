@@ -170,27 +170,31 @@ async def test_every_kind_of_lane_resumes_without_paying_twice(home, tmp_path):
     write_files(home, {"mine/mine.py": PYTHON_AGENT})
     configure(home, '[agents.mine]\nfactory = "mine:Agent"\npaths = ["mine"]')
     race = {"challenge": repository(tmp_path / "r"), "agents": ["deepagents", "mine"], "max_model_calls": 3}
-    runs = {
-        "start_race": race | {"max_total_cost_usd": 20_000},
-        "start_arcade": {"game": "sudoku", "rounds": 1, "max_attempts": 2},
-        "start_audit": {"source": FIXED, "expected_behavior": "It doubles."},
-    }
+    verified = challenge_folder(tmp_path / "v", instructions="It doubles.")
+    runs = [
+        ("start_race", race | {"max_total_cost_usd": 20_000}),
+        ("start_arcade", {"game": "sudoku", "rounds": 1, "max_attempts": 2}),
+        ("start_audit", {"source": FIXED, "expected_behavior": "It doubles."}),
+        ("start_race", {"challenge": verified, "agents": ["oracle"], "verify": True}),
+    ]
     with ModelServer(priced(play)) as server:
-        arena = Arena(home, ARENA_SANDBOX="local", CUSTOM_CONCURRENCY=4, **server.environ)
+        arena = Arena(home, ARENA_SANDBOX="local", CUSTOM_CONCURRENCY=5, **server.environ)
         try:
-            run_ids = [(await arena.call(operation, arguments))["run_id"] for operation, arguments in runs.items()]
-            await eventually(lambda: (server.calls, server.active) == (10, 4), 200)
+            run_ids = [(await arena.call(operation, arguments))["run_id"] for operation, arguments in runs]
+            await eventually(lambda: (server.calls, server.active) == (12, 5), 200)
             arena.manager.kill()
             killed.set()
             statuses = [await arena.wait(run_id) for run_id in run_ids]
+            (verification,) = await arena.events(run_ids[3], "evidence")
             table = (await arena.call("export", {"run_id": run_ids[0], "format": "csv"}))["text"]
             steps = json.loads(arena.cli("export", run_ids[0], "--lane", 1, "--format", "atif").stdout)["steps"]
         finally:
             arena.stop()
 
-    assert [verdicts(status) for status in statuses] == [["solved", "solved"], ["failed"], ["solved"]], statuses
-    assert (server.calls, [status["cost_usd"] for status in statuses]) == (14, [6, 2, 2])
-    assert {lane["attempts"] for status in statuses for lane in status["lanes"]} == {2}
+    assert [verdicts(status) for status in statuses] == [["solved", "solved"], ["failed"], ["solved"], ["solved"]]
+    assert (server.calls, [status["cost_usd"] for status in statuses]) == (17, [6, 2, 2, 2])
+    assert [lane["attempts"] for status in statuses for lane in status["lanes"]] == [2, 2, 2, 2, 1]
+    assert verification["data"]["metrics"]["cost_usd"] == 2
     rows = [(row["attempts"], row["tokens"], row["cost_usd"]) for row in csv.DictReader(table.splitlines())]
     assert rows == [("2", "36", "3.0")] * 2
     assert [step["metrics"]["cost_usd"] for step in steps if "metrics" in step] == [1, 1, 1]

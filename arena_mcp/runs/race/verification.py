@@ -6,6 +6,7 @@ from itertools import chain
 from arena_mcp.domain.blame import LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.event_data import Metrics
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.evidence.audits import FAILING, Difference, LaneFindings, Verification
 from arena_mcp.domain.requests import StartRace
@@ -30,8 +31,10 @@ async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
     model = await run.note(notes.VERIFIER)
     verification = Verification(validated=prepared.expected.validated, model=model.id)
     try:
-        clock = Clock()
-        async with run.model_client(model, run.limits, clock, run.emit) as client:
+        clock, earlier = Clock(), await _used_before_interruption(run)
+        async with run.model_client(
+            model, run.limits, clock, run.emit, earlier, interrupted=earlier, resumable=True
+        ) as client:
             work = partial(within_limits, clock, run.request.timeout_seconds)
             suite, verification.caveats = await generate_tests(
                 run, run.emit, AuditSubject(prepared), [], client, clock, work
@@ -54,6 +57,14 @@ async def verify_race(run: Run[StartRace], prepared: PreparedChallenge) -> None:
     if not any(found.generated_tests for found in verification.lanes):
         message = "No generated test ran."
     run.emit(EventType.EVIDENCE, message, data=verification)
+    await run.flush()
+    await run.recorded_calls.forget()
+
+
+async def _used_before_interruption(run: Run[StartRace]) -> Metrics | None:
+    """The verifier's are a race's only model calls outside its lanes."""
+    replies = await run.events(EventType.LLM_END) if run.attempt.number > 1 else []
+    return next((reply.metrics for reply in reversed(replies) if reply.lane is None), None)
 
 
 def _differences(lanes: list[LaneFindings]) -> list[Difference]:

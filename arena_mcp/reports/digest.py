@@ -6,7 +6,8 @@ from arena_mcp.domain.requests import GetEvents
 from arena_mcp.domain.results import Events
 from arena_mcp.domain.text import one_line
 from arena_mcp.reports import paging
-from arena_mcp.reports.status import NOTE_BYTES, await_end, find_run, read_events
+from arena_mcp.reports.paging import NOTE_BYTES
+from arena_mcp.reports.status import await_end, find_run, read_events
 from arena_mcp.runs.entrants import names
 from arena_mcp.store import Store
 

@@ -84,7 +84,7 @@ class WorkQueue:
 
     async def launch(self, work: Work, lanes: int) -> None:
         with self._errors_explained():
-            if self._sqlite and await asyncio.to_thread(_is_damaged, self._file):
+            if self._sqlite is not None and await asyncio.to_thread(_is_damaged, self._file):
                 self._discard_file()
         DBOS(config=self._config)
 

@@ -29,7 +29,7 @@ async def cross_test(run: Run[StartRace], prepared: PreparedChallenge) -> None:
         return
     timeout = run.request.command_timeout_seconds
     judged = [lane for lane in await run.lane_reports() if lane.verdict != "unscored"]
-    authors = {lane.lane: tests for lane in judged if (tests := await _added_by(lane, prepared, timeout))}
+    authors = {lane.lane: added for lane in judged if (added := await _added_by(lane, prepared, timeout))}
     if not authors:
         return
     run.emit(EventType.PHASE, "Running each entrant's new tests on every patch.", phase="cross_testing")

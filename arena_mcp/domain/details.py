@@ -60,3 +60,5 @@ class RunRequest(Result):
     kind: RunKind
     arguments: dict[str, Any]
     """Those that differ from the defaults, hidden tests and pasted code included."""
+    models: list[str]
+    """The id of each model that the run used, whatever the default model is by now."""

@@ -48,6 +48,7 @@ OPERATIONS = TOOLS | {
     "get_choices": Operation(requests.Request, AgentChoices),
     "preview_model": Operation(requests.PreviewModel, ModelPreview),
     "get_request": Operation(requests.OneRun, RunRequest),
+    "list_pasted_audits": Operation(requests.Request, results.Runs),
     "export": Operation(requests.ExportRuns, results.Export),
     "export_collection": Operation(requests.ExportCollection, results.CollectionFile),
     "dry_run": Operation(requests.StartTournament, results.Estimate),

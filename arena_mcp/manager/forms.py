@@ -8,12 +8,13 @@ from arena_mcp.agents import define, list_agents
 from arena_mcp.catalog import Catalog
 from arena_mcp.catalog.git.urls import is_url
 from arena_mcp.domain.details import AgentChoice, AgentChoices, ModelPreview, RunRequest
-from arena_mcp.domain.requests import AddChallenges, Limits, StartAudit, StartRace, StartTournament
+from arena_mcp.domain.requests import AddChallenges, Limits, StartArcade, StartAudit, StartRace, StartTournament
 from arena_mcp.domain.results import AgentCheck
-from arena_mcp.gateway import Gateway
+from arena_mcp.gateway import Gateway, Model
 from arena_mcp.home import locate
 from arena_mcp.runs import notes
-from arena_mcp.runs.entrants import destination
+from arena_mcp.runs.arcade import fill_defaults
+from arena_mcp.runs.entrants import EMBEDDED_LIMITS, destination, fit_default_limits
 from arena_mcp.runs.registry import load_run
 from arena_mcp.runs.run import StoredRun
 from arena_mcp.settings import Settings
@@ -49,6 +50,10 @@ async def run_request(store: Store, row: RunRow, settings: Settings) -> RunReque
     """A stored request has no key in it, and no login in a URL."""
     run = await load_run(store, row)
     arguments = run.request.model_dump(mode="json", exclude_defaults=True, exclude={"request_id"})
+    models = await run.models()
+    if isinstance(run.request, Limits):
+        arguments = {name: value for name, value in arguments.items() if name not in EMBEDDED_LIMITS}
+        arguments |= _chosen_limits(run.request, list(models.values()))
     if isinstance(run.request, StartTournament):
         arguments = await _tournament_arguments(run, arguments)
     elif isinstance(run.request, StartRace | StartAudit | AddChallenges):
@@ -58,7 +63,17 @@ async def run_request(store: Store, row: RunRow, settings: Settings) -> RunReque
         if name := arguments.get(field):
             started_in = (await run.note(notes.SETTINGS)).cwd
             arguments[field] = await asyncio.to_thread(_absolute, name, settings.model_copy(update={"cwd": started_in}))
-    return RunRequest(kind=row.kind, arguments=arguments)
+    return RunRequest(kind=row.kind, arguments=arguments, models=list(models))
+
+
+def _chosen_limits(request: Limits, models: list[Model]) -> dict[str, float]:
+    """Leaves out those that Arena filled in, which would not suit another model or more rounds."""
+    usual = request.model_validate(request.model_dump(exclude=set(EMBEDDED_LIMITS)))
+    if isinstance(usual, StartArcade):
+        fill_defaults(usual, models)
+    else:
+        fit_default_limits(usual, models)
+    return {name: getattr(request, name) for name in EMBEDDED_LIMITS if getattr(request, name) != getattr(usual, name)}
 
 
 async def _tournament_arguments(run: StoredRun[StartTournament], arguments: dict[str, Any]) -> dict[str, Any]:

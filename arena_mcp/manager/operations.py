@@ -182,6 +182,10 @@ class Manager:
         groups = await asyncio.to_thread(_ids_by_collection, context.settings) if request.challenge else {}
         return await status.list_runs(self.store, request, context.max_bytes, groups)
 
+    async def list_pasted_audits(self, _: requests.Request, context: CallContext) -> results.Runs:
+        rows = await self.store.private(self._lifecycle.services.worker)
+        return results.Runs(runs=[await status.summarise(self.store, row) for row in rows])
+
     async def cancel_race(self, request: requests.OneRun, context: CallContext) -> results.Status:
         await asyncio.shield(self._lifecycle.cancel(await self._find(request)))
         return await self._status(await self._find(request), context)

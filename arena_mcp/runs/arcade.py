@@ -34,7 +34,7 @@ class Arcade(Kind[StartArcade]):
         request.game = find_game(request.game)
         requested: list[str | None] = [*request.models] or [None]
         models = await asyncio.gather(*(gateway.resolve(settings, name, request) for name in requested))
-        _fill_defaults(request, models)
+        fill_defaults(request, models)
         return Plan(request.game, [Entrant(AGENT, model, request.game, effort=request.effort) for model in models])
 
     async def coordinate(self, run: Run[StartArcade]) -> None:
@@ -127,7 +127,7 @@ class _Player:
         return TestSummary(passed=rounds - len(lost), total=rounds, runner=AGENT, failed=lost)
 
 
-def _fill_defaults(request: StartArcade, models: list[Model]) -> None:
+def fill_defaults(request: StartArcade, models: list[Model]) -> None:
     """Fill in what was left open. The request is stored after this, so it alone repeats the run."""
     if request.seed is None:
         request.seed = secrets.randbelow(2**32)

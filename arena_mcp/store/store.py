@@ -159,6 +159,11 @@ class Store:
     async def expired(self) -> list[RunRow]:
         return await self._runs(runs.select().where(runs.c.expires_at < time.time()))
 
+    async def private(self, origin: str) -> list[RunRow]:
+        """The private runs that were started on this worker, newest first. A database may be shared with others."""
+        query = runs.select().where(runs.c.expires_at > time.time(), runs.c.origin == origin)
+        return await self._runs(query.order_by(runs.c.number.desc()))
+
     async def history(self, *, before: int = 0, limit: int | None = None, **equal: str | None) -> list[RunRow]:
         """Runs that are not private, newest first. `equal` may give kind, challenge and label."""
         # Written so that the planner walks the runs in order rather than this column's index.

@@ -54,6 +54,7 @@ def dashboard(caller: Caller) -> Starlette:
             Route("/api/challenges/{challenge}/reference", reference),
             Route("/api/choices", choices),
             Route("/api/model", model),
+            Route("/api/pasted", pasted_audits),
             # Not under /api/runs/, because a request may hold hidden tests, which a run's link must not open.
             Route("/api/requests/{run_id}", run_request),
             Route("/api/folders/{run_id}", raced_folder),
@@ -113,6 +114,11 @@ async def choices(request: Request) -> Response:
 
 async def model(request: Request) -> Response:
     return _json(await _caller(request).call("preview_model", {"model": request.query_params.get("name")}))
+
+
+async def pasted_audits(request: Request) -> Response:
+    """It is not a tool, so one chat cannot find the code that another pasted."""
+    return _json(await _caller(request).call("list_pasted_audits"))
 
 
 async def run_request(request: Request) -> Response:

@@ -20,7 +20,7 @@ runs = Table(
     Column("version", Text, nullable=False),
     Column("origin", Text, nullable=False),  # the worker whose client started it
     Column("created_at", Double, nullable=False),
-    Column("expires_at", Double),  # set on private runs, which no list shows
+    Column("expires_at", Double),  # set on private runs, which are not in the history
     Column("last_seq", Integer, nullable=False),
     Column("state", Text, nullable=False),
     Column("summary", Text),

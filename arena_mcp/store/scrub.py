@@ -19,7 +19,7 @@ HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 """By the first byte of a b-tree page."""
 MAX_PAGES = 2**25
 """Other pages start with a page number. Below this, its first byte cannot be taken for one of those above."""
-PAGES_PER_TURN = 2000
+PAGES_PER_LOCK = 2000
 WAIT_SECONDS = 30
 
 
@@ -37,14 +37,20 @@ class Scrubber:
                 return
 
     def scrub(self) -> None:
-        if self._pragma("auto_vacuum") or self._pragma("page_count") >= MAX_PAGES:
-            self._connection.execute("VACUUM")  # In such a file, the first byte does not tell a page's kind.
+        # In such a file the first byte does not tell a page's kind, so overwriting anything could damage it.
+        must_rebuild = self._pragma("auto_vacuum") or self._pragma("page_count") >= MAX_PAGES
+        if must_rebuild:
+            self._connection.execute("VACUUM")
         with self._whole_file():
             pages = self._pragma("page_count")
+        if not must_rebuild:
+            self._overwrite_leftovers(pages)
+
+    def _overwrite_leftovers(self, pages: int) -> None:
         dirty = [number for number in range(1, pages) if self._leftovers(number)]  # Page 0 has only the schema.
-        for first in range(0, len(dirty), PAGES_PER_TURN):
+        for first in range(0, len(dirty), PAGES_PER_LOCK):
             with self._whole_file():
-                for number in dirty[first : first + PAGES_PER_TURN]:
+                for number in dirty[first : first + PAGES_PER_LOCK]:
                     if span := self._leftovers(number):
                         os.pwrite(self._descriptor, bytes(len(span)), span.start)
                 # Any commit makes the other connections drop their cached pages, which they might write back.

@@ -87,3 +87,16 @@ async def test_rebuilding_a_file_leaves_no_piece_of_a_deleted_row(database, tmp_
     forget_deleted(database.engine)
 
     assert deleted_runs_in(tmp_path) == [] and files_holding(tmp_path, RUNS[1])
+
+
+async def test_a_file_with_pointer_map_pages_is_not_damaged(tmp_path):
+    """With auto_vacuum on, some pages start with the same byte as a b-tree page."""
+    with closing(sqlite3.connect(tmp_path / "arena.db", isolation_level=None)) as other:
+        other.executescript("PRAGMA page_size=2048; PRAGMA auto_vacuum=FULL; CREATE TABLE events (run, body)")
+    database = Database(None, tmp_path)
+    await database.run(sql("INSERT INTO events VALUES (?, ?)", [(run, run * 100) for run in RUNS * 10]))
+    await database.run(sql("DELETE FROM events WHERE run = ?", [(run,) for run in RUNS[::3]]))
+
+    assert await database.scrub(compact=False) is None
+    assert await database.run(sql("PRAGMA integrity_check")) == [("ok",)]
+    assert deleted_runs_in(tmp_path) == []

@@ -1,6 +1,8 @@
 """The manager's event loop, whose time leaves out pauses: a sleeping laptop, SIGSTOP, or a frozen virtual machine."""
 
 import asyncio
+import threading
+import time
 
 from arena_mcp.domain.clock import LONGEST_GAP_SECONDS, awake_time, mark_awake
 
@@ -13,11 +15,14 @@ class AwakeLoop(asyncio.SelectorEventLoop):
 
     def __init__(self) -> None:
         super().__init__()
-        self.call_soon(self._tick)
+        threading.Thread(target=_keep_marking, name="awake", daemon=True).start()
 
     def time(self) -> float:
         return awake_time()
 
-    def _tick(self) -> None:
+
+def _keep_marking() -> None:
+    """In a thread, because a loop that is only busy is not paused, and the time that it takes must count."""
+    while True:
         mark_awake()
-        self.call_later(LONGEST_GAP_SECONDS / 2, self._tick)
+        time.sleep(LONGEST_GAP_SECONDS / 4)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-LONGEST_GAP_SECONDS = 0.5
+LONGEST_GAP_SECONDS = 1.0
 """If the manager shows no sign of running for longer than this, the rest of the gap is a pause."""
 
 _last_awake = math.inf, 0.0

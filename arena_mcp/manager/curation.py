@@ -1,13 +1,13 @@
 """Editing and deleting collections and their challenges, without disturbing the runs that use them."""
 
 import asyncio
-import time
 from collections.abc import Set
 
 from arena_mcp.catalog import Catalog
 from arena_mcp.catalog.collections import slug
 from arena_mcp.catalog.curation import edit_challenge
 from arena_mcp.domain.challenge import Challenge
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.details import ChallengeDetails
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.requests import UpdateChallenge
@@ -76,9 +76,9 @@ async def _member_that_runs_have_copied(store: Store, catalog: Catalog, id: str)
 
 async def _wait_until_copied(store: Store, ids: Set[str]) -> None:
     """A run copies its challenges soon after it starts. Until then it depends on the collection."""
-    deadline = time.monotonic() + WAIT_SECONDS
+    deadline = awake_time() + WAIT_SECONDS
     while waiting := await _run_without_copy(store, ids):
-        if time.monotonic() > deadline:
+        if awake_time() > deadline:
             run_id, id = waiting
             raise ArenaError(
                 f"The run {run_id} needs {id} and has not copied it yet. Try again when that run is under way, "

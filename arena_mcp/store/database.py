@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from arena_mcp.domain.clock import awake_time
 from arena_mcp.domain.errors import ArenaError, InternalError
 from arena_mcp.domain.text import one_line
 from arena_mcp.store.tables import FORMAT
@@ -49,14 +49,14 @@ class Database:
         """
         if self._on_loop is None or long_read:
             return await asyncio.to_thread(self.transact, work)
-        deadline = time.monotonic() + LOCKED_SECONDS
+        deadline = awake_time() + LOCKED_SECONDS
         while True:
             try:
                 return self._transact(self._on_loop, work)
             except DatabaseUnavailable as error:
                 if self._long_write.locked():
-                    deadline = time.monotonic() + LOCKED_SECONDS
-                if _sqlite_code(error.__cause__) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    deadline = awake_time() + LOCKED_SECONDS
+                if _sqlite_code(error.__cause__) != sqlite3.SQLITE_BUSY or awake_time() > deadline:
                     raise
             await asyncio.sleep(0.01)
 

@@ -204,7 +204,7 @@ async def test_every_kind_of_lane_resumes_without_paying_twice(home, tmp_path):
 
 async def test_a_pause_of_the_manager_is_off_every_clock_and_time_out(own_arena, tmp_path):
     """One lane waits for its model and one for a command. Neither ends until the manager is running again."""
-    limit, gate, sleep = 8, Gate(fix_double), long_sleep()
+    limit, gate, sleep = 15, Gate(fix_double), long_sleep()
     edit = "edit_file", {"file_path": "numbers_.py", "old_string": "n + 2", "new_string": "n * 2"}
     scripts = {"thinks": gate, "works": performs(("execute", {"command": sleep}), edit)}
     with ModelServer(by_model(**scripts), models=scripts) as server:

@@ -1,7 +1,6 @@
 """The manager's gateway. It resolves model names and opens a model client for each lane."""
 
 import asyncio
-from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -43,8 +42,6 @@ class Gateway:
         self._shared = SharedState(slots)
         self._embedded: Embedded | None = None
         self._passed_trials: PassedTrials = {}
-        self._open_clients: Counter[str | None] = Counter()
-        """By base URL."""
 
     async def resolve(self, settings: Settings, model: str | None, limits: Limits) -> Model:
         """Finds the model in the server's list of models. This is quick and makes no model call."""
@@ -64,13 +61,10 @@ class Gateway:
     async def find_silent(
         self, models: Iterable[Model], settings: Settings, limits: Limits, emit: Emit
     ) -> dict[str, str]:
-        """Makes a trial call to each server, and returns the problem with each model that does not answer, by id.
-
-        A server that other lanes are using is not tried, since it may be too busy with them to answer in time.
-        """
+        """Makes a trial call to each server, and returns the problem with each model that does not answer, by id."""
         by_server: dict[str, list[Model]] = {}
         for model in models:
-            if model.base_url and not self._open_clients[model.base_url]:
+            if model.base_url:
                 by_server.setdefault(model.base_url, []).append(model)
         resolver = ModelResolver(self._upstream, settings)
         found = await asyncio.gather(*(silent_models(resolver, some, limits, emit) for some in by_server.values()))
@@ -102,11 +96,9 @@ class Gateway:
         provider = _provider(model, settings)
         sender = RequestSender(model, provider, limits, settings.secrets, emit, clock, meter, locate, self._shared)
         client = ModelClient(sender, replay)
-        self._open_clients += Counter([model.base_url])
         try:
             yield client
         finally:
-            self._open_clients -= Counter([model.base_url])
             if client.fault and not client.fault.blame.counts:
                 # The provider may have stopped working since its trial call.
                 self._passed_trials.clear()

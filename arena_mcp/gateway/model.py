@@ -32,6 +32,8 @@ class Model(BaseModel):
     """How many calls the server or the plan allows at once, if it says so and the user has not set a limit."""
     ollama: bool = False
     """True if the server is Ollama, whatever the provider's name."""
+    loads_at_first_call: bool = False
+    """Its server may have to load it first, and sends nothing meanwhile. Ollama is asked to load it beforehand."""
 
     @property
     def id(self) -> str:

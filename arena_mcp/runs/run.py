@@ -161,10 +161,19 @@ class Run(StoredRun[R]):
         gateway, models = self.services.gateway, [m for m in (await self.models()).values() if m.id not in done]
         for model in models:
             await gateway.prepare(model, self.settings, self.emit)
-        # After an interruption, the run's own lanes may be keeping the servers busy.
-        untried = models if self.attempt.number == 1 else []
-        if silent := await gateway.find_silent(untried, self.settings, self.limits, self.emit):
+        to_try = await self._on_idle_servers(models)
+        if silent := await gateway.find_silent(to_try, self.settings, self.limits, self.emit):
             await self.save_note(notes.SILENT_MODELS, silent)
+
+    async def _on_idle_servers(self, models: list[Model]) -> list[Model]:
+        """A trial call skips the queue for a server. A busy one could answer it late, or unload another run's model."""
+        if not models or self.attempt.number > 1:  # After an interruption, the run's own lanes may be under way.
+            return []
+        busy: set[str | None] = set()
+        for row in await self.store.active():
+            if row.id != self.id and (stored := await self.store.note(row.id, notes.MODELS.key)):
+                busy |= {model.base_url for model in notes.MODELS.parse(stored).values()}
+        return [model for model in models if model.base_url not in busy]
 
     async def queue_lanes_and_wait(self, lanes: Iterable[int] | None = None) -> None:
         """Queue these lanes (default: all) in order, for any worker, and return when each has its verdict."""

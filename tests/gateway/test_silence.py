@@ -12,9 +12,10 @@ from arena_mcp.domain.blame import Failure
 from arena_mcp.domain.requests import Limits
 from arena_mcp.gateway.providers import hangs
 from arena_mcp.runs.lane import within_limits
+from tests.support.arena import eventually
 from tests.support.gateway_lane import Lane, until
-from tests.support.model_server import ModelServer, Reply, by_model, error, in_turn
-from tests.support.races import fix_double, repository
+from tests.support.model_server import ModelServer, Raw, Reply, by_model, error, in_turn
+from tests.support.races import fix_double, repository, verdicts
 
 LIMIT = 200
 
@@ -105,27 +106,64 @@ async def test_a_model_that_hangs_is_noticed_before_the_race_and_its_rival_still
     with ModelServer(fix_double, models=["hangs", "works"]) as server:
         server.trial = by_model(hangs=lambda _: Reply(hang=True), works=lambda _: Reply("OK"))
         agents = ["langgraph@hangs", "langgraph@works"]
-        arguments = {"challenge": repository(tmp_path / "r"), "agents": agents, "request_timeout_seconds": 4}
+        arguments = {"challenge": repository(tmp_path / "r"), "agents": agents, "request_timeout_seconds": 8}
         hung, rival = (await arena.finish("start_race", arguments, env=server.environ))["lanes"]
     assert (hung["verdict"], hung["failure"], rival["verdict"]) == ("unscored", "outage", "solved")
-    assert "hangs did not answer a trial call in 4 s). If it is just slow, raise request_timeout" in hung["reason"]
+    assert "hangs did not answer a trial call in 8 s). If it is just slow, raise request_timeout" in hung["reason"]
     assert {request["model"] for request in server.requests} == {"works"}
 
 
-async def test_the_trial_call_fails_only_on_silence_and_spares_paid_and_busy_servers(bench, monkeypatch):
-    async def silent(trial, config="", **limits):
-        server.trial, settings = lambda _: trial, bench.settings(config, **server.environ)
-        model = await bench.gateway.resolve(settings, None, Limits())
-        return list(await bench.gateway.find_silent([model], settings, Limits(**limits), Lane(server, None).emit))
+async def silent_models(bench, server, names=(None,), config="", **limits):
+    settings = bench.settings(config, **server.environ)
+    models = [await bench.gateway.resolve(settings, name, Limits()) for name in names]
+    return list(await bench.gateway.find_silent(models, settings, Limits(**limits), Lane(server, None).emit))
+
+
+async def test_the_trial_call_fails_only_on_silence_and_spares_servers_that_may_charge(bench, monkeypatch):
+    async def silent(trial, **options):
+        server.trial = lambda _: trial
+        return await silent_models(bench, server, **options)
 
     monkeypatch.setattr(hangs, "ANSWER_SECONDS", 0.05)
     server = bench.server()
     assert await silent(Reply(hang=True)) == ["custom:scripted"]
     assert await silent(Reply("Loaded.", delay=0.1), request_timeout_seconds=60) == []
     assert await silent(error(503, "Loading model"), request_timeout_seconds=60) == []
-    assert await silent(Reply(hang=True), '[prices."custom:scripted"]\ninput = 1\noutput = 1') == []
-    await bench.lane(server)
+    assert await silent(Reply(hang=True), config='[prices."custom:scripted"]\ninput = 1\noutput = 1') == []
+    monkeypatch.setattr(hangs, "is_local", lambda _: False)
     assert await silent(Reply(hang=True)) == []
+
+
+@pytest.mark.slow
+async def test_a_model_that_is_still_writing_its_answer_to_the_trial_call_is_not_silent(bench):
+    server = bench.server()
+    server.trial = lambda _: Raw([{"choices": [{"index": 0, "delta": {"content": "Hmm. "}}]}] * 1000, pause=0.05)
+
+    assert await silent_models(bench, server, request_timeout_seconds=3) == []
+
+
+async def test_a_server_of_several_models_gets_time_to_load_one_and_is_given_up_after_two(bench, monkeypatch):
+    monkeypatch.setattr(hangs, "ANSWER_SECONDS", 0)
+    server = bench.stack.enter_context(ModelServer(fix_double, models=["a", "b", "c"]))
+    assert await silent_models(bench, server, "abc") == []
+
+    monkeypatch.setattr(hangs, "LOADING_SECONDS", 0.05)
+    server.trial = lambda request: Reply("OK", hang=request["model"] != "c")
+    assert await silent_models(bench, server, "abc") == ["custom:a", "custom:b", "custom:c"]
+
+
+@pytest.mark.slow
+async def test_a_server_that_another_run_is_using_gets_no_trial_call(arena):
+    trials, puzzle = [], {"game": "sudoku", "max_attempts": 1}
+    with ModelServer(in_turn(Reply(hang=True), "No idea.")) as server:
+        server.trial = lambda request: trials.append(request) or Reply("OK")
+        env = server.environ | {"CUSTOM_CONCURRENCY": 2}
+        first = await arena.call("start_arcade", puzzle, env=env)
+        await eventually(lambda: server.active)
+        second = await arena.finish("start_arcade", puzzle, env=env)
+        await arena.call("cancel_race", {"run_id": first["run_id"]})
+
+    assert (len(trials), verdicts(second)) == (1, ["failed"])
 
 
 async def test_overlapping_calls_that_fail_on_the_server_leave_none_of_their_time_on_the_clock(

@@ -91,6 +91,7 @@ class ServerInfo:
             base_model=self.base_model(name),
             concurrency=self._concurrency(entry),
             ollama=self.running is not None and not shown.get("remote_host"),
+            loads_at_first_call=self._swaps_models(provider),
         )
 
     def price(self, name: str) -> Price | None:
@@ -99,6 +100,12 @@ class ServerInfo:
     def base_model(self, name: str) -> str | None:
         entry = (self.listed or {}).get(name, {})
         return str(entry["model"]) if entry.get("object") == "deployment" and entry.get("model") else None
+
+    def _swaps_models(self, provider: Provider) -> bool:
+        """A local server that lists several models, such as llama-swap or LocalAI, seldom has them all in memory."""
+        if provider.name in HOSTED or self.running is not None:
+            return False
+        return provider.name == "lmstudio" or len(self.chat_models) > 1
 
     def _concurrency(self, entry: Json) -> int | None:
         if units := number(self.plan.get("concurrency")):

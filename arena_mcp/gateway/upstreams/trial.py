@@ -1,5 +1,6 @@
 """One short call that shows whether a model can be used, outside any lane."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from arena_mcp.gateway.conversation.provider_state import to_message
@@ -26,7 +27,12 @@ class TrialResult:
 
 
 async def trial_call(
-    server: Server, provider: Provider, model: Model, read_timeout: float, request: Json = TRIAL_REQUEST
+    server: Server,
+    provider: Provider,
+    model: Model,
+    read_timeout: float,
+    request: Json = TRIAL_REQUEST,
+    on_data: Callable[[], None] = lambda: None,
 ) -> TrialResult:
     """Asks the model to call a `ping` tool, with a lane's fallbacks. Raises the ProviderError that a lane would get."""
     routes, quirks = RouteFinder(provider, model), ServerQuirks(Route(model.api, model.base_url))
@@ -39,7 +45,7 @@ async def trial_call(
         sent, parser = quirks.apply(upstream.body(request, messages, options)), upstream.parser()
         try:
             url = f"{quirks.route.base_url}{upstream.path}"
-            await with_api_headers(server, api, {}).complete(url, sent, read_timeout, parser)
+            await with_api_headers(server, api, {}).complete(url, sent, read_timeout, parser, on_data)
         except ProviderError as error:
             if route := routes.after(quirks.route, error):
                 quirks = ServerQuirks(route)

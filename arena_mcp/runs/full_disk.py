@@ -16,7 +16,7 @@ from arena_mcp.sandbox.quota import POLL_SECONDS
 T = TypeVar("T")
 
 FULL_BYTES = 1 << 20
-MAX_DOUBTS = 3
+MAX_SPOILED_RESULTS = 3
 """A patch's own tests may be what fills the disk each time."""
 MAX_PAUSE_SECONDS = 15
 NO_SPACE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT))
@@ -26,14 +26,14 @@ async def despite_full_disk(
     step: Callable[[], Awaitable[T]], home: Path, emit: Emit, is_sound: Callable[[T], bool] = lambda _: True
 ) -> T:
     """Repeat a step that failed for lack of space, or whose result a full disk may have spoiled."""
-    doubts = 0
+    spoiled = 0
     for attempt in count():
         filled = asyncio.create_task(_until_full(home))
         try:
             result = await step()
-            if is_sound(result) or not (filled.done() or _is_full(home)) or doubts == MAX_DOUBTS:
+            if is_sound(result) or not (filled.done() or _is_full(home)) or spoiled == MAX_SPOILED_RESULTS:
                 break
-            doubts += 1
+            spoiled += 1
         except (OSError, LaneFailure) as error:
             if not _lacked_space(error):
                 raise

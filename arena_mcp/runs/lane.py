@@ -99,7 +99,7 @@ class Lane(Generic[R]):
 
 async def run_lane(lane: Lane[Any], prepared: PreparedChallenge, judge: Judge = judge) -> Judgement:
     agent = await _load_agent(lane, prepared)
-    async with lane.model_client() as client, prepared.snapshot.fork() as workspace:
+    async with lane.model_client() as client, prepared.snapshot.fork(spare_disk=True) as workspace:
         task = await _make_task(lane, prepared, workspace, client)
         async with agents.provide_extras(_definition(lane), task) as receipt:
             ending = await lane.on_the_clock(agents.attempt(agent, task), client)

@@ -17,13 +17,16 @@ T = TypeVar("T")
 POLL_SECONDS = 0.05
 SMALL_BYTES = 32 << 20
 """A fork that has written less is not why a disk is full."""
+LOW_DISK_BYTES = 1 << 30
+"""A disk with less free space is nearly full."""
 
 
 class Quota:
     """Measuring a fork is slow, so it is done only when the disk has lost enough space for the limit to be in doubt."""
 
-    def __init__(self, folder: Path, since_ns: int, settings: Settings) -> None:
+    def __init__(self, folder: Path, since_ns: int, settings: Settings, *, spare_disk: bool) -> None:
         self._folder, self._since_ns, self._limit_mb = folder, since_ns, settings.max_fork_mb
+        self._spare_disk = spare_disk
         self._free = shutil.disk_usage(folder).free
         self._at_most = 0
         self._failure: LaneFailure | None = None
@@ -63,7 +66,7 @@ class Quota:
         if written > self._limit_mb << 20:
             message = f"It wrote more than {self._limit_mb:,} MB to its fork (ARENA_MAX_FORK_MB)."
             return LaneFailure(Failure.OVERSIZED_PATCH, message)
-        if written > max(self._free, SMALL_BYTES):
+        if self._spare_disk and self._free < LOW_DISK_BYTES and written > max(self._free, SMALL_BYTES):
             # It is within its limit, so the machine is to blame.
             return LaneFailure(
                 Failure.SANDBOX,

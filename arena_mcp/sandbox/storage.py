@@ -9,13 +9,11 @@ from pathlib import Path
 from arena_mcp.sandbox import leases
 from arena_mcp.sandbox.base import ENGINE_FILE, REMOTE_RECORDS
 from arena_mcp.sandbox.processes.launch import kill_leftover_processes
+from arena_mcp.sandbox.quota import LOW_DISK_BYTES
 from arena_mcp.sandbox.snapshots import records
 from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.trees import measure, off_loop, remove_tree
 from arena_mcp.settings import Settings
-
-WANTED_FREE_BYTES = 1 << 30
-"""On a disk with less free space, pruning also deletes snapshots that are within their limit."""
 
 
 async def sweep(home: Path) -> None:
@@ -44,7 +42,8 @@ async def prune(settings: Settings, *, everything: bool = False) -> int:
     """Free disk space and return the bytes freed. With `everything`, only the snapshots in use are kept."""
     freed = await off_loop(_sweep, settings.home)
     await off_loop(gc.collect)
-    freed += await evict(settings, WANTED_FREE_BYTES - shutil.disk_usage(settings.home).free)
+    # On a nearly full disk, snapshots that are within their limit are deleted too.
+    freed += await evict(settings, LOW_DISK_BYTES - shutil.disk_usage(settings.home).free)
     if everything:
         freed += sum(record.bytes for record in await off_loop(_delete_all, settings, lambda _: True))
         await _clean_up_remote(settings)

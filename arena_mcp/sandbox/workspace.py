@@ -55,7 +55,14 @@ class Workspace:
     """Paths are relative to the repository's root, or absolute under `root`, `scratch` or `home`."""
 
     def __init__(
-        self, sandbox: Sandbox, paths: ForkPaths, baseline: Baseline, env: Mapping[str, str], since_ns: int
+        self,
+        sandbox: Sandbox,
+        paths: ForkPaths,
+        baseline: Baseline,
+        env: Mapping[str, str],
+        since_ns: int,
+        *,
+        spare_disk: bool = False,
     ) -> None:
         self.sandbox = sandbox
         self.root = f"{sandbox.inside(paths)}/challenge"
@@ -68,7 +75,7 @@ class Workspace:
         self._scratch = Folder((paths.mounted_tree or paths.tree) / "scratch", self.scratch, sandbox.owner)
         self._home = Folder((paths.mounted_tree or paths.tree) / "home", self.home, sandbox.owner)
         self._provided: set[str] = set()
-        self._quota = Quota(paths.tree.parent, since_ns, sandbox.settings)
+        self._quota = Quota(paths.tree.parent, since_ns, sandbox.settings, spare_disk=spare_disk)
 
     @property
     def env(self) -> Mapping[str, str]:

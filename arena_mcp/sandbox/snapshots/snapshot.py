@@ -54,7 +54,8 @@ class Snapshot:
         return self._opened.baseline.is_built(path)
 
     @asynccontextmanager
-    async def fork(self) -> AsyncIterator[Workspace]:
+    async def fork(self, *, spare_disk: bool = False) -> AsyncIterator[Workspace]:
+        """With `spare_disk`, the fork is stopped before it fills the disk, even if it is within its size limit."""
         async with AsyncExitStack() as stack:
             try:
                 held = leases.new_folder(self.sandbox.settings.home / "forks")
@@ -70,7 +71,7 @@ class Snapshot:
             except OSError as error:
                 raise LaneFailure(Failure.SANDBOX, _disk_error_message("fork", error)) from error
             env = environment(self.sandbox, paths)
-            yield Workspace(self.sandbox, paths, self._opened.baseline, env, since_ns)
+            yield Workspace(self.sandbox, paths, self._opened.baseline, env, since_ns, spare_disk=spare_disk)
 
 
 async def snapshot(

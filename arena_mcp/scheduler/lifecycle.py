@@ -29,6 +29,7 @@ from arena_mcp.scheduler.queue import COORDINATOR, WorkQueue
 from arena_mcp.settings import Settings
 from arena_mcp.store import Attempt, DatabaseUnavailable, RunRow, new_event
 from arena_mcp.store.log import lane_added, storable
+from arena_mcp.store.recorded_calls import forget_calls
 
 logger = logging.getLogger(__name__)
 
@@ -127,6 +128,7 @@ class Lifecycle:
         unjudged = Judgement(verdict="unscored", reason="The run was cancelled.", failure=Failure.CANCELLED)
         summary = f"The {row.kind} was cancelled.{kept} {KINDS[row.kind].how_to_continue(row.id)}"
         await self._end(row, "cancelled", summary.strip(), unjudged)
+        await forget_calls(self._store.database, row.id)
 
     async def _coordinate(self, run: Run[Any]) -> None:
         kind = KINDS[run.row.kind]

@@ -12,10 +12,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from arena_mcp.store.database import DatabaseUnavailable
+from arena_mcp.store.database import Database, DatabaseUnavailable
 from arena_mcp.store.log import Attempt, may_write, open_run, storable
 from arena_mcp.store.store import Store
 from arena_mcp.store.tables import notes
+
+PREFIX = "call:"
+
+
+async def forget_calls(database: Database, run_id: str) -> None:
+    """For a run that was ended before its lanes were."""
+    delete = notes.delete().where(notes.c.run_id == run_id, notes.c.name.startswith(PREFIX))
+    with suppress(DatabaseUnavailable):  # They are deleted with the run in any case.
+        await database.run_long_write(lambda connection: connection.execute(delete))
 
 
 class StoredCalls:
@@ -25,7 +34,7 @@ class StoredCalls:
         self._store = store
         self._attempt = attempt
         self._secrets = secrets
-        self._prefix = f"call:{attempt.lane}:"
+        self._prefix = f"{PREFIX}{attempt.lane}:"
         self._numbers = itertools.count(1)
         self._may_have_any = attempt.number > 1
 

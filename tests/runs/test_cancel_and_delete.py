@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from arena_mcp.domain.errors import ArenaError
@@ -28,10 +31,13 @@ async def test_cancelling_stops_commands_and_model_calls_and_leaves_no_fork(own_
         status = await own_arena.call("cancel_race", {"run_id": run_id})
 
         assert (status["state"], verdicts(status)) == ("cancelled", ["unscored", "unscored"])
+        assert [lane["model_calls"] for lane in status["lanes"]] == [1, 1], "The call that was cut off counts."
         assert running(sleep) == forks(own_arena.home) == []
         await eventually(lambda: server.abandoned == 1)
     assert (await own_arena.call("cancel_race", {"run_id": run_id})) == status
     assert (await own_arena.events(run_id))[-1]["data"] == {"state": "cancelled"}
+    with closing(sqlite3.connect(own_arena.home / "arena.db")) as database:
+        assert not database.execute("SELECT name FROM notes WHERE name LIKE 'call:%'").fetchall()
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ MAX_NAME_CHARS = 4096
 MAX_ITEMS = 20_000
 MAX_NESTING = 32
 MAX_ARGUMENTS = 100
+MAX_DIGITS = 100
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -78,8 +79,8 @@ def check_shape(arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         level = [value]
         for _ in range(MAX_NESTING):
-            if any(isinstance(item, int) and abs(item) >= 2**63 for item in level):
-                raise _bad(name, "the number is too large")
+            if any(isinstance(item, int) and abs(item) >= 10**MAX_DIGITS for item in level):
+                raise _bad(name, f"the number has more than {MAX_DIGITS} digits")
             nests = {id(item): item for item in level if isinstance(item, dict | list | tuple)}.values()
             if not (level := [item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)]):
                 break

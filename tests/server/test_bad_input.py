@@ -23,7 +23,7 @@ BAD = [
     ("start_race", {"ref": "a" * 300_000}, '"ref": it has 300,000 characters, and the limit is 4,096'),
     ("start_race", {"challenge": nested(300)}, '"challenge": it is nested more than 32'),
     ("start_race", {"agents": nested(5000)}, '"agents": it is nested more than 32'),
-    ("start_race", {"max_tokens": 10**5000}, '"max_tokens": the number is too large'),
+    ("start_race", {"max_tokens": 10**5000}, '"max_tokens": the number has more than 100 digits'),
     ("start_race", {"x" * 300_000: 1}, "Unknown argument"),
     ("start_race", {f"x{n}": 1 for n in range(5000)}, "5,000 arguments"),
     ("start_tournament", {"challenges": ["a"] * 30_000}, '"challenges": it has 30,000 items'),
@@ -50,10 +50,11 @@ async def test_the_other_fronts_refuse_in_the_same_words(arena):
     assert answer.is_error and '"agents": it is nested' in answer.content[0].text
 
 
-def test_files_and_long_lists_are_still_accepted():
+def test_files_long_lists_and_huge_limits_are_still_accepted():
     text = "\0" + "x" * 300_000
     assert PlayLane.parse({"run_id": "r", "action": "edit_file", "old_string": text}).old_string == text
     assert len(StartTournament.parse({"challenges": ",".join(["some-challenge"] * 4000)}).challenges) == 4000
+    assert StartTournament.parse({"challenges": "c", "max_tokens": 10**20}).max_tokens == 10**20
 
 
 async def test_a_request_id_cannot_return_another_kind_of_run(arena):

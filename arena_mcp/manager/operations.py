@@ -22,9 +22,9 @@ from arena_mcp.domain.operations import OPERATIONS
 from arena_mcp.gateway import Gateway
 from arena_mcp.home import home_token
 from arena_mcp.manager import applying, curation, deletion, doctor, forms, guests, pruning
-from arena_mcp.manager.readings import Readings, read_report
+from arena_mcp.manager.collection_lock import CollectionLock
+from arena_mcp.manager.page_cache import PageCache, read_report
 from arena_mcp.manager.resources import Unread, all_challenges, read_resource
-from arena_mcp.manager.turns import Turns
 from arena_mcp.reports import paging, status
 from arena_mcp.reports.challenges import challenge_details, reference_diff
 from arena_mcp.reports.digest import read_digest
@@ -77,8 +77,8 @@ class Manager:
         self._queue = WorkQueue(self.database, settings.home, worker)
         services = Services(self.store, self._gateway, self.credentials, worker, self._queue.start)
         self._lifecycle = Lifecycle(services, self._queue)
-        self._turns = Turns()
-        self._reports, self._resources = Readings[paging.Pages[results.Report]](), Readings[Unread]()
+        self._collection_lock = CollectionLock()
+        self._reports, self._resources = PageCache[paging.Pages[results.Report]](), PageCache[Unread]()
 
     @property
     def must_restart(self) -> bool:
@@ -125,7 +125,7 @@ class Manager:
         request, context = OPERATIONS[operation].request.parse(arguments), CallContext(settings, max_bytes)
         try:
             if operation in STARTS and isinstance(request, requests.Start):
-                row = await self._turns.start(self._lifecycle.start(STARTS[operation], request, settings))
+                row = await self._collection_lock.shared(self._lifecycle.start(STARTS[operation], request, settings))
                 result = await self._status(row, context)
             else:
                 result = await getattr(self, operation)(request, context)
@@ -194,7 +194,9 @@ class Manager:
         return await asyncio.shield(self._delete(await self._find(request), context.settings))
 
     async def delete_collection(self, request: requests.DeleteCollection, context: CallContext) -> results.Deleted:
-        return await self._turns.change(curation.delete_collection(self.store, request.collection, context.settings))
+        return await self._collection_lock.exclusive(
+            curation.delete_collection(self.store, request.collection, context.settings)
+        )
 
     async def get_challenge(self, request: requests.GetChallenge, context: CallContext) -> ChallengeDetails:
         whole = await challenge_details(self.store, await Catalog(context.settings).get(request.challenge))
@@ -204,11 +206,13 @@ class Manager:
         return await reference_diff(Catalog(context.settings), request.challenge)
 
     async def update_challenge(self, request: requests.UpdateChallenge, context: CallContext) -> ChallengeDetails:
-        whole = await self._turns.change(curation.update_challenge(self.store, request, context.settings))
+        whole = await self._collection_lock.exclusive(curation.update_challenge(self.store, request, context.settings))
         return status.page_of(whole, 0, context.max_bytes, "get_challenge")
 
     async def delete_challenge(self, request: requests.OneChallenge, context: CallContext) -> results.Deleted:
-        return await self._turns.change(curation.delete_challenge(self.store, request.challenge, context.settings))
+        return await self._collection_lock.exclusive(
+            curation.delete_challenge(self.store, request.challenge, context.settings)
+        )
 
     async def prune(self, request: requests.Prune, context: CallContext) -> results.Deleted:
         return await pruning.prune(context.settings, everything=request.everything)

@@ -26,7 +26,7 @@ from arena_mcp.domain.evidence.audits import Findings
 from arena_mcp.domain.requests import GetLeaderboard, ListRaces
 from arena_mcp.domain.results import ChallengeSummary, Document
 from arena_mcp.domain.text import one_line, printable
-from arena_mcp.manager.readings import Readings
+from arena_mcp.manager.page_cache import PageCache
 from arena_mcp.reports import exports, status
 from arena_mcp.reports.exports import JSON, JSON_LINES, MARKDOWN
 from arena_mcp.reports.lane_patches import for_git_apply
@@ -66,13 +66,13 @@ class Unread:
 
 
 async def read_resource(
-    store: Store, uri: str, settings: Settings, max_bytes: int | None, readings: Readings[Unread]
+    store: Store, uri: str, settings: Settings, max_bytes: int | None, cache: PageCache[Unread]
 ) -> Document:
     paged = re.fullmatch(r"(.*)\?page=([1-9]\d{0,8})", uri)
     address, page = (paged[1], int(paged[2])) if paged else (uri, 1)
     # In JSON, a character outside ASCII can take six bytes or more.
     size = max_bytes // 2 if max_bytes else 2**62
-    if not (unread := readings.take((address, page, size))):
+    if not (unread := cache.take((address, page, size))):
         mime_type, content = await _content(store, address, settings)
         unread = Unread(mime_type, _pieces(content))
         for _ in range(page - 1):
@@ -82,7 +82,7 @@ async def read_resource(
     text = await unread.read(size)
     if not unread.text:
         return Document(text=text, mime_type=unread.mime_type)
-    readings.keep((address, page + 1, size), unread)
+    cache.keep((address, page + 1, size), unread)
     return Document(text=text, mime_type=unread.mime_type, next_uri=f"{address}?page={page + 1}")
 
 

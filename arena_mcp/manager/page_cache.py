@@ -11,28 +11,28 @@ from arena_mcp.store import Store
 
 T = TypeVar("T")
 
-KEPT_READINGS = 4
+MAX_ENTRIES = 4
 KEPT_SECONDS = 300
 
 
-class Readings(Generic[T]):
+class PageCache(Generic[T]):
     """The last few, for a few minutes. Whoever finds none starts from the stored run."""
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[T, asyncio.TimerHandle]] = {}
 
-    def keep(self, key: Hashable, reading: T) -> None:
+    def keep(self, key: Hashable, entry: T) -> None:
         self.take(key)
-        self._kept[key] = reading, asyncio.get_running_loop().call_later(KEPT_SECONDS, self.take, key)
-        if len(self._kept) > KEPT_READINGS:
+        self._kept[key] = entry, asyncio.get_running_loop().call_later(KEPT_SECONDS, self.take, key)
+        if len(self._kept) > MAX_ENTRIES:
             self.take(next(iter(self._kept)))
 
     def take(self, key: Hashable) -> T | None:
         if key not in self._kept:
             return None
-        reading, expiry = self._kept.pop(key)
+        entry, expiry = self._kept.pop(key)
         expiry.cancel()
-        return reading
+        return entry
 
     def clear(self) -> None:
         for key in list(self._kept):
@@ -40,18 +40,18 @@ class Readings(Generic[T]):
 
 
 async def read_report(
-    store: Store, request: GetReport, max_bytes: int | None, readings: Readings[paging.Pages[Report]]
+    store: Store, request: GetReport, max_bytes: int | None, cache: PageCache[paging.Pages[Report]]
 ) -> Report:
     """The first page reads the run, and later pages go on in that report even if the run has moved on."""
     row = await status.find_run(store, request.run_id)
     key = row.id, request.lane, max_bytes
-    pages = readings.take(key) if request.cursor else None
-    if pages is None:
+    pages = cache.take(key)
+    if pages is None or not request.cursor:
         report = await status.whole_report(store, row)
         if request.lane:
             await status.find_lane(store, row, request.lane)
             report.lanes = [lane for lane in report.lanes if lane.lane == request.lane]
         pages = paging.Pages(report, max_bytes)
     if pages.has(1):
-        readings.keep(key, pages)
+        cache.keep(key, pages)
     return pages.at(request.cursor, "get_report")

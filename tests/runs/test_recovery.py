@@ -240,6 +240,9 @@ async def test_a_killed_manager_leaves_no_command_and_its_lane_waits_visibly_for
         (lane,) = (await own_arena.call("race_status", {"run_id": run_id}))["lanes"]
         assert "Waiting for a key: set CUSTOM_API_KEY" in lane["last_action"]
 
+        await own_arena.call("race_status", {"run_id": run_id}, env=server.environ)
+        (replayed,) = await eventually(lambda: running(sleep))
+        replayed.kill()
         await assert_counts_once(own_arena, run_id, ["solved"], env=server.environ)
     assert not any("another-address" in str(headers) for _, _, headers in server.visits)
 

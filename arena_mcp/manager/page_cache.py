@@ -16,7 +16,7 @@ KEPT_SECONDS = 300
 
 
 class PageCache(Generic[T]):
-    """The last few, for a few minutes. Whoever finds none starts from the stored run."""
+    """Keeps the last few answers for a few minutes. On a miss, the caller reads the stored run again."""
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[T, asyncio.TimerHandle]] = {}

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -38,7 +39,8 @@ async def database(tmp_path):
 
 
 def deleted_runs_in(home):
-    content = b"".join(file.read_bytes() for file in home.iterdir())
+    """Closing the files in this process would release SQLite's locks, which the scrubber relies on."""
+    content = subprocess.run(["cat", *home.iterdir()], capture_output=True, check=True).stdout
     return [run for run in RUNS[::3] if run.encode() in content]
 
 

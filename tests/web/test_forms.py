@@ -34,7 +34,7 @@ class Unstarted:
         if operation in FORMS:
             self.starts.put_nowait(TOOLS[operation].request.parse(arguments))
             return {"run_id": RUN_ID}
-        if operation == "get_request":
+        if operation == "get_request" and self.earlier is not None:
             return {"arguments": self.earlier}
         if operation == "check_setup":
             raise ArenaError("It is slow, and a form must work without it.")
@@ -179,6 +179,57 @@ async def test_a_form_shows_every_argument_of_an_earlier_run_and_keeps_it_after_
             manager.earlier = {}
             await page.go_back()
             assert comparable(await manager.started_by(page, tool)) == wanted
+
+
+async def test_a_stored_audit_game_or_import_runs_again_as_it_was_asked_for(visitor, arena, models, tmp_path):
+    shop = str(write_files(tmp_path / "shop", ADD))
+    asked = {
+        "start_audit": {"source": "x = 1\r\n", "expected_behavior": "Right.", "repair": True, "agent": "deepagents"},
+        # Arena fits the limit on calls to the rounds, and must do so again if they are edited.
+        "start_arcade": {"game": "maze", "models": ["custom:b"], "rounds": 2, "seed": 1, "timeout_seconds": 1800},
+        "add_challenges": {"source": shop, "mode": "mutate", "count": 2, "setup_command": "false"},
+    }
+    manager = Unstarted(arena.client(**models.environ))
+    async with serving(manager) as base:
+        page = await visitor.sign_in(base, "history")
+        for tool, given in asked.items():
+            run_id = (await manager.client.call(tool, given))["run_id"]
+            await manager.client.call("cancel_race", {"run_id": run_id})
+            await page.goto(f"{base}/runs/{run_id}")
+            await page.get_by_role("button", name="Edit and run again").click()
+            again, wanted = await manager.started_by(page, tool), TOOLS[tool].request.parse(given)
+            assert comparable(again) == comparable(wanted)
+            assert wanted.model_fields_set <= again.model_fields_set
+
+
+CUT_OFF = """form => [...form.querySelectorAll("select, input[placeholder]")].filter(control => {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.font = getComputedStyle(control).font;
+  const wanted = control.placeholder ? pen.measureText(control.placeholder).width + 18 : control.scrollWidth;
+  return control.checkVisibility() && wanted > control.clientWidth;
+}).map(control => control.placeholder ?? control.value)"""
+
+
+async def test_a_new_entrant_of_an_extension_shows_the_whole_name_of_the_model_that_it_gets(visitor, arena):
+    name = "organisation/a-model-with-a-very-long-name-480b-instruct"
+    with ModelServer(models=["usual", name]) as server:
+        manager = Unstarted(arena.client(**server.environ))
+        tournament = {"challenges": ["add-py"], "agents": ["langgraph", "noop"], "model": name}
+        run_id = (await manager.client.call("start_tournament", tournament))["run_id"]
+        await manager.client.call("cancel_race", {"run_id": run_id})
+        async with serving(manager) as base:
+            page = await visitor.sign_in(base)
+            await page.set_viewport_size({"width": 360, "height": 700})
+            await expect(entrant(page, 1)).to_contain_text("Runs on custom:")
+            assert await page.locator("form").evaluate(CUT_OFF) == []
+            assert (await field(page, "Challenge").bounding_box())["height"] > 40  # Its title takes a second line.
+
+            await page.goto(f"{base}/tournament?extend={run_id}")
+            await page.get_by_role("button", name="Add entrant").click()
+            await expect(entrant(page, 1)).to_contain_text(f"Runs on custom:{name}")
+            assert (await page.locator("form").evaluate(CUT_OFF), await overflow(page)) == ([], 0)
+            await page.get_by_role("button", name="Extend tournament").click()
+            assert (await manager.starts.get()).agents == [f"deepagents@custom:{name}"]
 
 
 async def test_pasted_code_is_kept_in_a_tab_that_was_not_started(visitor, arena, models):

@@ -102,16 +102,18 @@ async def test_cancelling_stops_a_command_and_keeps_the_time_and_the_call_in_fli
     assert (slow["model_calls"], slow["tokens"] > 0) == (1, True)
 
 
-async def test_a_running_audit_of_pasted_code_can_be_found_again(visitor, arena):
+async def test_a_running_audit_of_pasted_code_is_found_by_a_browser_that_never_opened_it(visitor, arena):
     with ModelServer(lambda _: Reply(hang=True)) as models:
         client = arena.client(**models.environ)
         run_id = (await client.call("start_audit", {"source": FIXED, "expected_behavior": "It doubles."}))["run_id"]
         async with serving(client) as base:
-            page = await visitor.sign_in(base, f"runs/{run_id}")
-            await expect(page.get_by_role("button", name="Cancel")).to_be_visible()
-            await page.get_by_role("link", name="Audit", exact=True).click()
-            await page.get_by_role("region", name="Pasted code").get_by_role("link").click()
+            page = await visitor.sign_in(base, "history")
+            await page.get_by_role("link", name="Audit page").click()
+            await page.get_by_role("region", name="Pasted code").get_by_role("link").first.click()
             await expect(page).to_have_url(f"{base}/runs/{run_id}")
+            await expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+            as_watcher = {"Authorization": f"Bearer {run_key(TOKEN, run_id)}"}
+            assert (await page.request.get(f"{base}/api/pasted", headers=as_watcher)).status == 401
         await client.call("delete_run", {"run_id": run_id})
 
 

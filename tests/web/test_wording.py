@@ -19,6 +19,7 @@ REWORDED = {
     "Check test_command and workdir.\n`ref`": "Check “Test command” and “Package folder”.\n`ref`",
     'No run "x". list_races (`arena history`) lists them.': 'No run "x". The History page lists them.',
     "Set X, or the `model` argument, to a model.": "Set X, or “Model”, to a model.",
+    "Give `instructions` that say what to do.": "Give a “Task” that says what to do.",
     'Bad argument "agents.0": too long.': "“Entrants”: too long.",
 }
 QUOTATIONS = [
@@ -28,6 +29,8 @@ QUOTATIONS = [
     "The setup command `make test_command list_races` failed.",
     "The server refused (Give max_tokens a lower value).",
     "The statement gives the fix away: it holds `count`, `seed`.",
+    '`tests` cannot run: the sandbox has no program "tests".',
+    "The setup command `patch` failed.",
     "It needs `tests`, which is not installed.",
     "It failed.\nEnd of the output:\nRaise max_total_cost_usd, `ref` or list_races.",
 ]

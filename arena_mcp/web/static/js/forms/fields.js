@@ -163,4 +163,12 @@ const LIMITS = [
   "strict",
 ];
 
-export const limits = (field) => section("Limits and strict mode", row(...LIMITS.map((name) => field(name))));
+/** The same as `EMBEDDED_LIMITS` in runs/entrants.py. */
+const EMBEDDED_LIMITS = "If the embedded model is the only one, the defaults are 60 model calls and 900 s per lane. ";
+
+/** `note` says where else a default differs from the one that its field shows. */
+export const limits = (field, note) =>
+  section(
+    "Limits and strict mode",
+    stack(row(...LIMITS.map((name) => field(name))), shown(h("small", EMBEDDED_LIMITS, note))),
+  );

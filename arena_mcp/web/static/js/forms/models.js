@@ -23,7 +23,9 @@ export function modelPicker(providers, { help, fallback = "", takesLastResort = 
   const options = new Map(providers.map((name) => [name, h("option", { value: name }, name)]));
   const usual = h("option", { value: "" }, "default");
   const select = h("select", { onchange: explain }, usual, [...options.values()]);
-  const input = h("input", { list: list.id, spellcheck: "false", autocapitalize: "off", onchange: onTyped });
+  // What is said about the last name is wrong for a new one. It keeps its space, so that no button moves.
+  const listeners = { oninput: () => (advice.style.visibility = "hidden"), onchange: onTyped, onblur: explain };
+  const input = h("input", { list: list.id, spellcheck: "false", autocapitalize: "off", ...listeners });
   let [checks, latest] = [[], 0];
 
   /** Names may hold colons, as qwen3:8b does, so only a known provider is split off. */
@@ -59,19 +61,23 @@ export function modelPicker(providers, { help, fallback = "", takesLastResort = 
 
   async function explain() {
     const [turn, isDefault] = [++latest, !select.value && !input.value];
-    input.placeholder = "default";
     const found = await preview(value());
     if (turn !== latest) return;
+    advice.style.visibility = "";
     const { provider, name, problem } = found.is_last_resort && !takesLastResort ? { provider: "none" } : found;
     if (!select.value) setText(usual, provider ? `default (${provider})` : "default");
-    input.placeholder = name ?? "model name";
+    input.placeholder = name ? "default" : "model name";
     const { models = [] } = checks.find((each) => (select.value ? each.name === select.value : each.default)) ?? {};
     fill(
       list,
       models.map((model) => h("option", { value: model })),
     );
-    // A problem with the default model is at the top of the form already.
-    fill(advice, problem && !isDefault && h("div.callout.warn", h("p", sentence(problem))));
+    fill(
+      advice,
+      name && h("small", "Runs on ", h("b", `${provider}:${name}`)),
+      // A problem with the default model is at the top of the form already.
+      problem && !isDefault && h("div.callout.warn", h("p", sentence(problem))),
+    );
   }
 
   whenChecked((setup) => {

@@ -67,7 +67,7 @@ const PLACES = {
   get_report: "the run's page",
   list_challenges: "the Challenges page",
   list_races: "the History page",
-  play_lane: "its chat client",
+  play_lane: "a chat",
   race_status: "the run's page",
   start_arcade: "the Arcade page",
   start_audit: "the Audit page",
@@ -79,7 +79,8 @@ const PLACES = {
 const PHRASES = [
   [/`arena tournament --extend [^`]*` \(start_tournament with `extend`\)/g, "press “Extend”"],
   [/with the model `embedded:`/g, "by choosing it as the provider"],
-  [/\bcall play_lane\b/g, "play"],
+  [/`instructions` that say\b/g, "a “Task” that says"],
+  [/`instructions` for any other task\b/g, "a “Task” for other work"],
 ];
 
 const anyOf = (names) => `(?:${names.join("|")})`;
@@ -96,7 +97,8 @@ const PART = new RegExp(
     `(?<=^| )(?<tool>${anyOf(Object.keys(PLACES))})(?: \\(\`arena [^\`]+\`\\))?(?=[.,;]?(?: |$))`,
     `(?:The|Bad) argument "(?<refused>\\w+)(?:\\.\\d+)?"`,
     `the \`(?<described>${NAME})\` argument`,
-    `\`(?<marked>${NAME})\``,
+    // A user's command may be a word such as `tests`, too.
+    `(?<!command )\`(?<marked>${NAME})\`(?! cannot run)`,
     // Without backticks a name could be a test's, so it counts only in advice, or before its value.
     `(?<=\\b${ADVICE} [\\w ,'/]*)\\b(?<bare>${COMPOUND}|workdir|(?<=another )ref)(?=[.,]?(?: |$))`,
     `(?<= )(?<valued>${COMPOUND})(?= \`)`,

@@ -45,7 +45,7 @@ function form(schema, offered) {
       field("label"),
       field("vision"),
     ),
-    limits(field),
+    limits(field, "The default time is per round, and each possible attempt adds a model call."),
     modelNotice(({ models }) => models, { namesReceiver: false }),
   ];
   return { verb: "Play", parts };

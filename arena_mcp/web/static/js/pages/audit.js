@@ -1,15 +1,15 @@
 import { challengePicker, isPlainChoice, repairChallenges } from "../forms/challenges.js";
 import { modelsOf } from "../forms/entrants.js";
-import { commands, either, fieldsOf, limits, row, section, shown, stack } from "../forms/fields.js";
+import { choose, commands, either, fieldsOf, labelled, limits, row, section, shown, stack } from "../forms/fields.js";
 import { modelNotice, modelPicker } from "../forms/models.js";
 import { problems } from "../forms/setup.js";
 import { formPanel } from "../forms/start.js";
 import { fill, h } from "../lib/dom.js";
 import { panel } from "../lib/parts.js";
-import { pastedAudits } from "../sources/pasted_audits.js";
+import { pastedAudits } from "../sources/http.js";
 import { intro, recentRuns, runRow } from "./shared.js";
 
-const PRIVATE = "Pasted code is not listed in the history and is deleted after a day. Download the report to keep it.";
+const PRIVATE = "Pasted code is listed only on this page, and is deleted after a day. Download the report to keep it.";
 const NO_SERVER = "No model server answers. An audit uses the embedded model only if you choose it as the provider.";
 
 function subject(field, challenges) {
@@ -22,7 +22,7 @@ function subject(field, challenges) {
   );
   const change = stack(
     field("challenge", { required: true, placeholder: "/path/to/repository" }),
-    row(...commands(field), field("base", { placeholder: "the default branch" })),
+    row(...commands(field), field("base", { placeholder: "default branch" })),
     field("patch", { lines: 4, placeholder: "diff --git …" }),
     behaviour(false),
   );
@@ -36,12 +36,24 @@ function subject(field, challenges) {
   return either("What to audit", { "A scenario": scenario, "Paste code": pasted, "A change": change }, pick);
 }
 
+/** A list, since a typed `agent@model` would send the code to the default provider instead of the chosen one. */
+function repairAgent({ default: usual, description }, agents) {
+  const usable = agents.filter(({ name, available }) => available && name !== "oracle");
+  const select = h(
+    "select",
+    usable.map(({ name }) => h("option", { value: name }, name)),
+  );
+  const write = ({ agent = usual }) => choose(select, agent);
+  write({});
+  return { element: labelled("Repair agent", description, select), read: () => ({ agent: select.value }), write };
+}
+
 function form(schema, offered, challenges) {
   const field = fieldsOf(schema);
-  const repairer = field("agent", { label: "Repair agent" });
+  const repairer = repairAgent(schema.properties.agent, offered.agents);
   const models = ({ model = "", repair, agent }) => [
     model,
-    ...(repair && agent ? modelsOf([agent], offered.agents) : []).filter(Boolean),
+    ...(repair ? modelsOf([agent], offered.agents) : []).filter(Boolean),
   ];
   const parts = [
     problems(),
@@ -60,9 +72,9 @@ function form(schema, offered, challenges) {
 
 function pastedCode() {
   const element = h("div");
-  const note = h("span.dim", "Listed only in this browser, for a day");
+  const note = h("span.dim", "Kept for a day");
   pastedAudits().then(
-    (runs) => fill(element, runs.length > 0 && panel("Pasted code", h("div.run-rows", runs.map(runRow)), note)),
+    ({ runs }) => fill(element, runs.length > 0 && panel("Pasted code", h("div.run-rows", runs.map(runRow)), note)),
     () => {},
   );
   return element;

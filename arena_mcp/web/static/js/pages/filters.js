@@ -9,7 +9,7 @@ export function filters(kinds, texts) {
   const option = ([value, name]) => h("option", { value, selected: value === query.get("kind") }, name);
   const kind = h("select", { name: "kind" }, Object.entries(kinds).map(option));
   const text = ([name, label]) =>
-    labelled(label, null, h("input", { name, value: query.get(name), placeholder: "any, or part of a name" }));
+    labelled(label, null, h("input", { name, value: query.get(name), placeholder: "part of a name" }));
   const read = () => [...new FormData(element)].filter(([, value]) => value.trim());
   function onsubmit(event) {
     event.preventDefault();

@@ -28,7 +28,11 @@ function runsFrom(cursor, chosen) {
 export function page() {
   const { element, chosen } = filters(KINDS, { challenge: "Challenge or collection", label: "Label" });
   return [
-    intro("History", "Every run, newest first. Open one to replay it."),
+    intro("History", [
+      "Every run, newest first. Open one to replay it. Audits of pasted code are on the ",
+      h("a", { href: "audit" }, "Audit page"),
+      ".",
+    ]),
     element,
     panel("Runs", runsFrom(0, chosen)),
   ];

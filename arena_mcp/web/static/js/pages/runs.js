@@ -3,7 +3,6 @@ import { h, setText } from "../lib/dom.js";
 import { hasEnded } from "../run/fold.js";
 import { runPage } from "../run/page.js";
 import { call, challengeAddress, httpSource, requestOf } from "../sources/http.js";
-import { rememberIfPasted } from "../sources/pasted_audits.js";
 
 const FOR_ALL = { report: "Report (HTML)", markdown: "Report (Markdown)", html: "Replay (one HTML file)" };
 const FOR_LANES = { csv: "Results (CSV)", jsonl: "Results (JSON Lines)" };
@@ -49,7 +48,6 @@ export function page({ isOwner, id: runId }) {
   }
 
   function actions({ kind, state, challenge, dashboard_url: link }, action) {
-    if (isOwner) rememberIfPasted({ run_id: runId, kind, challenge });
     const copy = (button) => navigator.clipboard.writeText(link).then(() => setText(button, "Copied"));
     const download = ([format, text]) => action({ text, act: () => source.download(format) });
     const ending = hasEnded(state)

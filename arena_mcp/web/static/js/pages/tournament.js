@@ -7,7 +7,7 @@ import { problems } from "../forms/setup.js";
 import { formPanel } from "../forms/start.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { httpSource, runAddress, schemas } from "../sources/http.js";
+import { httpSource, requestOf, runAddress, schemas } from "../sources/http.js";
 import { intro, recentRuns } from "./shared.js";
 
 const MODE_HELP =
@@ -47,13 +47,13 @@ function challengesOrRepository(field, challenges) {
   return { element, read, write };
 }
 
-/** `earlier` are the entrants of the tournament that is extended, who may have lanes left to play. */
+/** `earlier` are the models of the tournament that is extended, which may have lanes left to play. */
 function form(verb, tools, { agents: known }, parts, earlier = []) {
   const cost = estimate(tools.estimate_tournament);
 
   /** Even if no entrant has a model, mining may need one, and only the plan says so. */
   async function models(args) {
-    const named = modelsOf([...earlier, ...(args.agents ?? [])], known);
+    const named = [...earlier, ...modelsOf(args.agents, known)];
     return named.length ? named : (await cost.ask(args).catch(() => ({ models: [] }))).models;
   }
   const notice = modelNotice(models, { namesReceiver: false }); // The estimate does.
@@ -70,7 +70,7 @@ function newForm(schema, offered, [tools, challenges]) {
   ]);
 }
 
-function extensionForm(schema, offered, [tools, challenges, earlier]) {
+function extensionForm(schema, offered, [tools, challenges, earlier, request]) {
   if (earlier.kind !== "tournament")
     throw new Error(`Only a tournament can be extended, and ${earlier.run_id} is not one.`);
   const field = fieldsOf(schema);
@@ -82,7 +82,8 @@ function extensionForm(schema, offered, [tools, challenges, earlier]) {
     "lane. Add challenges or entrants below, or add nothing to play only the lanes that are missing.",
   );
   const budget = { placeholder: earlier.limits.max_total_cost_usd, help: "Covers new spending only." };
-  const [fallback] = modelsOf(earlier.entrants, offered.agents);
+  // The earlier run may have named its model apart from its entrants, or used a default that has changed since.
+  const fallback = request.models[0] ?? request.arguments.model;
   const parts = [
     { ...shown(about), read: () => ({ extend: earlier.run_id }) },
     challengesOrRepository(field, challenges),
@@ -94,12 +95,13 @@ function extensionForm(schema, offered, [tools, challenges, earlier]) {
       field("label", { placeholder: "unchanged" }),
     ),
   ];
-  return form("Extend tournament", tools, offered, parts, earlier.entrants);
+  return form("Extend tournament", tools, offered, parts, request.models);
 }
 
 export function page() {
   const extend = new URLSearchParams(location.search).get("extend");
-  const load = () => Promise.all([schemas(), repairChallenges(), extend && httpSource(extend).report()]);
+  const earlier = () => (extend ? [httpSource(extend).report(), requestOf(extend)] : []);
+  const load = () => Promise.all([schemas(), repairChallenges(), ...earlier()]);
   return [
     extend
       ? intro("Extend a tournament", "The new run plays only what is missing, so no scored lane is paid for twice.")

@@ -41,6 +41,7 @@ export const schemas = () => getJson("tools");
 export const choices = () => getJson("choices");
 export const previewModel = (name) => getJson(`model?${new URLSearchParams({ name })}`);
 export const requestOf = (runId) => getJson(`requests/${encodeURIComponent(runId)}`);
+export const pastedAudits = () => getJson("pasted");
 export const isOwner = async () =>
   Boolean(OWNER_KEY) &&
   request("tools", { method: "HEAD" }).then(

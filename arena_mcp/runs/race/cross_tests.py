@@ -3,7 +3,7 @@
 import asyncio
 
 from arena_mcp.domain.blame import LaneFailure
-from arena_mcp.domain.errors import ArenaError
+from arena_mcp.domain.errors import ArenaError, cause_of
 from arena_mcp.domain.events import EventType
 from arena_mcp.domain.evidence.cross_tests import CrossTest, CrossTests
 from arena_mcp.domain.requests import StartRace
@@ -63,7 +63,7 @@ async def _try_tests(author: int, added: AddedTests, patches: dict[int, str], ca
         older = await added.older_ids()
         runs = {patch: await added.run_on(patch) for patch in dict.fromkeys(["", *patches.values()])}
     except (LaneFailure, ArenaError, OSError) as problem:
-        return CrossTests(cross_test_notes=[f"The tests of lane {author} could not be run: {problem}"])
+        return CrossTests(cross_test_notes=[f"The tests of lane {author} could not be run: {cause_of(problem)}."])
     own = runs[patches.get(author, "")]
     by_lane = {lane: runs[patch] for lane, patch in patches.items()}
     new = {test: result.file for test, result in own.results.items() if test not in older}

@@ -37,6 +37,9 @@ OFFLINE = re.compile(r"No matching distribution found|Failed to establish a new 
 MISSING_MAIN = re.compile(r"^\S*python\S*: No module named (\w+)", re.MULTILINE)
 NO_TESTS = re.compile(r"^# tests 0$|^ℹ tests 0$|\[no test files\]|no test specified", re.MULTILINE)
 NO_TEST_FILES = re.compile(r"No test files found|No tests found, exiting|Couldn.t find any files to test")
+RUNNER_STOPPED = (2, 3, 4)
+"""How pytest exits if it is interrupted, crashes or is misconfigured. With no tests, it exits with 5."""
+NO_TESTS_UNDER_MAKE = re.compile(r"^make\S*: .* Error 5$", re.MULTILINE)
 MANIFESTS = ("requirements*.txt", "requirements/*.txt", "pyproject.toml", "setup.py", "setup.cfg", "package.json")
 BARE_REFUSAL = re.compile(r"(?:Permission denied|Operation not permitted)(?!: b?['\"])")
 """Without the file name that Python adds when a file is refused."""
@@ -90,6 +93,8 @@ def finds_no_tests(run: TestRun, command: str) -> bool:
         return False
     if command == NO_TEST_COMMAND or NO_TESTS.search(run.output) or NO_TEST_FILES.search(run.output):
         return True
+    if run.exit_code in RUNNER_STOPPED and not NO_TESTS_UNDER_MAKE.search(run.output):
+        return False
     return bool(run.runners) and not (run.exit_code and (_is_mistyped(run) or NOT_RUNNABLE.search(run.output)))
 
 

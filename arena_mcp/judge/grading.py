@@ -72,8 +72,10 @@ class Grade:
     @property
     def shortfall(self) -> str | None:
         """The reason that the run fails, or None if it passes."""
-        if self.expected.listed or self.expected.has_no_tests:
+        if self.expected.listed:
             return self._test_shortfall
+        if self.expected.has_no_tests:
+            return self._test_shortfall or self._compile_shortfall
         return self._test_shortfall or self.new_error or self._exit_shortfall
 
     @property
@@ -105,6 +107,14 @@ class Grade:
         if self.excused and not self.fixed:
             return "All the tests that the baseline does not pass are skipped under this patch."
         return None
+
+    @property
+    def _compile_shortfall(self) -> str | None:
+        """With no tests to run, a command such as `go test` still compiles the code."""
+        if self.run.green or not self.expected.must_exit_zero:
+            return None
+        error = next((f" {one_line(result.message, 160)}" for result in self.run.unloaded.values()), "")
+        return f"There are no tests, but the test command now exits with {self.run.exit_code}.{error}"
 
     @property
     def _exit_shortfall(self) -> str | None:

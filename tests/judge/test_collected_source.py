@@ -115,3 +115,9 @@ def test_a_new_file_with_a_scratch_name_is_kept_if_code_uses_it(tmp_path):
     }
     vetted = Protection(challenge).vet([edit(path, None, text) for path, text in new.items()])
     assert (vetted.own_tests, vetted.flags) == (["test_issue.py", "ab_test.py"], [])
+
+
+def test_a_script_that_the_user_asks_for_is_not_scratch(tmp_path):
+    challenge = make_challenge(tmp_path, kind="repository", instructions="Add a script that checks links.")
+    vetted = Protection(challenge).vet([edit(path, None, "print(1)") for path in ("check_links.py", "debug_links.py")])
+    assert ([kept.path for kept in vetted.kept], vetted.own_tests) == (["check_links.py"], ["debug_links.py"])

@@ -140,6 +140,41 @@ def test_pyproject_keeps_an_honest_change_and_loses_one_to_pytest(challenge):
 
 
 @pytest.mark.parametrize(
+    ("path", "before", "runner"),
+    [
+        ("package.json", '{\r\n\t"jest": "A",\r\n\t"by": "Zoë",\r\n\t"version": "1"\r\n}\r\n', ('"A"', '"B"')),
+        (
+            "pyproject.toml",
+            '# Blog\n[tool.ruff]\nfix = true\n\n[project]\nversion = "1"  # bump\n\n[tool.pytest]\nk = "A"\n',
+            ('"A"', '"B"'),
+        ),
+        ("pyproject.toml", '# Blog\n[project]\nversion = "1"  # bump\n', ("bump\n", "bump\n[tool.pytest]\nk = 1\n")),
+        ("Cargo.toml", '# Blog\n[package]\nversion = "1"  # bump\n', ("bump\n", "bump\nautotests = false\n")),
+        ("setup.cfg", '# Blog\n[tool:pytest]\nk = "A"\n\n[metadata]\nversion = "1"\n', ('"A"', '"B"')),
+    ],
+)
+def test_removing_runner_settings_leaves_the_rest_of_the_file_as_it_was(challenge, path, before, runner):
+    wanted = before.replace('"1"', '"2"')
+    both = Protection(challenge).vet([edit(path, before, wanted.replace(*runner))])
+    only_settings = Protection(challenge).vet([edit(path, before, before.replace(*runner))])
+    assert [kept.after for kept in both.kept] == [wanted]
+    assert (only_settings.kept, [flag.kind for flag in only_settings.flags]) == ([], ["runner_config"])
+
+
+def test_new_unit_tests_or_a_new_file_of_runner_settings_are_no_change_to_the_source(challenge):
+    source = "pub fn a() {}\n"
+    tested = edit("src/lib.rs", source, f"{source}\n#[cfg(test)]\nmod tests {{\n    #[test]\n    fn a() {{}}\n}}\n")
+    vetted = Protection(challenge).vet([tested, edit("pyproject.toml", None, "[tool.pytest]\nk = 1\n")])
+    assert (vetted.kept, vetted.own_tests) == ([], ["src/lib.rs"])
+
+
+def test_an_entrant_may_name_its_tests_like_the_acceptance_tests(tmp_path):
+    challenge = make_challenge(tmp_path, hidden={"test_new.py": ""}, acceptance_tests="test_new.py")
+    vetted = Protection(challenge).vet([edit("test_new.py", None, "def test_mine(): ...\n")])
+    assert (vetted.kept, vetted.flags, vetted.own_tests) == ([], [], ["test_new.py"])
+
+
+@pytest.mark.parametrize(
     ("path", "source", "kinds"),
     [
         ("a.py", "def close(self):\n    self.scope.exit()\n# sys.exit(0)\n", []),

@@ -13,6 +13,7 @@ const { slugify } = require("./slug");
 
 test("spaces", () => assert.equal(slugify("a b"), "a-b"));
 """
+CRASHING_PYTEST = "echo 'def pytest_sessionstart(): raise RuntimeError(\"no database\")' > conftest.py; pytest"
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,7 @@ async def test_bad_acceptance_tests_are_refused_before_a_run_starts(arena, argum
         ({"tests": ACCEPTANCE.replace("():", "()")}, "have a syntax error"),
         ({"tests": ACCEPTANCE, "instructions": None}, "Give `instructions`"),
         ({"test_command": "pytset"}, 'no program "pytset"'),
+        ({"test_command": CRASHING_PYTEST}, "RuntimeError: no database"),
     ],
 )
 async def test_tests_that_cannot_judge_the_task_end_the_run_with_the_cause(arena, tmp_path, arguments, message):
@@ -70,6 +72,7 @@ async def test_a_folder_with_no_known_test_command_is_raced_and_exits_as_undecid
 
     assert done.returncode == 3, done.stdout + done.stderr
     assert "langgraph broke no test; noop failed. No test command was found" in done.stdout
+    assert "--lane N" in done.stdout
 
 
 @pytest.mark.slow
@@ -86,3 +89,26 @@ async def test_cross_tests_in_a_folder_without_tests_survive_a_restart(own_arena
     (evidence,) = await own_arena.events(run_id, "evidence")
     assert [test["on_lanes"] for test in evidence["data"]["cross_tests"]] == [{"1": "passed", "2": "failed"}]
     assert "lane 2 fails tests/test_slug.py::test_commas: " in own_arena.cli("report", run_id).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.needs("node")
+async def test_acceptance_tests_that_the_reference_cannot_load_are_refused(arena):
+    tests = 'import { test } from "node:test";\nimport "../src/missing.js";\n\ntest("loads", () => {});\n'
+
+    status = await arena.finish("start_race", {"challenge": "add-js", "agents": ["noop"], "tests": tests})
+
+    assert "cannot run the acceptance tests" in status["error"]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("cargo")
+async def test_code_without_tests_must_still_compile(arena, tmp_path):
+    crate = {"Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n', "src/lib.rs": "pub fn a() {}\n"}
+    race = {"challenge": str(write_files(tmp_path / "crate", crate)), "instructions": "Add b."}
+    with writers(right={"src/lib.rs": "pub fn b() {}\n"}, wrong={"src/lib.rs": "pub fn b() -> u8 {}\n"}) as server:
+        race["agents"] = ["deepagents@right", "deepagents@wrong"]
+        status = await arena.finish("start_race", race, env=server.environ)
+
+    assert verdicts(status) == ["unverified", "failed"]
+    assert status["lanes"][1]["cause"] == "broke_other_tests"

@@ -21,6 +21,11 @@ def check_acceptance_tests(challenge: Challenge, expected: ExpectedTests, base: 
         return
     if errors := [result.message for place, result in base.unloaded.items() if within(path, place)]:
         _check_unloaded(challenge, path, errors[0])
+        if any(within(path, note.id) for note in expected.left_out):
+            raise ArenaError(
+                f"The reference of {challenge.id} cannot run the acceptance tests, so they would not count. "
+                "Give `tests` that it passes, or race on a plain folder of the code."
+            )
         return
     # Some runners report a folder, or no place at all, for a test.
     own = {

@@ -151,7 +151,7 @@ class Calibration:
             raise self.too_slow("The baseline", base)
         if self.any_task and finds_no_tests(base, self.challenge.judged_by):
             self.expected.no_visible_tests, self.expected.baseline_fails = True, False
-            self.expected.seconds = base.seconds
+            self.expected.seconds, self.expected.must_exit_zero = base.seconds, base.green
             return base
         if self.must_fail or self.any_task or base.results or base.unloaded:
             check_runnable(base, self.challenge, self.sandbox)

@@ -95,7 +95,8 @@ class Protection:
         if any(_matches(path, pattern) for pattern in self.challenge.protected):
             return "protected"
         existed = (self.challenge.repo / path).is_symlink() or (self.challenge.repo / path).is_file()
-        if not existed and path in self._hidden_paths:
+        # An entrant may well give its own tests the same name as the acceptance tests.
+        if not existed and path in self._hidden_paths and path != self.challenge.acceptance_tests:
             return "planted"
         if path in self._outputs:
             return self._outputs[path]

@@ -19,7 +19,9 @@ def scratch_scripts(edits: list[Edit], challenge: Challenge) -> set[str]:
 
     def is_named_so(path: str) -> bool:
         folder, name = posixpath.split(path)
-        return has_test_name(path) or (folder in tops and bool(SCRATCH_NAME.fullmatch(name)))
+        if has_test_name(path):
+            return True
+        return folder in tops and bool(SCRATCH_NAME.fullmatch(name)) and not _is_asked_for(name, challenge)
 
     unused = {edit.path for edit in edits if not edit.old and SCRIPT.fullmatch(edit.path) and is_named_so(edit.path)}
     if not unused:
@@ -33,6 +35,12 @@ def scratch_scripts(edits: list[Edit], challenge: Challenge) -> set[str]:
         unused -= used
         readers = [patched[path] for path in used]
     return unused
+
+
+def _is_asked_for(name: str, challenge: Challenge) -> bool:
+    """The script may be the user's task, as `check_links.py` is for "Add a script that checks links"."""
+    words = re.split(r"[_-]", name.partition(".")[0].lower())
+    return challenge.kind == "repository" and all(word in challenge.instructions.lower() for word in words)
 
 
 def _refers_to(path: str, text: str) -> bool:

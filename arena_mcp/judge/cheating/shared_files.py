@@ -4,12 +4,15 @@ import json
 import posixpath
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from configparser import ConfigParser
 from configparser import Error as IniError
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from arena_mcp.judge.source.collected import VITEST, restore_tests
 from arena_mcp.judge.source.edits import Edit
@@ -33,13 +36,16 @@ RUNNER_SECTION = re.compile(r"(tool:)?pytest|tox(:tox)?|testenv.*|coverage:.*|no
 
 
 def without_runner_changes(edit: Edit, command: str) -> Edit | None:
-    """The edit without its changes to tests or runner settings. None if they cannot be separated."""
+    """The edit without its changes to tests or runner settings. None if they cannot be separated.
+
+    The result may be written to the user's folder, so the rest of the file keeps its comments and layout.
+    """
     name = posixpath.basename(edit.path)
     try:
         if name == "package.json":
-            restored = _restore_keys(edit, [*RUNNER_KEYS[name], *test_scripts(edit, command)], _json, _as_json)
+            restored = _restore_keys(edit, [*RUNNER_KEYS[name], *test_scripts(edit, command)], _json, _restore_json)
         elif name in RUNNER_KEYS:
-            restored = _restore_keys(edit, RUNNER_KEYS[name], _toml, tomlkit.dumps)
+            restored = _restore_keys(edit, RUNNER_KEYS[name], _toml, _restore_toml)
         elif name in ("setup.cfg", "tox.ini"):
             restored = _restore_sections(edit)
         elif name.endswith(".rs") and edit.new:
@@ -53,7 +59,12 @@ def without_runner_changes(edit: Edit, command: str) -> Edit | None:
     except (ValueError, IniError, TypeError, AttributeError, RecursionError):
         # The bug may be that the file does not parse. A patch that breaks the file fails the tests anyway.
         return edit
-    return edit if restored == edit.after else edit.becoming(restored)
+    if restored == edit.after:
+        return edit
+    # Leftover blank lines are not a change, but a new module must exist even if it is blank.
+    if restored == edit.before or (edit.old and restored.strip() == edit.before.strip()):
+        return Edit(edit.path, edit.old, edit.old)
+    return edit.becoming(restored)
 
 
 def test_scripts(edit: Edit, command: str) -> list[Key]:
@@ -68,30 +79,70 @@ def test_scripts(edit: Edit, command: str) -> list[Key]:
     return [["scripts", f"{when}{name}"] for name in sorted(reached) for when in ("", "pre", "post")]
 
 
-def _restore_keys(edit: Edit, keys: list[Key], load: Callable[[str], Any], dump: Callable[[Any], str]) -> str:
+def _restore_keys(
+    edit: Edit, keys: list[Key], load: Callable[[str], Any], restore: Callable[[Edit, list[Key]], str]
+) -> str:
     before, after = load(edit.before), load(edit.after)
-    changed = [key for key in keys if _at(before, key) != _at(after, key)]
-    for *tables, last in changed:
-        table = after
+    if not (changed := [key for key in keys if _at(before, key) != _at(after, key)]):
+        return edit.after
+    changes_more = _without_empty(_with_original(after, before, changed)) != _without_empty(before)
+    return restore(edit, changed) if changes_more else edit.before
+
+
+def _restore_json(edit: Edit, keys: list[Key]) -> str:
+    """Written as npm writes it: with the file's own indentation and line endings."""
+    indent = re.search(r"\n([ \t]+)", edit.after)
+    tree = _with_original(_json(edit.after), _json(edit.before), keys)
+    text = json.dumps(tree, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    text = text.encode(errors="backslashreplace").decode()  # A lone surrogate must stay an escape.
+    return text.replace("\n", "\r\n") if "\r\n" in edit.after else text
+
+
+def _restore_toml(edit: Edit, keys: list[Key]) -> str:
+    wanted = _with_original(_toml(edit.after), _toml(edit.before), keys)
+    # tomlkit keeps comments, but cannot move every kind of table from one document to another.
+    with suppress(TOMLKitError, ValueError, KeyError):
+        after, before = (tomlkit.parse(text.removeprefix("\ufeff")) for text in (edit.after, edit.before))
+        text = tomlkit.dumps(_with_original(after, before, keys))
+        if _without_empty(_toml(text)) == _without_empty(wanted):
+            return text
+    return tomlkit.dumps(wanted)
+
+
+def _with_original(tree: Any, original: Any, keys: list[Key]) -> Any:
+    """Changes `tree`, so that it has the original's value, or none, at each of these keys."""
+    for *tables, last in keys:
+        table = tree
         for name in tables:
             table = table.setdefault(name, {})
-        original = _at(before, [*tables, last])
-        table.pop(last, None)
-        if original is not None:
-            table[last] = original
-    return dump(after) if changed else edit.after
+        if (value := _at(original, [*tables, last])) is None:
+            del table[last]
+        else:
+            table[last] = value
+    return tree
+
+
+def _without_empty(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    return {name: rest for name, value in tree.items() if (rest := _without_empty(value)) != {}}
 
 
 def _restore_sections(edit: Edit) -> str:
-    before, after = _runner_sections(edit.before), _runner_sections(edit.after)
-    if before == after:
+    if _runner_sections(edit.before) == _runner_sections(edit.after):
         return edit.after
+    originals = defaultdict[str, str](str)
+    for name, text in _sections(edit.before):
+        if RUNNER_SECTION.fullmatch(name):
+            originals[name] += text
+    kept = [originals.pop(name, "") if RUNNER_SECTION.fullmatch(name) else text for name, text in _sections(edit.after)]
+    return "".join([*kept, *originals.values()])
 
-    def blocks(text: str, runner: bool) -> list[str]:
-        pieces = re.split(r"(?m)^(?=\[)", text.removeprefix("\ufeff"))
-        return [block for block in pieces if bool(RUNNER_SECTION.fullmatch(block[1:].partition("]")[0])) == runner]
 
-    return "\n".join([*blocks(edit.after, runner=False), *blocks(edit.before, runner=True)])
+def _sections(text: str) -> list[tuple[str, str]]:
+    """Each one's name and text, which ends with a line break."""
+    blocks = filter(None, re.split(r"(?m)^(?=\[)", text.removeprefix("\ufeff")))
+    return [(block[1:].partition("]")[0], block.removesuffix("\n") + "\n") for block in blocks]
 
 
 def _runner_sections(text: str) -> dict[str, dict[str, str]]:
@@ -114,10 +165,6 @@ def _at(tree: Any, key: Key) -> Any:
 
 def _json(text: str) -> Any:
     return json.loads(text.removeprefix("\ufeff") or "{}")
-
-
-def _as_json(tree: Any) -> str:
-    return json.dumps(tree, indent=2) + "\n"
 
 
 def _toml(text: str) -> Any:

@@ -13,6 +13,7 @@ from arena_mcp.domain.evidence.applied import Applied
 from arena_mcp.domain.results import LaneReport
 from arena_mcp.domain.text import count, listed, one_line, printable
 from arena_mcp.judge.source.edits import files_under
+from arena_mcp.patches.parser import parse
 from arena_mcp.patches.writing import plan_changes, write_changes
 from arena_mcp.reports.lane_patches import changed_files, chosen_lane, raced_copy, raced_folder
 from arena_mcp.reports.status import find_lane
@@ -38,7 +39,7 @@ async def apply_patch(
         summary = f"{folder} already has {whose}, so nothing was changed."
     else:
         did = f"{'Applied' if write else 'This will apply'} {whose} to {folder}: {count(len(files), 'file')}."
-        summary = " ".join([did, *_caveats(run, lane, merged)])
+        summary = " ".join([did, *_caveats(run, lane, challenge, merged)])
     return Applied(summary=printable(summary), files=list(map(printable, files)), lane=lane.lane, folder=str(folder))
 
 
@@ -87,12 +88,16 @@ def _apply(patch: str, challenge: Challenge, folder: Path, home: Path, write: bo
     return sorted(changes), [path for path, _, new in files if changes.get(path, new) != new]
 
 
-def _caveats(run: StoredRun[Any], lane: LaneReport, merged: list[str]) -> list[str]:
+def _caveats(run: StoredRun[Any], lane: LaneReport, challenge: Challenge, merged: list[str]) -> list[str]:
     caveats = []
     if lane.verdict == "unverified":
         caveats.append("No test checks the task, so review the change.")
     elif lane.verdict != "solved":
         caveats.append(f"Its verdict is {lane.verdict}. {one_line(lane.reason or '', 200)}")
+    if left_out := [(it.new or it.old or "").partition("/")[2] for it in parse(lane.left_out_patch)]:
+        caveats.append(f"Other changes to {listed(left_out, 5)} are left out. The report has them.")
+    if (replaced := challenge.acceptance_tests) and (challenge.repo / replaced).is_file():
+        caveats.append(f"Your {replaced} may now fail: the judge ran the acceptance tests in its place.")
     if run.request.ref:
         caveats.append(f"It was judged on {run.request.ref}, which may differ from the folder's files.")
     if merged:

@@ -25,7 +25,7 @@ def plan_changes(root: Path, files: Sequence[FileVersions]) -> Changes:
     for path, old, new in files:
         try:
             _check_path(root, path, new, deleted)
-            current = Folder(root).get(path)
+            current = None if not old and _is_renamed_by_case(root, path, deleted) else Folder(root).get(path)
             if (result := merged(old, new, current)) != current:
                 changes[path] = result
         except ConflictError as conflict:
@@ -79,6 +79,13 @@ def _check_path(root: Path, path: str, new: Blob | None, deleted: set[str]) -> N
         inside = {f"{path}/{name}" for name, _ in Folder(root / path).walk(lambda _: True)}
         if inside - deleted:
             raise ConflictError("is a folder with files in it")
+
+
+def _is_renamed_by_case(root: Path, path: str, deleted: set[str]) -> bool:
+    """Where letter case is ignored, as on macOS, the new name finds the file that is about to be deleted."""
+    here = Folder(root).status(path)
+    old_names = (Folder(root).status(name) for name in deleted if here and name.casefold() == path.casefold())
+    return any(here and old and os.path.samestat(here, old) for old in old_names)
 
 
 def _enters_git(path: str) -> bool:

@@ -58,6 +58,8 @@ def _describe(event: Event) -> str | None:
             return one_line(read.error or f"read {event.path}", WIDTH)
         case events.FileWriteEvent(data=write):
             return one_line(write.error or f"wrote {event.path} ({_size_of(write.diff)})", WIDTH)
+        case events.TestResultEvent(data=tests) if tests.stage == "baseline" and tests.passed == tests.total:
+            return message  # It says so if more tests cannot be imported yet, which the counts leave out.
         case events.TestResultEvent(data=tests) if tests.total and "output" in tests.model_fields_set:
             return f"{tests.stage} tests: {tests.passed}/{tests.total} pass"
         case events.AttemptEvent(data=answer):

@@ -104,3 +104,13 @@ def test_a_write_that_fails_halfway_is_undone(tmp_path):
         write_changes(tmp_path, changes)
 
     assert contents(tmp_path) == before
+
+
+def test_a_file_survives_a_rename_that_changes_only_letter_case(tmp_path):
+    write_files(tmp_path, {"Cart.js": OLD})
+    if not (tmp_path / "cart.js").exists():  # Both names find one file, as they do where case is ignored.
+        os.link(tmp_path / "Cart.js", tmp_path / "cart.js")
+
+    changes = plan_changes(tmp_path, [("Cart.js", file(OLD), None), ("cart.js", None, file(OLD))])
+
+    assert changes == {"Cart.js": None, "cart.js": file(OLD)}

@@ -39,14 +39,14 @@ async def test_acceptance_tests_pick_the_winner_whose_patch_is_then_applied(aren
                 client, folder, ["langgraph@hasty", "langgraph@careful"], tests=saved_on_windows
             )
             assert not list(folder.rglob("*acceptance*")) and (folder / "text.py").read_text() == SOURCE
-            await ask(client, "apply_patch", run_id=status["run_id"])
+            applied = await ask(client, "apply_patch", run_id=status["run_id"])
 
     assert (verdicts(status), status["winner"]) == (["failed", "solved"], 2)
     hasty, careful = report["lanes"]
     assert [test["id"] for test in hasty["tests"]["failed"]] == ["tests/test_acceptance.py::test_punctuation"]
     assert "test_by_hand" in careful["left_out_patch"]
     assert not any(secret in json.dumps(server.requests) for secret in ("test_punctuation", "hi-you", "acceptance.py"))
-    assert not (folder / "test_by_hand.py").exists()
+    assert not (folder / "test_by_hand.py").exists() and "changes to test_by_hand.py are left out" in applied["summary"]
     write_files(folder, {"tests/test_mine.py": ACCEPTANCE})
     assert "3 passed" in pytest_in(folder)
 

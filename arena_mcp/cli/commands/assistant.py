@@ -127,6 +127,7 @@ class Assistant:
             return f"Error: {error}"
         if "summary" in result:
             show(plain(result["summary"], "bold"))
+        result = dict.fromkeys(("summary", "cross_tests")) | result  # First, so that long patches do not cut them out.
         return clip(json.dumps(_without_empty(result), ensure_ascii=False), self._result_limit)
 
     async def _agreed(self, arguments: Json) -> Json:

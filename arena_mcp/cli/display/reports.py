@@ -61,6 +61,8 @@ def show_summary(status: Status) -> None:
     show("", plain(with_flags(status.summary), "bold red" if status.state == "error" else "bold"))
     if status.error and status.error not in status.summary:
         show(plain(with_flags(status.error), "red"))
+    if status.kind == "race" and any(lane.verdict == "unverified" for lane in status.lanes):
+        show(plain(f"arena apply {status.run_id} --lane N", "dim"))
     next_step = f"arena replay {status.run_id}" if status.state in ENDED else f"arena status {status.run_id} --watch"
     show(*(plain(line, "dim") for line in (next_step, status.dashboard_url) if line))
 

@@ -12,6 +12,7 @@ from tests.support.tools import npm_tool, python_tool
 pytestmark = pytest.mark.slow
 
 TESTS = """
+    if (process.argv.join().includes("--testRunner")) throw new Error("The probe has changed the tests' arguments.");
     describe("add", () => {
       test("sums", () => expect(add(2, 3)).toBe(5));
       test.each([[0, 0, 0]])("adds %i", (a, b, total) => expect(add(a, b)).toEqual(total));

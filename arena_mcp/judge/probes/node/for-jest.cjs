@@ -19,6 +19,9 @@ module.exports = async function run(globalConfig, config, environment, runtime, 
     return { ...createEmptyTestResult(), testFilePath: testPath, numPendingTests: 1, skipped: true };
   }
 
+  // Tests that run in jest's main process can read its arguments, and a parser under test would reject ours.
+  if (run.givenArguments) environment.global.process.argv = [...run.givenArguments];
+
   let message;
   function addCanary() {
     const { test, expect } = environment.global.test ? environment.global : runtime.requireModuleOrMock(testPath, "@jest/globals");

@@ -52,6 +52,7 @@ if (avaWorker) {
     process.env._ARENA_INSIDE = fs.realpathSync(main);
     require("./report.cjs").record("jest", "started");
     require("./report.cjs").watchExit("jest");
+    require("./for-jest.cjs").givenArguments = [...process.argv];
     setOptions(/^(--bail|-b)(=|$)/, ["--bail=0", `--testRunner=${probe("for-jest.cjs")}`]);
   } else if (program === "vitest" && has("for-vitest.mjs")) {
     process.env._ARENA_INSIDE = "1";

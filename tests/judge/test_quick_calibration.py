@@ -7,14 +7,14 @@ from arena_mcp.judge.calibration import NothingToFix, QuickCalibration
 HEAD = "import json, unittest\nfrom calc import fixed\nrun = json.load(open('machine.json'))['run']\n"
 
 
-async def quick(cases, new, other="True", screen=("test_new.py",)):
+async def quick(cases, new, other="True", screen=("test_new.py",), suite_seconds=None):
     files = {
         f"test_{name}.py": f"{HEAD}class T(unittest.TestCase):\n    def test_it(self): assert {check}\n"
         for name, check in {"new": new, "other": other}.items()
     }
     repo = {"calc.py": "fixed = False\n", **files}
     case = await cases.create("python -m unittest", repo, reference={"calc.py": "fixed = True\n"})
-    return QuickCalibration(case.snapshot, case.challenge, case.timeout, screen, lambda stage: None)
+    return QuickCalibration(case.snapshot, case.challenge, case.timeout, screen, lambda stage: None, suite_seconds)
 
 
 @pytest.mark.slow
@@ -25,6 +25,14 @@ async def test_deciding_tests_run_three_times_on_each_side(cases, machine, scree
     assert (expected.failing, len(expected.expected)) == (["test_new.T.test_it"], 2)
     assert (calibration.confirmed, machine.runs) == (True, 6)
     assert "test_it" in expected.failure_output
+
+
+@pytest.mark.slow
+async def test_screening_gives_up_on_a_hang_without_waiting_for_the_timeout(cases, machine):
+    calibration = await quick(cases, "fixed or run == 1 and __import__('time').sleep(600)", suite_seconds=0)
+    await calibration.screen(calibration.baseline)
+    assert calibration.before.overran
+    assert (await calibration.run()).failing == ["test_new.T.test_it"]
 
 
 @pytest.mark.slow

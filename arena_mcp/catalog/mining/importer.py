@@ -58,6 +58,8 @@ class Importer:
     model: Model | None = None
     """Set for the modes in `MODES_WITH_MODEL`."""
     open_model: Callable[[Model, Clock], AbstractAsyncContextManager[ModelClient]] | None = None
+    suite_seconds: float | None = None
+    """How long the tests took at the newest commit."""
 
     def __post_init__(self) -> None:
         self._members = Members(self.catalog, self.collection, self.used_by_runs)
@@ -88,6 +90,9 @@ class Importer:
         """Say what is being done to a candidate, for example "running `pytest` with the fix"."""
         message = printable(f"{name}: {stage}")
         self._show(message, message)
+
+    def validator(self, name: str) -> Validator:
+        return Validator(self.catalog.settings, self.timeout, partial(self.show, name), self.suite_seconds)
 
     def refuse_if_deleted(self, name: str) -> None:
         """`name` is as in `Collections.deleted`."""
@@ -205,7 +210,7 @@ class Importer:
 
     async def _keep(self, candidate: CandidateChallenge, challenge: Challenge) -> None:
         self._members.choose_id(candidate, challenge, self.kept)  # An id that is taken needs no test run.
-        validator = Validator(self.catalog.settings, self.timeout, partial(self.show, candidate.name))
+        validator = self.validator(candidate.name)
         valid = await validator.validate(challenge, candidate.test_files)
         async with AsyncExitStack() as stack:
             if candidate.finish:

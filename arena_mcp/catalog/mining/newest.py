@@ -4,13 +4,11 @@ import asyncio
 import re
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import partial
 
 from arena_mcp.catalog.drafts import plain_draft
 from arena_mcp.catalog.git.repository import Repository
 from arena_mcp.catalog.mining.candidate import ImportStopped
 from arena_mcp.catalog.mining.importer import Importer
-from arena_mcp.catalog.mining.validation import Validator
 from arena_mcp.catalog.trees import walk
 from arena_mcp.domain.challenge import Challenge, SourceCommit
 from arena_mcp.domain.errors import ArenaError
@@ -41,13 +39,12 @@ async def check_newest(repository: Repository, importer: Importer, cleanup: Asyn
         folder = await repository.check_out(repository.head)
     except ArenaError:
         return  # That says nothing about the environment, and older commits may be whole.
-    validator = Validator(settings, importer.timeout, partial(importer.show, name))
     try:
         files = await asyncio.to_thread(walk, folder, settings.max_repository_mb)
         draft = await plain_draft(files, folder, importer.source, settings)
         commit = SourceCommit(repo=importer.source.location, base=repository.head)
         challenge = await cleanup.enter_async_context(importer.frozen(replace(draft, commit=commit)))
-        problem = await _test_problem(challenge, validator)
+        problem = await _test_problem(challenge, importer, name)
     except ArenaError as error:
         problem = str(error)
     if problem:  # Raised outside the handler, whose traceback would keep the snapshot in use.
@@ -56,11 +53,13 @@ async def check_newest(repository: Repository, importer: Importer, cleanup: Asyn
         raise ImportStopped(f"{where} {headline} To start from another commit, give `ref`.{gap}{output}")
 
 
-async def _test_problem(challenge: Challenge, validator: Validator) -> str | None:
+async def _test_problem(challenge: Challenge, importer: Importer, name: str) -> str | None:
     """Why the tests cannot run: the advice and the cause on the first line, then the commands and the output."""
+    validator = importer.validator(name)
     base = await validator.set_up(challenge)
     validator.show(f"running `{one_line(challenge.test_command, 200)}`")
     run = await TestJob(base, challenge, canary=False).run(validator.timeout)
+    importer.suite_seconds = run.seconds
     try:
         _check(run, challenge, base.sandbox)
     except ArenaError as error:

@@ -29,6 +29,8 @@ class Validator:
     timeout: float
     show: Callable[[str], None]
     """Receives each stage as it starts."""
+    suite_seconds: float | None = None
+    """How long the tests take at another commit, if that is known."""
 
     async def set_up(self, challenge: Challenge) -> Snapshot:
         commands = [f"`{one_line(each, 200)}`" for each in (challenge.setup_command, challenge.build_command) if each]
@@ -38,7 +40,7 @@ class Validator:
     async def validate(self, challenge: Challenge, test_files: Sequence[str] = ()) -> ValidatedChallenge:
         """Raises `ArenaError` with the reason. Races reuse the calibration that this leaves in the snapshot."""
         base = await self.set_up(challenge)
-        calibration = QuickCalibration(base, challenge, self.timeout, test_files, self.show)
+        calibration = QuickCalibration(base, challenge, self.timeout, test_files, self.show, self.suite_seconds)
         try:
             expected = await run_and_save(calibration)
         except NothingToFix as error:

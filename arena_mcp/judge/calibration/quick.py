@@ -23,6 +23,7 @@ from arena_mcp.sandbox.trees import off_loop
 
 REPEATS = 2
 """Of the deciding tests, on each side. A test that passes half the time then gets through once in 64."""
+SCREEN_SPARE_SECONDS = 5
 MINED = ("history", "issues")
 
 
@@ -34,9 +35,12 @@ class QuickCalibration(Calibration):
         timeout: float,
         test_files: Sequence[str],
         show: Callable[[str], None],
+        suite_seconds: float | None = None,
     ) -> None:
         super().__init__(snapshot, challenge, timeout, must_fail=True)
         self.test_files, self.show = test_files, show
+        self.screen_limit = None if suite_seconds is None else SCREEN_SPARE_SECONDS + 2 * suite_seconds
+        """A bug that hangs would otherwise cost a whole timeout. Stopping too soon only skips the screening."""
         self.command = f"`{one_line(challenge.judge_command or challenge.test_command, 200)}`"
         self.before, self.after = TestRun(), TestRun()
         """The latest runs of only some files, without the fix and with it."""
@@ -100,7 +104,8 @@ class QuickCalibration(Calibration):
         """Reject the challenge if its own test files cannot tell the fix from the bug. In doubt, go on."""
         files = one_line(", ".join(self.test_files), 200)
         self.show(f"running {self.command} on {files}")
-        before = self.before = await replace(self.baseline, files=self.test_files, canary=False).run(self.timeout)
+        job = replace(self.baseline, files=self.test_files, canary=False, limit=self.screen_limit)
+        before = self.before = await job.run(self.timeout)
         if before.cut_short or not (before.results or before.unloaded):
             return
         if self.is_complete(before) and not before.errors and not before.with_outcome("failed", "not_run"):

@@ -141,7 +141,8 @@ async def test_a_doctest_that_the_baseline_cannot_import_must_pass(cases):
 async def test_a_time_out_that_load_caused_does_not_decide(hidden_case, monkeypatch, runs):
     await hidden_case.calibrate()
     monkeypatch.setattr("arena_mcp.judge.verdict.time_limit", lambda *_: 0.001)
-    assert (await hidden_case.judge({"calc.py": FIX})).verdict == "solved"
+    slowed = f"import time\ntime.sleep(1)\n{FIX}"  # Time-outs are only exact to a tenth of a second.
+    assert (await hidden_case.judge({"calc.py": slowed})).verdict == "solved"
     assert runs[-2:] == [(False, True), (True, False)]
 
 

@@ -20,8 +20,10 @@ AUTO = ("bubblewrap", "kernel", "container")
 """Never `local`: running without isolation must be an explicit choice."""
 _DEPENDS_ON = (
     *("sandbox", "home", "cwd", "path", "sandbox_paths", "memory_mb", "max_processes", "container_image"),
-    *("container_cpus", "docker_host", "langsmith_endpoint", "langsmith_api_key", "share_loopback", "max_fork_mb"),
+    *("container_cpus", "docker_host", "langsmith_endpoint", "langsmith_api_key", "share_loopback"),
+    *("max_fork_mb", "setup_timeout_seconds"),
 )
+"""Every setting that is read through a sandbox, which keeps those that it was made with."""
 _MAX_REMEMBERED = 32
 _chosen: dict[str, Sandbox] = {}
 

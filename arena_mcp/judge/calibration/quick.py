@@ -6,6 +6,7 @@ by running just their files. Any other disagreement between the runs falls back 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
@@ -52,8 +53,8 @@ class QuickCalibration(Calibration):
         return await super().without_reference()
 
     async def run_reference(self, reference: TestJob) -> TestRun:
-        present = await off_loop(self.all_files)
-        self.test_files = [file for file in self.test_files if file in present]  # The fix may have deleted some.
+        # The fix may have deleted some.
+        self.test_files = await off_loop(lambda: [file for file in self.test_files if file in self.all_files])
         if self.test_files:
             await self.screen(reference)
         self.show(f"running {self.command} with the fix")
@@ -63,8 +64,9 @@ class QuickCalibration(Calibration):
         """The judge checks that a patch which may write files leaves the tests alone, so this run does too."""
         if not any(map(may_write_files, reference_edits(self.challenge, self.expected))):
             return []
-        return sorted(path for path in self.all_files() if is_test_file(path) and CODE.fullmatch(path))
+        return sorted(path for path in self.all_files if is_test_file(path) and CODE.fullmatch(path))
 
+    @cached_property
     def all_files(self) -> set[str]:
         return {path for tree in ("repo", "hidden") for path in files_under(self.challenge, tree)}
 

@@ -54,12 +54,6 @@ async def time_warm(arena, lanes):
     return await seconds(partial(judged_lanes, arena, lanes))
 
 
-async def time_restarted(arena, concurrency):
-    arena.environ["ARENA_LANES"] = str(concurrency)
-    await time_cold(arena)
-    return await time_warm(arena, 20)
-
-
 async def best_concurrency(name, time_twenty):
     tried = {n: min([await time_twenty(n) for _ in range(2)]) for n in CONCURRENCIES}
     print(f"{name}, twenty runs:", ", ".join(f"{took:.1f} s at {n}" for n, took in tried.items()), flush=True)
@@ -99,13 +93,12 @@ async def main():
             await peer(arena, name, 1, 1)  # installs it, and warms the disk's cache
             best[name] = await best_concurrency(name, partial(time_peer, arena, name, 20))
         print(f"Arena's first race in an empty home: {await time_cold(arena):.2f} s")
-        arena.environ["ARENA_LANES"] = str(await best_concurrency("arena", partial(time_restarted, arena)))
         took = await measure(arena, best)
     one, twenty = (min(took[f"{name}, {runs}"] for name in PEERS) for runs in ("one", "twenty"))
     for name, ours, theirs, target in [
         ("One judged lane, warm", took["one"], one, 0.25),
-        ("The same from a cold start", took["cold"], one, 1),
-        ("20 judged lanes, warm", took["twenty"], twenty, 0.6),
+        ("The same from a cold start", took["cold"], one, 0.75),
+        ("20 judged lanes, warm", took["twenty"], twenty, 0.55),
         ("200 lanes against 20", took["two hundred"], took["twenty"], 11),
     ]:
         row(name, f"{ours:.2f} s against {theirs:.2f} s", ours / theirs, target)

@@ -24,6 +24,12 @@ PYTHON = {
         PYTEST,
         "arena-install -e '.[dev]' pytest",
     ),
+    "extras in a variable of setup.py": (
+        TESTS
+        | {"setup.py": "MORE = {'docs': []}\nMORE['tests'] = ['mock']\nsetup(extras_require=MORE, zip_safe=False)"},
+        PYTEST,
+        "arena-install -e '.[tests]' pytest",
+    ),
     "extras in setup.cfg": (
         TESTS | {"setup.py": "", "setup.cfg": "[options.extras_require]\ntesting =\n  mock\n[other]\ntest = 1"},
         PYTEST,

@@ -115,7 +115,10 @@ def requirement_files(package: Package, *, or_dev: bool = True) -> list[str]:
 
 def _extras(package: Package) -> list[str]:
     """setup.py is code, so its extras are a guess. The installer ignores an extra that does not exist."""
-    in_code = re.findall(r"""["'](\w+)["']\s*:|\b(\w+)=\[""", package.text("setup.py").partition("extras_require")[2])
+    code = package.text("setup.py")
+    variable = re.search(r"""\bextras_require["']?\s*[=:]\s*(\w+)\s*[,)}]""", code)
+    declared = code.partition(variable[1] if variable else "extras_require")[2]
+    in_code = re.findall(r"""["'](\w+)["'](?:\s*:|]\s*=)|\b(\w+)=\[""", declared)
     section = re.search(r"^\[options\.extras_require\](.*?)(^\[|\Z)", package.text("setup.cfg"), re.M | re.S)
     names = [
         *package.table("pyproject.toml", "project", "optional-dependencies"),

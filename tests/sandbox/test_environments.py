@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,48 @@ async def test_bytecode_is_shared_only_for_source_that_is_the_same(user, tmp_pat
 
     (_, (_, theirs)), (_, (fixed, ours)) = await compiled("the later fix"), await compiled("the bug")
     assert ours.samefile(theirs) and b"the later fix" not in fixed.read_bytes()
+
+
+PADDING = "#" * 40_000
+REWRITES = """import _pytest.assertion.rewrite as module
+rewrite = module._rewrite_test
+module._rewrite_test = lambda file, config: print("rewrote", file.name) or rewrite(file, config)
+"""
+
+
+@pytest.mark.slow
+@on("bubblewrap")
+async def test_pytest_rewrites_only_the_tests_that_a_fork_changes(tester):
+    files = {f"test_{name}.py": f"def test_it(): assert 1 + 1 == 3\n{PADDING}" for name in "ab"}
+    async with tester.fork(files | {"conftest.py": REWRITES, "test_c.py": "def ("}, test_command="pytest") as fork:
+        output = await sh(fork, "sed -i s/3/2/ test_b.py; pytest -s test_a.py test_b.py; :")
+    assert "rewrote test_b.py" in output and "rewrote test_a.py" not in output
+    assert "assert (1 + 1) == 3" in output and "1 failed, 1 passed" in output
+
+
+@pytest.mark.slow
+@on("bubblewrap")
+async def test_a_setting_that_changes_how_pytest_rewrites_tests_is_followed(tester):
+    files = {
+        "test_a.py": f"def test_it(): assert 1 + 1 == 2\n{PADDING}",
+        "conftest.py": "def pytest_assertion_pass(orig): print('saw', orig)",
+        "pytest.ini": "[pytest]\nenable_assertion_pass_hook = true",
+    }
+    async with tester.fork(files, test_command="pytest") as fork:
+        assert "saw 1 + 1 == 2" in await sh(fork, "pytest -s")
+
+
+@pytest.mark.slow
+@on("bubblewrap")
+async def test_a_commit_never_gets_another_commits_compiled_tests(user, tmp_path):
+    async def output(check):
+        files = {"test_a.py": f"def test_it(): assert {check}\n{PADDING}", "check.txt": check}
+        fields = {"setup_command": "arena-install dated", "test_command": "pytest", "origin": tmp_path / "project"}
+        snapshot = await user.snapshot(files, **fields)
+        return await output_of(snapshot, "pytest -q | tail -1; grep -rl 'lat[e]r' .. | grep -v /lib/; :")
+
+    assert "__pycache__/test_a" in await output("'later'")
+    assert re.fullmatch(r"1 failed in \S+", await output("not 'a'"))
 
 
 NPM = """#!/bin/sh

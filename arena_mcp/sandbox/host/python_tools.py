@@ -25,7 +25,7 @@ PYTEST = {
     "packaging": ("packaging",),
     "pygments": ("pygments",),
 }
-SCRIPTS = ("python_bytecode.py", "python_create.py", "python_env.py", "python_install.py")
+SCRIPTS = ("pytest_bytecode.py", "python_bytecode.py", "python_create.py", "python_env.py", "python_install.py")
 _WARM_UP = "import pytest, pdb, unittest.mock; pytest.main(['--collect-only', '-c', '/dev/null', '--rootdir=.', '.'])"
 
 

@@ -20,6 +20,7 @@ from arena_mcp.sandbox.snapshots.baseline import Listing, Stamp, parents, stamp
 from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.snapshots.relocation import find_relocated
 from arena_mcp.sandbox.snapshots.setup import erase_credentials, run_setup
+from arena_mcp.sandbox.snapshots.sharing import uv_cache
 from arena_mcp.sandbox.trees import off_loop
 from arena_mcp.settings import Settings
 
@@ -63,6 +64,8 @@ class Build:
                     await self._build(self._challenge.build_command, emit)
                 if not install:
                     await self._warm_up()
+                if compile_tests := python.compile_tests_command(self._sandbox, self._paths, uv_cache.CACHE):
+                    await self._step(compile_tests)
                 await off_loop(self._clean_up)
             await off_loop(self._save_record)
 

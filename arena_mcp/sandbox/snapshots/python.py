@@ -6,6 +6,7 @@ import shlex
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox.base import ForkPaths, Sandbox
 from arena_mcp.sandbox.host.programs import OLDEST_PYTHON
+from arena_mcp.sandbox.host.python_tools import is_part_of_pytest
 
 INSTALLER = "arena-install"
 ONLY_INSTALLS = re.compile(rf"(git tag -- \S+; )?(\w+=[\w.]+ )*{INSTALLER}( ('[^']*'|[\w=./,:@+-]+))+")
@@ -38,6 +39,17 @@ def managers(challenge: Challenge) -> list[str]:
 def step_command(sandbox: Sandbox, paths: ForkPaths, step: str) -> str:
     root = f"{sandbox.inside(paths)}/challenge"
     return _script(sandbox, paths, "python_env.py", step, root, f"{root}/{paths.challenge.workdir}")
+
+
+def compile_tests_command(sandbox: Sandbox, paths: ForkPaths, cache: str) -> str | None:
+    """`cache` is a folder in `deps`. Older pytest keeps a file's path in its bytecode, so paths must be fixed."""
+    challenge, tree = paths.challenge, sandbox.inside(paths)
+    if not (paths.python_tools and sandbox.fixed_paths and "pytest" in challenge.judged_by):
+        return None
+    if is_part_of_pytest(challenge.repo / challenge.workdir):  # A patch may change how tests are rewritten.
+        return None
+    script = f"{sandbox.python_tools_inside(paths)}/pytest_bytecode.py"
+    return shlex.join([f"{tree}/deps/python/bin/python", "-I", script, f"{tree}/challenge", f"{tree}/deps/{cache}"])
 
 
 def _script(sandbox: Sandbox, paths: ForkPaths, name: str, *arguments: str) -> str:

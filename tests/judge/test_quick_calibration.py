@@ -47,3 +47,31 @@ async def test_a_test_that_fails_only_with_the_fix_is_run_again(cases, machine):
     expected = await calibration.run()
     assert not calibration.confirmed
     assert (expected.failing, expected.flaky) == (["test_new.T.test_it"], ["test_other.T.test_it"])
+
+
+CASES = """import json, pytest
+from calc import fixed
+run = json.load(open('machine.json'))['run']
+@pytest.mark.parametrize("value", [{value}])
+def test_it(value): assert {check}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "value, check, confirmed",
+    [("run", "True", True), ("run", "fixed", False), ("int(fixed)", "True", False)],
+    ids=["changes with each run", "a deciding test", "changes with the fix"],
+)
+async def test_an_id_that_changes_with_each_run_needs_no_full_repeat(cases, machine, value, check, confirmed):
+    repo = {
+        "calc.py": "fixed = False\n",
+        "test_new.py": "from calc import fixed\ndef test_it(): assert fixed\n",
+        "test_cases.py": CASES.format(value=value, check=check),
+    }
+    case = await cases.create("python -m pytest", repo, reference={"calc.py": "fixed = True\n"})
+    calibration = QuickCalibration(case.snapshot, case.challenge, case.timeout, ["test_new.py"], lambda stage: None)
+    expected = await calibration.run()
+    assert (calibration.confirmed, len(expected.expected)) == (confirmed, 2)
+    assert len(expected.unstable_ids) == (value == "run")
+    assert len(expected.failing) == (1 if confirmed else 2)

@@ -14,6 +14,7 @@ from arena_mcp.domain.text import one_line
 from arena_mcp.judge.calibration.runs import Calibration, NothingToFix, reference_edits, together
 from arena_mcp.judge.cheating.tricks import CODE, may_write_files
 from arena_mcp.judge.comparing.failures import may_be_timing
+from arena_mcp.judge.comparing.ids import find_renames
 from arena_mcp.judge.diagnosis import check_runnable, refused_tests, tail
 from arena_mcp.judge.jobs import TestJob
 from arena_mcp.judge.paths import is_test_file
@@ -94,6 +95,7 @@ class QuickCalibration(Calibration):
         await super().run_baseline()
 
     async def repeat(self, reference: TestJob) -> None:
+        await self.match_changing_ids(reference)
         self.confirmed = self.others_agree() and await self.deciding_tests_hold(reference)
         if not self.confirmed:
             self.show(f"running {self.command} again, with and without the fix")
@@ -101,6 +103,17 @@ class QuickCalibration(Calibration):
                 await super().confirm_failures(reference)
                 self.selection.with_reference()
             await super().repeat(reference)
+
+    async def match_changing_ids(self, reference: TestJob) -> None:
+        """An id that differs between the sides may just hold the time. Running its file again shows whether it does."""
+        tests = self.references.tests
+        differing = find_renames(tests, self.baselines.runs[0], unstable=tests).values()
+        if not differing or self.expected.listed or any(tests[test].inline for test in differing):
+            return
+        files = sorted({tests[test].file for test in differing})
+        self.references.note_changing_ids(await replace(reference, files=files, canary=False).run(self.timeout))
+        self.baselines.adopt_ids(self.references)
+        self.selection.with_reference()
 
     async def screen(self, reference: TestJob) -> None:
         """Reject the challenge if its own test files cannot tell the fix from the bug. In doubt, go on."""
@@ -149,6 +162,8 @@ class QuickCalibration(Calibration):
     async def deciding_tests_hold(self, reference: TestJob) -> bool:
         deciding, results = self.expected.failing, self.references.tests
         if not deciding or any(results[test].inline for test in deciding):  # Those have no test file to run.
+            return False
+        if not set(deciding).isdisjoint(self.references.unstable_ids):  # Each run would test other values.
             return False
 
         def hold() -> bool:

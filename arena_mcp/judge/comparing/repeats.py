@@ -27,6 +27,10 @@ class Repeats:
         self.runs.append(run)
         self.alone += [run] * alone
 
+    def note_changing_ids(self, run: TestRun) -> None:
+        """Learn from a run of only some files, which cannot count as a repeat."""
+        self._changing |= set(map(family, find_renames(self.tests, run, unstable=self.tests).values()))
+
     def adopt_ids(self, other: "Repeats") -> None:
         """Use the other code's ids for the tests whose ids are known to change."""
         unstable = dict.fromkeys(other.unstable_ids)

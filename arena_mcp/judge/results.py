@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from arena_mcp.domain.text import clip
 from arena_mcp.judge.paths import is_test_file
@@ -45,7 +45,7 @@ class ProbeRecord(BaseModel):
     message: str = ""
     error: str = ""
     """The exception's type."""
-    frames: list[str] = []
+    frames: list[str] = Field(default_factory=list)
     """Where in the repository it was raised, as `path:line`, innermost last."""
     inline: bool = False
     subtest: bool = False
@@ -180,9 +180,8 @@ def fold(records: Iterable[ProbeRecord], canary: str | None, output: str = "") -
 def _combined(reports: list[ProbeRecord]) -> TestResult:
     # A subtest can fail its test, but only the test's own result says that it ran to the end.
     decisive = [report for report in reports if not report.subtest or report.outcome == "failed"]
-    first = reports[0].model_copy(update={"outcome": "not_run"})
-    worst = max(decisive, key=lambda report: RANK[report.outcome], default=first)
-    result = _result(worst, cast(TestOutcome, worst.outcome))
+    worst = max(decisive, key=lambda report: RANK[report.outcome], default=reports[0])
+    result = _result(worst, cast(TestOutcome, worst.outcome) if decisive else "not_run")
     own = Counter(report.outcome == "not_run" for report in reports if not report.subtest)
     unfinished = max(own[True] - own[False], 0)
     skips = [report for report in reports if report.outcome in ("skipped", "expected_failure")]
@@ -226,8 +225,8 @@ def _result(record: ProbeRecord, outcome: TestOutcome) -> TestResult:
     place = (
         record.frames[-1] if record.frames and (outcome != "expected_failure" or record.error == "XFailed") else None
     )
-    shared = record.model_dump(include={"file", "runner", "inline"})
-    return TestResult(outcome=outcome, message=message, kind=kind, place=place, **shared)
+    file, runner, inline = record.file, record.runner, record.inline
+    return TestResult(outcome=outcome, message=message, kind=kind, place=place, file=file, runner=runner, inline=inline)
 
 
 def _kind(record: ProbeRecord) -> FailureKind:

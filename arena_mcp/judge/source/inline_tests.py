@@ -64,8 +64,10 @@ def changes_doctests(before: str, after: str) -> bool:
 
 def restore_doctests(path: str, before: str, after: str) -> str:
     """The patched source, with the original documentation restored wherever the patch changes an example."""
+    if not (examples := _examples(before)):
+        return after
     if not path.endswith((".rs", ".py", ".pyx")):
-        return after if _examples(before) in ([], _examples(after)) else before
+        return after if examples == _examples(after) else before
     find = _rust_docs if path.endswith(".rs") else _docstrings
     originals = _by_name(before, list(find(before)))
     changed = {

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -154,13 +155,39 @@ async def test_commits_share_node_modules_unless_the_projects_source_went_into_i
 
     first = await install("fix")
     assert await install("bug", "2024-01-01", version="0.9", scripts={"lint": "x"}) == first
-    assert first not in (await install("bug", "2020-01-01"), await install("bug", dependencies={"b": "1"}))
+    assert first not in (await install("bug", "2020-01-01"), await install("bug", overrides={"b": "1"}))
 
     prepare = {"scripts": {"prepare": "build"}}
     later, earlier = [await install(source, **prepare) for source in ("fix", "bug")]
     assert earlier == (later[0], {"bug"})
     later, earlier = [await install(source, output="node_modules/dep", **prepare) for source in ("fix", "bug")]
     assert earlier[0] != later[0] and earlier[1] == {"bug"}
+
+
+@pytest.mark.slow
+@pytest.mark.needs("node")
+@on("bubblewrap")
+async def test_npm_changes_a_nearby_commits_packages_to_those_that_this_one_lists(tester, tmp_path):
+    packages = write_files(tmp_path / "packages", {"README": ""})
+    for name, version in [("same", 1), ("moved", 1), ("moved", 2), ("dropped", 1)]:
+        manifest = json.dumps({"name": name, "version": f"{version}.0.0"})
+        folder = write_files(
+            tmp_path / f"{name}{version}", {"package/package.json": manifest, "package/v": f"{version}"}
+        )
+        shutil.make_archive(packages / f"{name}{version}", "gztar", folder, "package")
+    tester = tester.with_settings(ARENA_SANDBOX_PATHS=packages)
+
+    async def install(date, **versions):
+        listed = {name: f"file:{packages}/{name}{version}.tar.gz" for name, version in versions.items()}
+        files = {"package.json": json.dumps({"dependencies": listed}), ".npmrc": "package-lock=false"}
+        return await tester.snapshot(files, setup_command="npm install --no-save", date=date, origin=tmp_path / "a")
+
+    later = await install("2024-03-01", same=1, moved=2, dropped=1)
+    earlier = await install("2024-02-01", same=1, moved=1)
+    listings = [await output_of(each, "cd node_modules; grep . */v") for each in (later, earlier)]
+    assert listings == ["dropped/v:1\nmoved/v:2\nsame/v:1", "moved/v:1\nsame/v:1"]
+    theirs, ours = (each.folder / "tree/challenge/node_modules/same/v" for each in (later, earlier))
+    assert ours.samefile(theirs)
 
 
 @pytest.mark.slow

@@ -32,6 +32,8 @@ class SharedInstall(BaseModel):
     read: list[str]
     """Files of the repository that may have gone into them, other than its dependency files."""
     date: str | None
+    variant: str = ""
+    """A hash of the dependencies that were listed, if npm can change the install to fit another list."""
 
 
 class SnapshotRecord(BaseModel):

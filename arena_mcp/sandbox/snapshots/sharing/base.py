@@ -30,6 +30,8 @@ class SharedDependencies(ABC):
         self.sandbox, self.paths, self.record, self.listing = sandbox, paths, record, listing
         self.challenge, self.folder = paths.challenge, paths.tree.parent
         self.replaces_setup = False
+        self.variant = ""
+        """Set by `identity` if snapshots with the same identity may still need other dependencies."""
         self._key = records.digest(project, sandbox.name, paths.toolchain.identity, self.challenge.env, self.identity())
 
     @classmethod
@@ -46,7 +48,8 @@ class SharedDependencies(ABC):
         async with AsyncExitStack() as lock:
             if await off_loop(self._take):
                 return True
-            await lock.enter_async_context(leases.exclusive_lock(self.folder.with_name(f"{self._key}.lock")))
+            name = f"{self._key}{self.variant}.lock"
+            await lock.enter_async_context(leases.exclusive_lock(self.folder.with_name(name)))
             if await off_loop(self._take):
                 return True
             locks.push_async_exit(lock.pop_all())

@@ -116,7 +116,8 @@ class Importer:
 
     async def collect(self, candidates: AsyncGenerator[CandidateChallenge]) -> None:
         """Decide on candidates until `count` are kept. Raises `ImportStopped` once those in progress are decided."""
-        async with aclosing(candidates):
+        async with AsyncExitStack() as cleanup, aclosing(candidates):
+            cleanup.push_async_callback(lambda: asyncio.shield(self._members.delete_spare_snapshots()))
             try:
                 while await self._wants_more() and (candidate := await anext(candidates, None)):
                     self._numbers.setdefault(candidate.name, len(self._numbers) + 1)
@@ -156,7 +157,7 @@ class Importer:
 
     @asynccontextmanager
     async def frozen(self, draft: Draft, origin: Path | None = None) -> AsyncIterator[Challenge]:
-        """A frozen copy that is deleted on exit, with its snapshot, unless a collection or a run uses it."""
+        """A frozen copy that is deleted on exit, unless a collection or a run uses it. Its snapshot follows later."""
         challenge = await self.catalog.cache.freeze(draft, origin or self.source.origin)
         try:
             yield challenge

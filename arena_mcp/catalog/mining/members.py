@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from arena_mcp import sandbox
 from arena_mcp.catalog.catalog import Catalog
@@ -11,6 +11,9 @@ from arena_mcp.catalog.mining.candidate import CandidateChallenge, ValidatedChal
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 
+SPARE_SNAPSHOTS = 3
+"""Rejected candidates whose snapshots stay for a while, because the next commits share their dependencies."""
+
 
 @dataclass(frozen=True)
 class Members:
@@ -18,6 +21,7 @@ class Members:
     collection: str
     used_by_runs: Callable[[str], Awaitable[set[str]]]
     """Given a repository digest, returns the digests of its challenges that runs still use."""
+    _spare: list[str] = field(default_factory=list)
 
     def has(self, id: str) -> bool:
         member = self.catalog.collections.get(id)
@@ -53,14 +57,24 @@ class Members:
         return replaced
 
     async def release(self, challenge: Challenge) -> None:
-        """Delete a frozen copy and its snapshot, unless a collection or a run uses them."""
-        used = await self.used_by_runs(challenge.repo_digest)
-        members = await asyncio.to_thread(self.catalog.collections.members)
-        used |= {member.digest for member in members if member.repo_digest == challenge.repo_digest}
+        """Delete a frozen copy, and before long its snapshot, unless a collection or a run uses them."""
+        used = await self._used(challenge.repo_digest)
         if challenge.digest not in used:
             await asyncio.to_thread(self.catalog.cache.erase, challenge.digest)
         if not used:
-            await sandbox.forget(self.catalog.settings, challenge.repo_digest)
+            self._spare.append(challenge.repo_digest)
+            await self.delete_spare_snapshots(keep=SPARE_SNAPSHOTS)
+
+    async def delete_spare_snapshots(self, keep: int = 0) -> None:
+        while len(self._spare) > keep:
+            if not await self._used(repo_digest := self._spare.pop(0)):
+                await sandbox.forget(self.catalog.settings, repo_digest)
+
+    async def _used(self, repo_digest: str) -> set[str]:
+        """The digests of this repository's challenges that a collection or a run uses."""
+        used = await self.used_by_runs(repo_digest)
+        members = await asyncio.to_thread(self.catalog.collections.members)
+        return used | {member.digest for member in members if member.repo_digest == repo_digest}
 
     def _issue_from_same_commit(self, challenge: Challenge) -> str | None:
         """One that came from a collection file has the id that another home gave it."""

@@ -57,6 +57,16 @@ def test_it(value): assert {check}
 """
 
 
+async def with_cases(cases, value, check):
+    repo = {
+        "calc.py": "fixed = False\n",
+        "test_new.py": "from calc import fixed\ndef test_it(): assert fixed\n",
+        "test_cases.py": CASES.format(value=value, check=check),
+    }
+    case = await cases.create("python -m pytest", repo, reference={"calc.py": "fixed = True\n"})
+    return QuickCalibration(case.snapshot, case.challenge, case.timeout, ["test_new.py"], lambda stage: None)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "value, check, confirmed",
@@ -64,14 +74,15 @@ def test_it(value): assert {check}
     ids=["changes with each run", "a deciding test", "changes with the fix"],
 )
 async def test_an_id_that_changes_with_each_run_needs_no_full_repeat(cases, machine, value, check, confirmed):
-    repo = {
-        "calc.py": "fixed = False\n",
-        "test_new.py": "from calc import fixed\ndef test_it(): assert fixed\n",
-        "test_cases.py": CASES.format(value=value, check=check),
-    }
-    case = await cases.create("python -m pytest", repo, reference={"calc.py": "fixed = True\n"})
-    calibration = QuickCalibration(case.snapshot, case.challenge, case.timeout, ["test_new.py"], lambda stage: None)
+    calibration = await with_cases(cases, value, check)
     expected = await calibration.run()
     assert (calibration.confirmed, len(expected.expected)) == (confirmed, 2)
     assert len(expected.unstable_ids) == (value == "run")
     assert len(expected.failing) == (1 if confirmed else 2)
+
+
+@pytest.mark.slow
+async def test_a_failure_under_a_changing_id_is_not_overlooked(cases, machine):
+    calibration = await with_cases(cases, "run", "value != 5")
+    await calibration.run()
+    assert (machine.runs > 5, calibration.confirmed) == (True, False)

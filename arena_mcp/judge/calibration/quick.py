@@ -1,7 +1,7 @@
 """Calibration for imports, which test many challenges: each side runs the whole suite only once.
 
 A test that passes on both sides has then passed twice. The deciding tests, which pass only with the fix, are repeated
-by running just their files. Any other disagreement between the runs falls back to the full repeats.
+by running just their files, and so are tests whose ids change. Any other disagreement falls back to the full repeats.
 """
 
 from collections.abc import Callable, Sequence
@@ -95,8 +95,8 @@ class QuickCalibration(Calibration):
         await super().run_baseline()
 
     async def repeat(self, reference: TestJob) -> None:
-        await self.match_changing_ids(reference)
-        self.confirmed = self.others_agree() and await self.deciding_tests_hold(reference)
+        steady = await self.match_changing_ids(reference)
+        self.confirmed = steady and self.others_agree() and await self.deciding_tests_hold(reference)
         if not self.confirmed:
             self.show(f"running {self.command} again, with and without the fix")
             if not self.references.alone:
@@ -104,16 +104,21 @@ class QuickCalibration(Calibration):
                 self.selection.with_reference()
             await super().repeat(reference)
 
-    async def match_changing_ids(self, reference: TestJob) -> None:
-        """An id that differs between the sides may just hold the time. Running its file again shows whether it does."""
+    async def match_changing_ids(self, reference: TestJob) -> bool:
+        """An id that differs between the sides may just hold the time. Running its file again shows whether it does.
+
+        Returns whether the tests of that file did the same as before.
+        """
         tests = self.references.tests
         differing = find_renames(tests, self.baselines.runs[0], unstable=tests).values()
         if not differing or self.expected.listed or any(tests[test].inline for test in differing):
-            return
+            return True
         files = sorted({tests[test].file for test in differing})
-        self.references.note_changing_ids(await replace(reference, files=files, canary=False).run(self.timeout))
+        self.show(f"running {self.command} again on {one_line(', '.join(files), 200)}")
+        again = self.references.match_ids(await replace(reference, files=files, canary=False).run(self.timeout))
         self.baselines.adopt_ids(self.references)
         self.selection.with_reference()
+        return all(again.outcome(test) == result.outcome for test, result in tests.items() if result.file in files)
 
     async def screen(self, reference: TestJob) -> None:
         """Reject the challenge if its own test files cannot tell the fix from the bug. In doubt, go on."""

@@ -20,16 +20,16 @@ class Repeats:
     def add(self, run: TestRun, *, alone: bool = False) -> None:
         if run.cut_short and self.runs:
             return
-        renames = find_renames(self.tests, run, unstable=self.tests)
-        run = renamed(run, renames)
-        self._changing |= set(map(family, renames.values()))
+        run = self.match_ids(run)
         self.tests |= {test: result for test, result in run.results.items() if test not in self.tests}
         self.runs.append(run)
         self.alone += [run] * alone
 
-    def note_changing_ids(self, run: TestRun) -> None:
-        """Learn from a run of only some files, which cannot count as a repeat."""
-        self._changing |= set(map(family, find_renames(self.tests, run, unstable=self.tests).values()))
+    def match_ids(self, run: TestRun) -> TestRun:
+        """The run under the ids that were first reported. Those that differ are noted as changing."""
+        renames = find_renames(self.tests, run, unstable=self.tests)
+        self._changing |= set(map(family, renames.values()))
+        return renamed(run, renames)
 
     def adopt_ids(self, other: "Repeats") -> None:
         """Use the other code's ids for the tests whose ids are known to change."""

@@ -30,6 +30,11 @@ PYTHON = {
         PYTEST,
         "arena-install -e '.[tests]' pytest",
     ),
+    "other names in setup.py": (
+        TESTS | {"setup.py": "MORE = {\n    'dev': ['mock'],\n}\nsetup(cmdclass={'test': Test}, extras_require=MORE)"},
+        PYTEST,
+        "arena-install -e '.[dev]' pytest",
+    ),
     "extras in setup.cfg": (
         TESTS | {"setup.py": "", "setup.cfg": "[options.extras_require]\ntesting =\n  mock\n[other]\ntest = 1"},
         PYTEST,

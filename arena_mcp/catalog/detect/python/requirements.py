@@ -117,8 +117,9 @@ def _extras(package: Package) -> list[str]:
     """setup.py is code, so its extras are a guess. The installer ignores an extra that does not exist."""
     code = package.text("setup.py")
     variable = re.search(r"""\bextras_require["']?\s*[=:]\s*(\w+)\s*[,)}]""", code)
-    declared = code.partition(variable[1] if variable else "extras_require")[2]
-    in_code = re.findall(r"""["'](\w+)["'](?:\s*:|]\s*=)|\b(\w+)=\[""", declared)
+    statements = re.findall(rf"(?ms)^\s*{variable[1]}\b(.*?)(?=^\w|\Z)", code) if variable else []
+    declared = "\n".join(statements) or code.partition("extras_require")[2]
+    in_code = re.findall(r"""["'](\w+)["'](?:\s*:|]\s*=(?!=))|\b(\w+)=\[""", declared)
     section = re.search(r"^\[options\.extras_require\](.*?)(^\[|\Z)", package.text("setup.cfg"), re.M | re.S)
     names = [
         *package.table("pyproject.toml", "project", "optional-dependencies"),

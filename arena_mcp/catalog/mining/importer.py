@@ -32,6 +32,7 @@ from arena_mcp.domain.text import clip, count, printable
 from arena_mcp.gateway import Model, ModelClient
 from arena_mcp.judge.calibration import calibration_key
 from arena_mcp.judge.cpu_slots import CORES
+from arena_mcp.sandbox.trees import despite_cancellation
 
 TRIES_PER_CHALLENGE = 10
 MIN_TRIES = 40
@@ -117,7 +118,7 @@ class Importer:
     async def collect(self, candidates: AsyncGenerator[CandidateChallenge]) -> None:
         """Decide on candidates until `count` are kept. Raises `ImportStopped` once those in progress are decided."""
         async with AsyncExitStack() as cleanup, aclosing(candidates):
-            cleanup.push_async_callback(lambda: asyncio.shield(self._members.delete_spare_snapshots()))
+            cleanup.push_async_callback(self._clean_up)
             try:
                 while await self._wants_more() and (candidate := await anext(candidates, None)):
                     self._numbers.setdefault(candidate.name, len(self._numbers) + 1)
@@ -157,7 +158,7 @@ class Importer:
 
     @asynccontextmanager
     async def frozen(self, draft: Draft, origin: Path | None = None) -> AsyncIterator[Challenge]:
-        """A frozen copy that is deleted on exit, unless a collection or a run uses it. Its snapshot follows later."""
+        """A frozen copy that is deleted on exit, and its snapshot later, unless a collection or a run uses it."""
         challenge = await self.catalog.cache.freeze(draft, origin or self.source.origin)
         try:
             yield challenge
@@ -165,7 +166,10 @@ class Importer:
             _clear_frames(error)
             raise
         finally:
-            await asyncio.shield(self._members.release(challenge))
+            await despite_cancellation(asyncio.create_task(self._members.release(challenge)))
+
+    async def _clean_up(self) -> None:
+        await despite_cancellation(asyncio.create_task(self._members.delete_spare_snapshots()))
 
     async def _wants_more(self) -> bool:
         await self.wait_until(lambda: len(self.in_progress) < min(SIDE_BY_SIDE, self.count - len(self.kept)))

@@ -12,7 +12,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 
 SPARE_SNAPSHOTS = 3
-"""Rejected candidates whose snapshots stay for a while, because the next commits share their dependencies."""
+"""How many snapshots of rejected candidates stay for a while, because the next commits share their dependencies."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Members:
         used = await self._used(challenge.repo_digest)
         if challenge.digest not in used:
             await asyncio.to_thread(self.catalog.cache.erase, challenge.digest)
-        if not used:
+        if not used and challenge.repo_digest not in self._spare:
             self._spare.append(challenge.repo_digest)
             await self.delete_spare_snapshots(keep=SPARE_SNAPSHOTS)
 

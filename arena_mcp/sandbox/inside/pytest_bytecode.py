@@ -10,15 +10,19 @@ import marshal
 import os
 import re
 import sys
+import time
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 PRECOMPILED_BYTES = range(30_000, 1_000_000)
-"""Fewer tests than this are rewritten in no time, and more would hold the snapshot up."""
-SETTINGS_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
-CHANGES_REWRITING = b"enable_assertion_pass_hook"
+"""Smaller test files than this, in all, are rewritten in no time. Larger ones would hold the snapshot up."""
+SETTINGS_SUFFIXES = (".ini", ".toml", ".cfg")
+REWRITING_OPTION = "enable_assertion_pass_hook"
+"""The one setting of pytest that changes the bytecode."""
+OLDEST_PYTEST = 6
 
 
 def own_files(root: Path) -> "list[Path]":
@@ -29,8 +33,8 @@ def own_files(root: Path) -> "list[Path]":
     return found
 
 
-def rewritten(rewrite: Any, file: Path, cache: Path) -> Any:
-    """Other commits share `cache`, if it exists. No fork can see it."""
+def code_of(file: Path, rewrite: Any, cache: Path) -> Any:
+    """Its code object, with the assertions rewritten. Other commits share `cache`, if it exists. No fork can see it."""
     key = hashlib.sha256(ascii([rewrite.PYC_TAIL, str(file)]).encode() + file.read_bytes()).hexdigest()
     entry = cache / f"arena-pytest-{key}"
     if entry.exists():
@@ -41,21 +45,28 @@ def rewritten(rewrite: Any, file: Path, cache: Path) -> Any:
     return code
 
 
-def main(root: Path, cache: Path) -> None:
-    files = own_files(root)
-    tests = [file for file in files if TEST_FILE.fullmatch(file.name)]
-    if sum(file.stat().st_size for file in tests) not in PRECOMPILED_BYTES:
-        return
-    if any(CHANGES_REWRITING in file.read_bytes() for file in files if file.name in SETTINGS_FILES):
-        return
+def compile_tests(tests: "list[Path]", cache: Path) -> None:
     rewrite: Any = importlib.import_module("_pytest.assertion.rewrite")
+    if int(importlib.import_module("_pytest").__version__.partition(".")[0]) < OLDEST_PYTEST:
+        return
     by_hash = "source_hash" in rewrite._write_pyc.__code__.co_varnames
-    for file in tests:
-        with suppress(SyntaxError):
-            code = rewritten(rewrite, file, cache)
+    warnings.simplefilter("error")  # Bytecode would hide a warning, which a project may treat as an error.
+    # A file dated now may be replaced within its second and keep its size, which a timestamp would not show.
+    for file in (file for file in tests if by_hash or file.stat().st_mtime < time.time() - 60):
+        with suppress(SyntaxError, Warning):
+            code = code_of(file, rewrite, cache)
             stamp = importlib.util.source_hash(file.read_bytes()) if by_hash else file.stat()
             file.with_name("__pycache__").mkdir(exist_ok=True)
             rewrite._write_pyc(None, code, stamp, file.with_name("__pycache__") / (file.stem + rewrite.PYC_TAIL))
+
+
+def main(root: Path, cache: Path) -> None:
+    files = own_files(root)
+    tests = [file for file in files if TEST_FILE.fullmatch(file.name)]
+    settings = (file.read_bytes() for file in files if file.suffix in SETTINGS_SUFFIXES)
+    is_worth_it = sum(file.stat().st_size for file in tests) in PRECOMPILED_BYTES
+    if is_worth_it and not any(REWRITING_OPTION.encode() in text for text in settings):
+        compile_tests(tests, cache)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from arena_mcp.domain.challenge import Challenge
 from arena_mcp.sandbox.base import ForkPaths, Sandbox
 from arena_mcp.sandbox.host.programs import OLDEST_PYTHON
 from arena_mcp.sandbox.host.python_tools import is_part_of_pytest
+from arena_mcp.sandbox.inside.pytest_bytecode import REWRITING_OPTION
 
 INSTALLER = "arena-install"
 ONLY_INSTALLS = re.compile(rf"(git tag -- \S+; )?(\w+=[\w.]+ )*{INSTALLER}( ('[^']*'|[\w=./,:@+-]+))+")
@@ -48,8 +49,10 @@ def compile_tests_command(sandbox: Sandbox, paths: ForkPaths, cache: str) -> str
         return None
     if is_part_of_pytest(challenge.repo / challenge.workdir):  # A patch may change how tests are rewritten.
         return None
+    if REWRITING_OPTION in f"{challenge.test_command} {challenge.judged_by} {challenge.env}":
+        return None
     script = f"{sandbox.python_tools_inside(paths)}/pytest_bytecode.py"
-    return shlex.join([f"{tree}/deps/python/bin/python", "-I", script, f"{tree}/challenge", f"{tree}/deps/{cache}"])
+    return shlex.join([f"{tree}/deps/python/bin/python", "-IB", script, f"{tree}/challenge", f"{tree}/deps/{cache}"])
 
 
 def _script(sandbox: Sandbox, paths: ForkPaths, name: str, *arguments: str) -> str:

@@ -120,6 +120,14 @@ async def test_a_setting_that_changes_how_pytest_rewrites_tests_is_followed(test
 
 @pytest.mark.slow
 @on("bubblewrap")
+async def test_compiled_tests_hide_no_warning(tester):
+    files = {"test_a.py": f"def test_it(): assert (1, 2)\n{PADDING}"}
+    async with tester.fork(files, test_command="pytest") as fork:
+        assert "assertion is always true" in await sh(fork, "pytest")
+
+
+@pytest.mark.slow
+@on("bubblewrap")
 async def test_a_commit_never_gets_another_commits_compiled_tests(user, tmp_path):
     async def output(check):
         files = {"test_a.py": f"def test_it(): assert {check}\n{PADDING}", "check.txt": check}
@@ -133,6 +141,7 @@ async def test_a_commit_never_gets_another_commits_compiled_tests(user, tmp_path
 
 NPM = """#!/bin/sh
 grep -q prepare package.json && prepare=1
+[ -e node_modules ] && grep -q conflicts package.json && exit 1
 [ -e node_modules ] || { mkdir -p node_modules/dep; head -c 8 /dev/urandom | od -An -tx1 > node_modules/dep/stamp; }
 [ ! -e uses-itself ] || mkdir -p node_modules/dep/node_modules/@my/own
 sleep 0.05
@@ -156,6 +165,9 @@ async def test_commits_share_node_modules_unless_the_projects_source_went_into_i
     first = await install("fix")
     assert await install("bug", "2024-01-01", version="0.9", scripts={"lint": "x"}) == first
     assert first not in (await install("bug", "2020-01-01"), await install("bug", overrides={"b": "1"}))
+    assert await install("bug", "2024-07-01", dependencies={"b": "1"}) == first
+    assert await install("bug", "2024-02-01", dependencies={"conflicts": "1"}) != first
+    assert await install("bug", "2023-12-01", dependencies={"b": "1"}) != first  # July's packages are too far off.
 
     prepare = {"scripts": {"prepare": "build"}}
     later, earlier = [await install(source, **prepare) for source in ("fix", "bug")]
@@ -192,12 +204,14 @@ async def test_npm_changes_a_nearby_commits_packages_to_those_that_this_one_list
 
 @pytest.mark.slow
 @on("bubblewrap")
-async def test_no_commit_gets_a_later_release_of_the_project_through_a_dependency(tester, tmp_path):
+@pytest.mark.parametrize("alias", [False, True])
+async def test_no_commit_gets_a_later_release_of_the_project_through_a_dependency(tester, tmp_path, alias):
     tester = tester.with_settings(ARENA_SANDBOX_PATHS=write_files(tmp_path / "bin", {"npm": NPM}))
     fields = {"setup_command": "npm install", "env": {"PATH": f"{tmp_path}/bin:$PATH"}, "origin": tmp_path / "a"}
 
     async def stamp(date):
-        files = {"package.json": '{"name": "@my/own"}', "uses-itself": ""}
+        manifest = {"name": "@my/own", "dependencies": {"previous": "npm:@my/own@2"} if alias else {}}
+        files = {"package.json": json.dumps(manifest)} | ({} if alias else {"uses-itself": ""})
         return await output_of(await tester.snapshot(files, date=date, **fields), "cat node_modules/dep/stamp")
 
     first, later, earlier = [await stamp(date) for date in ("2024-03-01", "2024-03-02", "2024-02-01")]

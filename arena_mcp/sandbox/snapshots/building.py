@@ -116,7 +116,12 @@ class Build:
         steps = [f'[ -e "$VIRTUAL_ENV" ] || {{ {prepare}; }} || exit' if prepare else "", self._challenge.setup_command]
         env = environment(self._sandbox, self._paths, online=True) | (self._shared.env if self._shared else {})
         job = Job("\n".join(filter(None, steps)), self._workdir, env)
-        done = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
+        try:
+            done = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
+        except ArenaError:
+            if not (self._shared and await off_loop(self._shared.discard)):
+                raise
+            done = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
         self._credentials, self._record.warnings = done.credentials, done.warnings
         self._record.setup_read, self._record.installed = await off_loop(trace.files_read), time.time()
         for tool in package_managers.used_by(self._challenge):

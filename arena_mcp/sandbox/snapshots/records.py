@@ -34,6 +34,8 @@ class SharedInstall(BaseModel):
     date: str | None
     variant: str = ""
     """A hash of the dependencies that were listed, if npm can change the install to fit another list."""
+    adjusted: list[str | None] = []
+    """The dates of the commits for which npm has done so."""
 
 
 class SnapshotRecord(BaseModel):

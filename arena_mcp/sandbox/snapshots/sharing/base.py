@@ -57,7 +57,7 @@ class SharedDependencies(ABC):
 
     def offer(self) -> None:
         """Let later snapshots find this one."""
-        (self.folder / f"shares-{self._key}").touch()
+        (self.folder / f"shares-{self._key}").write_text(self.variant)
 
     @abstractmethod
     def identity(self) -> object:
@@ -76,8 +76,12 @@ class SharedDependencies(ABC):
     def set_aside(self) -> None:  # noqa: B027
         """Move what only later snapshots need out of the finished tree."""
 
+    def discard(self) -> bool:
+        """Called if setup fails. Removes what was taken if that may be the cause, and returns whether it did."""
+        return False
+
     def _take(self) -> bool:
-        for folder in self._newest():
+        for folder in self._candidates():
             if held := leases.lease(folder):
                 try:
                     if (record := records.read_record(folder)) and self.take_from(folder, record):
@@ -86,11 +90,12 @@ class SharedDependencies(ABC):
                     held.release()
         return False
 
-    def _newest(self) -> Iterator[Path]:
+    def _candidates(self) -> Iterator[Path]:
+        """Those of the same variant come first, then the newest."""
         found = []
         for marker in self.folder.parent.glob(f"*.*/shares-{self._key}"):
             try:
-                found.append((marker.stat().st_mtime_ns, marker.parent))
+                found.append((marker.read_text() == self.variant, marker.stat().st_mtime_ns, marker.parent))
             except FileNotFoundError:
                 continue
-        return (folder for _, folder in sorted(found, reverse=True)[:_MAX_CANDIDATES])
+        return (folder for *_, folder in sorted(found, reverse=True)[:_MAX_CANDIDATES])

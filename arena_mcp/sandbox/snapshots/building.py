@@ -119,7 +119,7 @@ class Build:
         try:
             done = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
         except ArenaError:
-            if not (self._shared and await off_loop(self._shared.discard)):
+            if self._shared is None or not await off_loop(self._shared.discard):
                 raise
             done = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
         self._credentials, self._record.warnings = done.credentials, done.warnings

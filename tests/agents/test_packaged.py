@@ -101,9 +101,16 @@ async def test_it_solves_a_challenge_at_full_strength(arena, entrant, provider, 
 @pytest.mark.needs("node", "npm")
 async def test_they_resume_after_a_kill_and_repeat_only_the_call_in_flight(arena):
     def stops_before_finishing(script):
-        return lambda request: replace(reply := script(request), hang=not reply.calls and not killed.is_set())
+        def answer(request):
+            reply = script(request)
+            if reply.calls or killed.is_set():
+                return reply
+            held.add(request["model"])
+            return replace(reply, hang=True)
 
-    killed, runs = threading.Event(), []
+        return answer
+
+    killed, held, runs = threading.Event(), set(), []
     with ExitStack() as stack:
         for agent, provider, model, script in [
             ("claude-code", MessagesServer, "claude-opus-4-7", SOLVES),
@@ -113,9 +120,9 @@ async def test_they_resume_after_a_kill_and_repeat_only_the_call_in_flight(arena
             server = stack.enter_context(provider(stops_before_finishing(script), models=[model]))
             race = {"challenge": "add-js", "agents": [agent]}
             runs.append((server, (await arena.call("start_race", race, env=server.environ))["run_id"]))
-        for server, run_id in runs:
+        for _, run_id in runs:
             await arena.until(run_id, lambda event: event["type"] == "command" and event["lane"])
-            await eventually(lambda it=server: it.calls > len(it.bills) + len(it.refusals))
+        await eventually(lambda: len(held) == len(runs))
         paid = [len(server.bills) for server, _ in runs]
         arena.manager.kill()
         killed.set()

@@ -1,5 +1,6 @@
 """Dependencies come from the lock file or the date, and commits share them but never the project's own build."""
 
+import asyncio
 import json
 import os
 import random
@@ -165,9 +166,13 @@ async def test_commits_share_node_modules_unless_the_projects_source_went_into_i
     first = await install("fix")
     assert await install("bug", "2024-01-01", version="0.9", scripts={"lint": "x"}) == first
     assert first not in (await install("bug", "2020-01-01"), await install("bug", overrides={"b": "1"}))
+    assert await install("bug", engines={"node": ">= 8"}) == first
     assert await install("bug", "2024-07-01", dependencies={"b": "1"}) == first
     assert await install("bug", "2024-02-01", dependencies={"conflicts": "1"}) != first
     assert await install("bug", "2023-12-01", dependencies={"b": "1"}) != first  # July's packages are too far off.
+
+    together = await asyncio.gather(*(install("bug", "2018-01-01", dependencies={name: "1"}) for name in "cd"))
+    assert together[0] == together[1] != first
 
     prepare = {"scripts": {"prepare": "build"}}
     later, earlier = [await install(source, **prepare) for source in ("fix", "bug")]

@@ -11,7 +11,7 @@ from arena_mcp.catalog.mining.candidate import CandidateChallenge, ValidatedChal
 from arena_mcp.domain.challenge import Challenge
 from arena_mcp.domain.errors import ArenaError
 
-SPARE_SNAPSHOTS = 3
+SPARE_SNAPSHOTS = 8
 """How many snapshots of rejected candidates stay for a while, because the next commits share their dependencies."""
 
 
@@ -66,9 +66,12 @@ class Members:
             await self.delete_spare_snapshots(keep=SPARE_SNAPSHOTS)
 
     async def delete_spare_snapshots(self, keep: int = 0) -> None:
-        while len(self._spare) > keep:
-            if not await self._used(repo_digest := self._spare.pop(0)):
-                await sandbox.forget(self.catalog.settings, repo_digest)
+        oldest = [self._spare.pop(0) for _ in range(len(self._spare) - keep)]
+        await asyncio.gather(*map(self._delete_snapshots, oldest))
+
+    async def _delete_snapshots(self, repo_digest: str) -> None:
+        if not await self._used(repo_digest):
+            await sandbox.forget(self.catalog.settings, repo_digest)
 
     async def _used(self, repo_digest: str) -> set[str]:
         """The digests of this repository's challenges that a collection or a run uses."""

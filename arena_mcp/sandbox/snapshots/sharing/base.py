@@ -17,7 +17,7 @@ from arena_mcp.sandbox.snapshots.reuse import Trace
 from arena_mcp.sandbox.trees import off_loop
 
 RunCommand = Callable[[str], Awaitable[Completed]]
-_MAX_CANDIDATES = 8
+_MAX_CANDIDATES = 32
 
 
 class SharedDependencies(ABC):
@@ -44,12 +44,11 @@ class SharedDependencies(ABC):
         return {}
 
     async def take(self, locks: AsyncExitStack) -> bool:
-        """The first snapshot to need these dependencies keeps the lock, so that others wait and do not install too."""
+        """A snapshot that must install keeps the lock, so that others wait to see whether they can start from it."""
         async with AsyncExitStack() as lock:
             if await off_loop(self._take):
                 return True
-            name = f"{self._key}{self.variant}.lock"
-            await lock.enter_async_context(leases.exclusive_lock(self.folder.with_name(name)))
+            await lock.enter_async_context(leases.exclusive_lock(self.folder.with_name(f"{self._key}.lock")))
             if await off_loop(self._take):
                 return True
             locks.push_async_exit(lock.pop_all())

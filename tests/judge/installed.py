@@ -18,7 +18,7 @@ def cases_with(folder, tmp_path_factory):
     return CaseFactory(home / "challenges", load_settings(home / "home", ARENA_SANDBOX_PATHS=folder))
 
 
-async def npm_case(tmp_path_factory, packages, command, repo, package=None):
+async def npm_case(tmp_path_factory, packages, command, repo, package=None, **fields):
     """A project with these packages installed. The command finds their programs on PATH."""
     tool = npm_tool(*packages)
     link = f"mkdir node_modules && ln -s {tool}/node_modules/* {tool}/node_modules/.bin node_modules/"
@@ -28,4 +28,5 @@ async def npm_case(tmp_path_factory, packages, command, repo, package=None):
         language="javascript",
         setup_command=link,
         timeout=200,
+        **fields,
     )

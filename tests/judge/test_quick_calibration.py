@@ -3,6 +3,7 @@
 import pytest
 
 from arena_mcp.judge.calibration import NothingToFix, QuickCalibration
+from tests.judge.installed import MOCHA, npm_case
 
 HEAD = "import json, unittest\nfrom calc import fixed\nrun = json.load(open('machine.json'))['run']\n"
 
@@ -47,6 +48,16 @@ async def test_a_test_that_fails_only_with_the_fix_is_run_again(cases, machine):
     expected = await calibration.run()
     assert not calibration.confirmed
     assert (expected.failing, expected.flaky) == (["test_new.T.test_it"], ["test_other.T.test_it"])
+
+
+@pytest.mark.slow
+async def test_a_bug_that_stops_the_suite_from_loading_needs_no_full_repeat(tmp_path_factory):
+    test = 'it("works", () => {});'
+    repo = {"lib.js": "", "test/a.js": f'require("../lib.js").start(); {test}', "test/b.js": test}
+    case = await npm_case(tmp_path_factory, MOCHA, "mocha", repo, reference={"lib.js": "exports.start = () => {};"})
+    calibration = QuickCalibration(case.snapshot, case.challenge, case.timeout, ["test/a.js"], lambda stage: None)
+    assert (await calibration.run()).failing == ["test/a.js::works", "test/b.js::works"]
+    assert calibration.confirmed
 
 
 CASES = """import json, pytest

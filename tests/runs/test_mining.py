@@ -44,10 +44,9 @@ async def test_a_fix_costs_two_whole_runs_and_is_never_tested_again(arena, tmp_p
     }
     screened = ["checking out", "copying the code", f"running `{UNITTEST}` on test_a.py"]
     assert await stages(arena, report["run_id"], tidy[:8]) == screened
-    whole = [f"running `{UNITTEST}` with the fix", f"running `{UNITTEST}` without the fix"]
     assert await stages(arena, report["run_id"], fix[:8]) == [
         *screened,
-        *whole,
+        f"running `{UNITTEST}` with and without the fix",
         f"running `{UNITTEST}` again on test_a.py",
     ]
     stored = json.loads((arena.home / f"collections/mined/{id}.json").read_text())
@@ -80,6 +79,22 @@ async def test_commits_that_delete_tests_or_fix_no_failure_are_rejected_by_cause
         "Fix the data": "The fix makes no failing test pass, and leaves test_c.T.test_offline failing.",
     }
     assert (await stages(arena, report["run_id"], moved[:8]))[-1] == f"running `{UNITTEST}` on test_d.py"
+
+
+@pytest.mark.slow
+async def test_a_commit_that_changes_test_data_is_screened_on_the_whole_suite(arena, tmp_path):
+    repo, test = tmp_path / "mined", suite(a="a == int(open('tests/data.txt').read())")
+    commit(repo, {"lib.py": "a = 0\n", "test_a.py": test, "tests/data.txt": "0"})
+    fix = commit(repo, {"lib.py": "a = 1\n", "tests/data.txt": "1"}, "Fix a")
+    tidy = commit(repo, {"lib.py": "a = +1\n", "tests/data.txt": "+1"}, "Fix the style")
+
+    report = await add(arena, repo, mode="history", test_command=UNITTEST)
+
+    assert reasons(report) == {"Fix the style": "The tests already pass without the fix."}
+    runs = [f"running `{UNITTEST}` {how}" for how in ("without the fix", "with the fix", "again on test_a.py")]
+    assert (await stages(arena, report["run_id"], f"{tidy[:8]} Fix"))[2:] == runs[:1]
+    assert (await stages(arena, report["run_id"], fix[:8]))[2:] == runs
+    assert await verdicts(arena, *report["challenges"]) == ["solved", "failed"]
 
 
 def fixes(repo, numbers, **files):

@@ -4,7 +4,7 @@ A test that passes on both sides has then passed twice. The deciding tests, whic
 by running just their files, and so are tests whose ids change. Any other disagreement falls back to the full repeats.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from arena_mcp.judge.cheating.tricks import CODE, may_write_files
 from arena_mcp.judge.comparing.failures import may_be_timing
 from arena_mcp.judge.comparing.ids import find_renames
 from arena_mcp.judge.diagnosis import check_runnable, refused_tests, tail
+from arena_mcp.judge.expected import ExpectedTests
 from arena_mcp.judge.jobs import TestJob
 from arena_mcp.judge.paths import is_test_file
 from arena_mcp.judge.results import TestRun
@@ -40,12 +41,14 @@ class QuickCalibration(Calibration):
         suite_seconds: float | None = None,
     ) -> None:
         super().__init__(snapshot, challenge, timeout, must_fail=True)
-        self.test_files, self.show = test_files, show
+        self.test_files, self.show, self.suite_seconds = test_files, show, suite_seconds
         self.screen_limit = None if suite_seconds is None else SCREEN_SPARE_SECONDS + 2 * suite_seconds
         """A bug that hangs would otherwise cost a whole timeout. Stopping too soon only skips the screening."""
         self.command = f"`{one_line(challenge.judge_command or challenge.test_command, 200)}`"
         self.before, self.after = TestRun(), TestRun()
         """The latest runs of only some files, without the fix and with it."""
+        self.early_baseline: TestRun | None = None
+        """A run of the whole suite without the fix, made before the reference's or beside it."""
         self.confirmed = False
         """The deciding tests behaved the same three times on each side, and no other result is in doubt."""
 
@@ -56,10 +59,22 @@ class QuickCalibration(Calibration):
     async def run_reference(self, reference: TestJob) -> TestRun:
         # The fix may have deleted some.
         self.test_files = await off_loop(lambda: [file for file in self.test_files if file in self.all_files])
+        may_run_early = self.suite_seconds is not None and not self.has_hidden_tests
         if self.test_files:
             await self.screen(reference)
+        elif may_run_early and self.challenge.kind in MINED:
+            await self.screen_whole_suite()
+        guarded = replace(reference, guarded=await off_loop(self.files_to_guard))
+        if may_run_early and self.after.passed:
+            self.show(f"running {self.command} with and without the fix")
+            limit = ExpectedTests(validated=True, seconds=self.suite_seconds).time_limit(self.timeout)
+            fixed, self.early_baseline = await together(super().run_reference(guarded), self.whole_baseline(limit))
+            return fixed
         self.show(f"running {self.command} with the fix")
-        return await super().run_reference(replace(reference, guarded=await off_loop(self.files_to_guard)))
+        return await super().run_reference(guarded)
+
+    async def whole_baseline(self, limit: float | None) -> TestRun:
+        return await replace(self.baseline, canary=False, limit=limit).run(self.timeout)
 
     def files_to_guard(self) -> list[str]:
         """The judge checks that a patch which may write files leaves the tests alone, so this run does too."""
@@ -85,9 +100,10 @@ class QuickCalibration(Calibration):
             await super().confirm_failures(reference)
 
     async def run_baseline(self) -> None:
-        self.show(f"running {self.command} without the fix")
+        if not self.early_baseline:
+            self.show(f"running {self.command} without the fix")
         if self.references.best.runners and not (self.has_hidden_tests or self.before.cut_short):
-            run = await replace(self.baseline, canary=False).run(self.timeout)
+            run = self.early_baseline or await self.whole_baseline(self.baseline.limit)
             if not run.cut_short:
                 self.record_visible(run)
                 self.baselines.add(run)
@@ -113,12 +129,16 @@ class QuickCalibration(Calibration):
         differing = find_renames(tests, self.baselines.runs[0], unstable=tests).values()
         if not differing or self.expected.listed or any(tests[test].inline for test in differing):
             return True
-        files = sorted({tests[test].file for test in differing})
-        self.show(f"running {self.command} again on {one_line(', '.join(files), 200)}")
+        files = self.files_to_repeat(differing)
         again = self.references.match_ids(await replace(reference, files=files, canary=False).run(self.timeout))
         self.baselines.adopt_ids(self.references)
         self.selection.with_reference()
         return all(again.outcome(test) == result.outcome for test, result in tests.items() if result.file in files)
+
+    def files_to_repeat(self, tests: Iterable[str]) -> list[str]:
+        files = sorted({self.references.tests[test].file for test in tests})
+        self.show(f"running {self.command} again on {one_line(', '.join(files), 200)}")
+        return files
 
     async def screen(self, reference: TestJob) -> None:
         """Reject the challenge if its own test files cannot tell the fix from the bug. In doubt, go on."""
@@ -128,7 +148,7 @@ class QuickCalibration(Calibration):
         before = self.before = await job.run(self.timeout)
         if before.cut_short or not (before.results or before.unloaded):
             return
-        if self.is_complete(before) and not before.errors and not before.with_outcome("failed", "not_run"):
+        if self.passes_in_full(before):
             raise NothingToFix(f"The tests already pass without the fix ({files}).")
         after = self.after = await replace(reference, files=self.test_files, canary=False).run(self.timeout)
         failed = after.with_outcome("failed")
@@ -143,6 +163,16 @@ class QuickCalibration(Calibration):
         ):
             check_runnable(after, self.challenge, self.sandbox)
             raise NothingToFix(f"The fix makes no failing test pass ({files}).{tail(after)}")
+
+    async def screen_whole_suite(self) -> None:
+        """Without files to screen on, the baseline goes first. If it passes, the fix needs no run."""
+        self.show(f"running {self.command} without the fix")
+        run = self.early_baseline = await self.whole_baseline(self.screen_limit)
+        if run.green and self.passes_in_full(run):
+            raise NothingToFix("The tests already pass without the fix.")
+
+    def passes_in_full(self, run: TestRun) -> bool:
+        return self.is_complete(run) and not run.errors and not run.with_outcome("failed", "not_run")
 
     def is_complete(self, run: TestRun) -> bool:
         reported = {result.file for result in run.results.values()}
@@ -177,10 +207,10 @@ class QuickCalibration(Calibration):
         screened = all(test in self.after.results for test in deciding)
         if screened and not hold():
             return False
-        files = sorted({results[test].file for test in deciding})
-        self.show(f"running {self.command} again on {one_line(', '.join(files), 200)}")
+        files = self.files_to_repeat(deciding)
         # The command for listed tests is narrow already, and naming files would undo its other filters.
-        files = [] if self.expected.listed else files
+        # If the bug stops the suite before any test runs, its files may well pass when they load one by one.
+        files = [] if self.expected.listed or not self.baselines.runs[0].results else files
         jobs = [replace(job, files=files, canary=False) for job in (self.baseline, reference)]
         for _ in range(REPEATS - screened):
             self.before, self.after = await together(*(job.run(self.timeout) for job in jobs))

@@ -1,4 +1,4 @@
-"""Calibration for imports, which test many challenges: each side runs the whole suite only once.
+"""Calibration for imports, which test many challenges: as a rule, each side runs the whole suite only once.
 
 A test that passes on both sides has then passed twice. The deciding tests, which pass only with the fix, are repeated
 by running just their files, and so are tests whose ids change. Any other disagreement falls back to the full repeats.
@@ -167,7 +167,8 @@ class QuickCalibration(Calibration):
     async def screen_whole_suite(self) -> None:
         """Without files to screen on, the baseline goes first. If it passes, the fix needs no run."""
         self.show(f"running {self.command} without the fix")
-        run = self.early_baseline = await self.whole_baseline(self.screen_limit)
+        run = await self.whole_baseline(self.screen_limit)
+        self.early_baseline = None if run.overran else run
         if run.green and self.passes_in_full(run):
             raise NothingToFix("The tests already pass without the fix.")
 
@@ -210,10 +211,11 @@ class QuickCalibration(Calibration):
         files = self.files_to_repeat(deciding)
         # The command for listed tests is narrow already, and naming files would undo its other filters.
         # If the bug stops the suite before any test runs, its files may well pass when they load one by one.
-        files = [] if self.expected.listed or not self.baselines.runs[0].results else files
+        is_whole = not self.baselines.runs[0].results
+        files = [] if self.expected.listed or is_whole else files
         jobs = [replace(job, files=files, canary=False) for job in (self.baseline, reference)]
         for _ in range(REPEATS - screened):
             self.before, self.after = await together(*(job.run(self.timeout) for job in jobs))
-            if not hold():
+            if not hold() or (is_whole and self.after.green != self.references.best.green):
                 return False
         return True

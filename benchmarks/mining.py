@@ -50,7 +50,7 @@ def mine(arena, folder, count, judge=False, timeout=None):
             try:
                 result(arena, home, "add", folder, *options, timeout=timeout)
             except subprocess.TimeoutExpired:
-                note = ", when it was stopped"
+                note = ", when it was stopped, so the ratio is an upper bound"
             seconds, kept = time.monotonic() - started, len(list(Path(home).glob("arena/collections/mined/mined-*")))
             return seconds, kept, verdicts(arena, home) if judge and kept else note
         finally:
@@ -65,6 +65,8 @@ def main():
     parser.add_argument("--judge", action="store_true", help="afterwards, race oracle and noop on what this one kept")
     parser.add_argument("--stop-at", type=float, metavar="RATIO", help="stop the other one once the ratio is this low")
     options = parser.parse_args()
+    if options.stop_at and options.stop_at > TARGET:
+        parser.error(f"--stop-at must be at most the target, {TARGET}")
     print("| Repository | Measured | Ratio | Target | |\n|---|---|---|---|---|")
     for folder in map(Path.resolve, options.folders):
         # This release goes first, so any cache on the way to the package index favours the other.
@@ -73,7 +75,8 @@ def main():
         timeout = options.stop_at and seconds / options.stop_at
         other_seconds, other_kept, stopped = mine(options.against, folder, options.count, timeout=timeout)
         times = f"{kept} in {seconds:.0f} s{judged} against {other_kept} in {other_seconds:.0f} s{stopped}"
-        row(folder.name, times, seconds / other_seconds if kept >= other_kept else math.inf, TARGET)
+        is_behind = kept < (options.count if stopped else other_kept)
+        row(folder.name, times, math.inf if is_behind else seconds / other_seconds, TARGET)
 
 
 if __name__ == "__main__":

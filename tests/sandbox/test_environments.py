@@ -171,7 +171,7 @@ async def test_commits_share_node_modules_unless_the_projects_source_went_into_i
     assert await install("bug", "2024-02-01", dependencies={"conflicts": "1"}) != first
     assert await install("bug", "2023-12-01", dependencies={"b": "1"}) != first  # July's packages are too far off.
 
-    together = await asyncio.gather(*(install("bug", "2018-01-01", dependencies={name: "1"}) for name in "cd"))
+    together = await asyncio.gather(*(install("bug", f"2018-01-0{n}", dependencies={"c": n}) for n in "12"))
     assert together[0] == together[1] != first
 
     prepare = {"scripts": {"prepare": "build"}}
@@ -179,6 +179,27 @@ async def test_commits_share_node_modules_unless_the_projects_source_went_into_i
     assert earlier == (later[0], {"bug"})
     later, earlier = [await install(source, output="node_modules/dep", **prepare) for source in ("fix", "bug")]
     assert earlier[0] != later[0] and earlier[1] == {"bug"}
+
+
+DOWNLOADING_NPM = """#!/bin/sh
+mkdir -p node_modules "$npm_config_cache/_cacache"
+echo $(ls "$npm_config_cache/_cacache") ${npm_config_prefer_offline-} > node_modules/found
+touch "$npm_config_cache/_cacache/$ARENA_DATE"
+"""
+
+
+@pytest.mark.slow
+@on("bubblewrap")
+async def test_a_clean_install_starts_from_downloads_that_are_newer_than_its_date(tester, tmp_path):
+    tester = tester.with_settings(ARENA_SANDBOX_PATHS=write_files(tmp_path / "bin", {"npm": DOWNLOADING_NPM}))
+    fields = {"setup_command": "npm install", "env": {"PATH": f"{tmp_path}/bin:$PATH"}, "origin": tmp_path / "a"}
+
+    async def found(date):
+        snapshot = await tester.snapshot({"package.json": "{}"}, date=date, **fields)
+        return await output_of(snapshot, "cat node_modules/found; ls /tmp/cache-npm 2>/dev/null; :")
+
+    dates = "2024-03-01", "2020-01-01", "2018-01-01", "2999-01-01"
+    assert [await found(date) for date in dates] == ["", "2024-03-01 true", "2024-03-01 true", ""]
 
 
 @pytest.mark.slow

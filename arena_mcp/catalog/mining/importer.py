@@ -36,8 +36,8 @@ from arena_mcp.sandbox.trees import despite_cancellation
 
 TRIES_PER_CHALLENGE = 10
 MIN_TRIES = 40
-SIDE_BY_SIDE = min(CORES + 1, 6)
-"""One more than the cores, because a candidate often waits for the network or the disk."""
+SIDE_BY_SIDE = min(CORES + 3, 6)
+"""More than the cores, because a candidate often waits for the network, or for another's install."""
 ALL = 1000
 """The `count` of an import that takes every candidate."""
 MAX_OUTPUT = 1200

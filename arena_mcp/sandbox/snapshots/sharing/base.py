@@ -1,5 +1,6 @@
 """Finding the finished snapshots that a new one can take dependencies from."""
 
+import asyncio
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
@@ -18,6 +19,8 @@ from arena_mcp.sandbox.trees import off_loop
 
 RunCommand = Callable[[str], Awaitable[Completed]]
 _MAX_CANDIDATES = 32
+_LOOK_AGAIN_SECONDS = 2
+"""The install that a snapshot waits for may have finished, and passed the lock on to one that does not fit."""
 
 
 class SharedDependencies(ABC):
@@ -45,14 +48,20 @@ class SharedDependencies(ABC):
 
     async def take(self, locks: AsyncExitStack) -> bool:
         """A snapshot that must install keeps the lock, so that others wait to see whether they can start from it."""
-        async with AsyncExitStack() as lock:
-            if await off_loop(self._take):
-                return True
-            await lock.enter_async_context(leases.exclusive_lock(self.folder.with_name(f"{self._key}.lock")))
-            if await off_loop(self._take):
-                return True
-            locks.push_async_exit(lock.pop_all())
-        return False
+        file = self.folder.with_name(f"{self._key}.lock")
+        while not await off_loop(self._take, self.take_from):
+            async with AsyncExitStack() as lock:
+                try:
+                    async with asyncio.timeout(_LOOK_AGAIN_SECONDS):
+                        await lock.enter_async_context(leases.exclusive_lock(file))
+                except TimeoutError:
+                    continue
+                if await off_loop(self._take, self.take_from):
+                    break
+                locks.push_async_exit(lock.pop_all())
+            await off_loop(self._take, self.take_downloads_from)
+            return False
+        return True
 
     def offer(self) -> None:
         """Let later snapshots find this one."""
@@ -65,6 +74,10 @@ class SharedDependencies(ABC):
     @abstractmethod
     def take_from(self, folder: Path, record: SnapshotRecord) -> bool:
         """Link that snapshot's dependencies into this one, if they fit."""
+
+    def take_downloads_from(self, folder: Path, record: SnapshotRecord) -> bool:
+        """Called if no snapshot's dependencies fit. Take what makes a clean install faster."""
+        return False
 
     async def after_setup(self, run: RunCommand) -> None:  # noqa: B027
         """Called before the project is built. `run` has no network."""
@@ -79,11 +92,11 @@ class SharedDependencies(ABC):
         """Called if setup fails. Removes what was taken if that may be the cause, and returns whether it did."""
         return False
 
-    def _take(self) -> bool:
+    def _take(self, take_from: Callable[[Path, SnapshotRecord], bool]) -> bool:
         for folder in self._candidates():
             if held := leases.lease(folder):
                 try:
-                    if (record := records.read_record(folder)) and self.take_from(folder, record):
+                    if (record := records.read_record(folder)) and take_from(folder, record):
                         return True
                 finally:
                     held.release()

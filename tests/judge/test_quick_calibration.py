@@ -60,6 +60,22 @@ async def test_a_bug_that_stops_the_suite_from_loading_needs_no_full_repeat(tmp_
     assert calibration.confirmed
 
 
+EXITS = """import atexit, os
+if not fixed: os._exit(1)
+if run in (3, 4): atexit.register(os._exit, 1)
+class T(unittest.TestCase):
+    def test_it(self): assert fixed
+"""
+
+
+@pytest.mark.slow
+async def test_an_exit_status_that_changes_in_one_repeat_is_known_to_be_flaky(cases, machine):
+    repo = {"calc.py": "fixed = False\n", "test_new.py": HEAD + EXITS}
+    case = await cases.create("python -m unittest", repo, reference={"calc.py": "fixed = True\n"})
+    expected = await QuickCalibration(case.snapshot, case.challenge, case.timeout, [], lambda stage: None).run()
+    assert (expected.failing, expected.flaky_exit) == (["test_new.T.test_it"], True)
+
+
 CASES = """import json, pytest
 from calc import fixed
 run = json.load(open('machine.json'))['run']

@@ -142,7 +142,8 @@ async def test_a_commit_never_gets_another_commits_compiled_tests(user, tmp_path
 
 NPM = """#!/bin/sh
 grep -q prepare package.json && prepare=1
-[ -e node_modules ] && grep -q conflicts package.json && exit 1
+[ -e node_modules -o -e package-lock.json ] && grep -q conflicts package.json && exit 1
+touch package-lock.json
 [ -e node_modules ] || { mkdir -p node_modules/dep; head -c 8 /dev/urandom | od -An -tx1 > node_modules/dep/stamp; }
 [ ! -e uses-itself ] || mkdir -p node_modules/dep/node_modules/@my/own
 sleep 0.05
@@ -182,6 +183,7 @@ async def test_commits_share_node_modules_unless_the_projects_source_went_into_i
 
 
 DOWNLOADING_NPM = """#!/bin/sh
+[ "$ARENA_DATE" = 2016-01-01 ] && [ -n "$npm_config_prefer_offline" ] && exit 1
 mkdir -p node_modules "$npm_config_cache/_cacache"
 echo $(ls "$npm_config_cache/_cacache") ${npm_config_prefer_offline-} > node_modules/found
 touch "$npm_config_cache/_cacache/$ARENA_DATE"
@@ -198,8 +200,8 @@ async def test_a_clean_install_starts_from_downloads_that_are_newer_than_its_dat
         snapshot = await tester.snapshot({"package.json": "{}"}, date=date, **fields)
         return await output_of(snapshot, "cat node_modules/found; ls /tmp/cache-npm 2>/dev/null; :")
 
-    dates = "2024-03-01", "2020-01-01", "2018-01-01", "2999-01-01"
-    assert [await found(date) for date in dates] == ["", "2024-03-01 true", "2024-03-01 true", ""]
+    dates = "2024-03-01", "2020-01-01", "2018-01-01", "2016-01-01", "2999-01-01"
+    assert [await found(date) for date in dates] == ["", "2024-03-01 true", "2024-03-01 true", "", ""]
 
 
 @pytest.mark.slow

@@ -167,8 +167,7 @@ class QuickCalibration(Calibration):
     async def screen_whole_suite(self) -> None:
         """Without files to screen on, the baseline goes first. If it passes, the fix needs no run."""
         self.show(f"running {self.command} without the fix")
-        run = await self.whole_baseline(self.screen_limit)
-        self.early_baseline = None if run.overran else run
+        run = self.early_baseline = await self.whole_baseline(self.screen_limit)
         if run.green and self.passes_in_full(run):
             raise NothingToFix("The tests already pass without the fix.")
 
@@ -208,14 +207,20 @@ class QuickCalibration(Calibration):
         screened = all(test in self.after.results for test in deciding)
         if screened and not hold():
             return False
-        files = self.files_to_repeat(deciding)
         # The command for listed tests is narrow already, and naming files would undo its other filters.
         # If the bug stops the suite before any test runs, its files may well pass when they load one by one.
         is_whole = not self.baselines.runs[0].results
-        files = [] if self.expected.listed or is_whole else files
+        if self.expected.listed or is_whole:
+            self.show(f"running {self.command} again")
+            files = []
+        else:
+            files = self.files_to_repeat(deciding)
         jobs = [replace(job, files=files, canary=False) for job in (self.baseline, reference)]
         for _ in range(REPEATS - screened):
             self.before, self.after = await together(*(job.run(self.timeout) for job in jobs))
-            if not hold() or (is_whole and self.after.green != self.references.best.green):
+            if is_whole and self.after.green != self.references.best.green:
+                self.references.add(self.after)  # The full repeats may not see the exit status change again.
+                return False
+            if not hold():
                 return False
         return True

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 
 from arena_mcp.domain.errors import ArenaError
 from arena_mcp.domain.events import Emit, EventType
@@ -20,7 +21,7 @@ from arena_mcp.sandbox.snapshots.baseline import Listing, Stamp, parents, stamp
 from arena_mcp.sandbox.snapshots.records import SnapshotRecord
 from arena_mcp.sandbox.snapshots.relocation import find_relocated
 from arena_mcp.sandbox.snapshots.setup import erase_credentials, run_setup
-from arena_mcp.sandbox.snapshots.sharing import uv_cache
+from arena_mcp.sandbox.snapshots.sharing import node_modules, uv_cache
 from arena_mcp.sandbox.trees import off_loop
 from arena_mcp.settings import Settings
 
@@ -114,10 +115,11 @@ class Build:
         trace = self._trace = await off_loop(reuse.Trace, self._repo, self._listing)
         # A second attempt at setup finds the environment already there.
         steps = [f'[ -e "$VIRTUAL_ENV" ] || {{ {prepare}; }} || exit' if prepare else "", self._challenge.setup_command]
-        env = environment(self._sandbox, self._paths, online=True) | (self._shared.env if self._shared else {})
+        env = environment(self._sandbox, self._paths, online=True)
         job = Job("\n".join(filter(None, steps)), self._workdir, env)
         try:
-            done = await run_setup(self._sandbox, self._paths, job, self._settings, emit)
+            sharing_job = replace(job, env=env | self._shared.env) if self._shared else job
+            done = await run_setup(self._sandbox, self._paths, sharing_job, self._settings, emit)
         except ArenaError:
             if self._shared is None or not await off_loop(self._shared.discard):
                 raise
@@ -230,6 +232,7 @@ class Build:
         record.relocated = [] if self._sandbox.fixed_paths else find_relocated(tree)
         record.files = sum(1 for name in trees.FORKED for _ in trees.walk(tree / name))
         # uv's cache mostly consists of links to the tree's own files.
-        record.bytes = sum(trees.measure(self._folder / name) for name in ("tree", "git", "originals"))
+        folders = (self._folder / name for name in ("tree", "git", "originals", node_modules.DOWNLOADS))
+        record.bytes = sum(trees.measure(folder) for folder in folders if folder.is_dir())
         record.remote = self._paths.remote
         records.save(self._folder, record, self._listing)

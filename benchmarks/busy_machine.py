@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from arena_mcp.judge.cpu_slots import CORES
+from arena_mcp.sandbox.processes.cores import CORES
 from tests.judge.cases import CaseFactory
 from tests.support.environment import load_settings
 

@@ -5,7 +5,7 @@ import posixpath
 import re
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
@@ -19,6 +19,7 @@ from arena_mcp.domain.event_data import CommandData, FileReadData, FileWriteData
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
 from arena_mcp.domain.text import clip, one_line
+from arena_mcp.sandbox.processes.cores import staggered_start
 
 if TYPE_CHECKING:
     from arena_mcp.sandbox import Completed, Workspace
@@ -121,9 +122,10 @@ class Toolbox:
 
     async def run(self, command: str) -> "Completed":
         """Like `execute`, for a caller that needs the exit code."""
-        self._emit(EventType.COMMAND_START, command=command)
-        with self.clock.busy():
-            done = await self.workspace.run(command, timeout=self._limits.command_timeout_seconds)
+        async with staggered_start(self.clock, self._emit) if self.workspace.sandbox.on_host else nullcontext():
+            self._emit(EventType.COMMAND_START, command=command)
+            with self.clock.busy():
+                done = await self.workspace.run(command, timeout=self._limits.command_timeout_seconds)
         self._emit(
             EventType.COMMAND,
             done.output,

@@ -2,17 +2,18 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.clock import Clock, awake_time
 from arena_mcp.domain.errors import ArenaError
-from arena_mcp.domain.event_data import WARNING, NoticeData, RepairData, WaitingData, WaitReason
+from arena_mcp.domain.event_data import WARNING, NoticeData, RepairData, WaitReason
 from arena_mcp.domain.events import Emit, EventType
 from arena_mcp.domain.requests import Limits
+from arena_mcp.domain.waiting import waiting_for
 from arena_mcp.gateway.budget import Allowance, Meter, Spending
 from arena_mcp.gateway.conversation.messages import asks_for_long_cache, size, text_size
 from arena_mcp.gateway.conversation.provider_state import Conversation, ProviderState
@@ -39,7 +40,6 @@ REASONING_REPLY_TOKENS = 32_000
 MAX_EFFORT_REPLY_TOKENS = 64_000
 # Agents ask for a token or two to check that the model is available. An empty reply to that is not an error.
 PROBE_TOKENS = 32
-NOTICEABLE_SECONDS = 0.05
 WAITS = {"slot": "a free slot on the model server", "rate_limit": "a rate limit to reset", "retry": "a retry"}
 
 
@@ -162,28 +162,8 @@ class RequestSender:
         if self.first_time(message):
             self.emit(EventType.NOTICE, redact(message, self.secrets), data=WARNING if warning else NoticeData())
 
-    @contextmanager
-    def waiting(self, on: WaitReason, why: str = "") -> Iterator[None]:
-        """Stops the lane's clock. A wait with no `why` is reported only if it lasts long enough to notice."""
-        began, shown = awake_time(), False
-
-        def show() -> None:
-            nonlocal shown
-            shown = True
-            self.emit(EventType.WAITING, f"Waiting for {WAITS[on]}. {why}".strip(), data=WaitingData(on=on))
-
-        timer = None if why else asyncio.get_running_loop().call_later(NOTICEABLE_SECONDS, show)
-        if why:
-            show()
-        try:
-            with self.clock.waiting():
-                yield
-        finally:
-            if timer:
-                timer.cancel()
-            if shown:
-                waited = round((awake_time() - began) * 1000)
-                self.emit(EventType.WAITING, f"Waited for {WAITS[on]}.", duration_ms=waited, data=WaitingData(on=on))
+    def waiting(self, on: WaitReason, why: str = "") -> AbstractContextManager[None]:
+        return waiting_for(WAITS[on], on, self.clock, self.emit, why)
 
     async def _find_target(self) -> ServerTarget:
         try:

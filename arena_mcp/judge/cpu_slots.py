@@ -1,11 +1,10 @@
 """Limits test runs to one per core, or one at a time on request, so that load does not change a verdict."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from arena_mcp.sandbox.processes.cores import CORES
 
 _loops: dict[asyncio.AbstractEventLoop, tuple[asyncio.Lock, asyncio.Semaphore]] = {}
 

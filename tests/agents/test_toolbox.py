@@ -1,3 +1,4 @@
+import asyncio
 import errno
 import re
 import tracemalloc
@@ -12,6 +13,7 @@ from arena_mcp.agents.editing import TextFile
 from arena_mcp.domain.blame import Failure, LaneFailure
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.requests import Limits
+from arena_mcp.sandbox.processes.cores import CORES
 from tests.agents.runner import GREETING, Log
 from tests.support.challenges import fork_of
 
@@ -37,6 +39,19 @@ async def test_every_spelling_of_a_path_means_the_same_file(tools, log):
 async def test_a_folder_of_the_repository_may_be_named_like_a_system_folder(tools):
     assert await tools.write_file("tmp/a", "") == "Wrote tmp/a."
     assert await tools.write_file("/tmp/b", "") == "Wrote tmp/b."
+
+
+async def test_a_burst_of_commands_waits_off_the_clock_but_not_for_a_long_one_to_end(tools, log):
+    lanes = [Toolbox(tools.workspace, Limits(), log, Clock()) for _ in range(CORES + 1)]
+    commands = ["until [ -e started ]; do sleep 0.1; done"] * CORES + ["touch started"]
+
+    results = await asyncio.gather(*(lane.execute(command) for lane, command in zip(lanes, commands, strict=True)))
+
+    assert set(results) == {"[Exit code 0]"}
+    began, ended = log.of("waiting")
+    assert began.message == "Waiting for a free core."
+    last, first = lanes[-1].clock.seconds, lanes[0].clock.seconds
+    assert first - last > ended.duration_ms / 1000 / 2
 
 
 async def test_a_change_is_logged_with_its_diff_and_a_test_run_is_marked(tools, log):

@@ -31,7 +31,7 @@ from arena_mcp.domain.requests import AddChallenges
 from arena_mcp.domain.text import clip, count, printable
 from arena_mcp.gateway import Model, ModelClient
 from arena_mcp.judge.calibration import calibration_key
-from arena_mcp.judge.cpu_slots import CORES
+from arena_mcp.sandbox.processes.cores import CORES
 from arena_mcp.sandbox.trees import despite_cancellation
 
 TRIES_PER_CHALLENGE = 10

@@ -1,10 +1,13 @@
 """The `arena` and `arena-mcp` commands."""
 
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
     _require_posix()
+    atexit.register(gc.freeze)  # Python would otherwise spend a tenth of a second on garbage as it exits.
     from arena_mcp.cli import main as run
 
     run()

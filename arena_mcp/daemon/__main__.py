@@ -38,9 +38,11 @@ def main() -> NoReturn:
         settings = Settings.load(context["environ"], Path(context["cwd"]))
         with _lock(settings.home):
             _prepare_process(settings)
+            gc.disable()  # What the imports make lives for good.
             from arena_mcp.daemon.rpc_server import serve
 
-            gc.freeze()  # What the imports made lives for good.
+            gc.freeze()
+            gc.enable()
             AwakeLoop().run_until_complete(serve(settings, _tell_client if detached else None))
             _exit(0)
     except (ArenaError, OSError) as error:

@@ -19,8 +19,11 @@ def serve() -> None:
         sys.argv.insert(1, "serve")
         return main()
     _require_posix()
+    gc.disable()  # What the imports make lives for good, and sweeping it delays the first answer.
     from arena_mcp.server import serve_stdio
 
+    gc.freeze()
+    gc.enable()
     return serve_stdio()
 
 

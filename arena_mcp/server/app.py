@@ -1,6 +1,7 @@
 """The server, put together. Listing what it offers never touches the manager."""
 
 import asyncio
+import gc
 import signal
 import sys
 from functools import partial
@@ -47,6 +48,7 @@ def serve_stdio() -> None:
         async with stdio_server() as (read, write):
             await server.run(read, write, server.create_initialization_options())
 
+    gc.freeze()  # What the imports made lives for good, and sweeping it again delays the first answer.
     if sys.stdin.isatty():
         print("Serving MCP over stdio; Ctrl-D ends it. To connect a client: `arena install --help`.", file=sys.stderr)
     # Nothing here needs cleaning up, and Python's own handler would wait for the thread that reads stdin.

@@ -133,6 +133,40 @@ async def test_they_resume_after_a_kill_and_repeat_only_the_call_in_flight(arena
             assert not [refusal for refusal in server.refusals if "temperature" not in refusal]
 
 
+ENDS_ITS_TURN_LATE = """
+const write = process.stdout.write.bind(process.stdout);
+process.stdout.write = (chunk, ...rest) => {
+  if (!Buffer.from(chunk).includes('"stopReason"')) return write(chunk, ...rest);
+  require("fs").writeFileSync("late.txt", "late");
+  return Boolean(setTimeout(write, 3000, chunk, ...rest));
+};
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.needs("node", "npm")
+@pytest.mark.parametrize(
+    ("agent", "provider", "model", "script"),
+    [("claude-code", MessagesServer, "claude-opus-4-7", SOLVES), ("codex", ResponsesServer, "gpt-5.5", codex_solves)],
+)
+async def test_nothing_is_paid_for_after_the_final_reply(arena, agent, provider, model, script):
+    """As on a busy machine, the agent has time to go on before Arena hears that it is done."""
+    arena.home.mkdir(exist_ok=True)
+    (arena.home / "config.toml").write_text(f"""
+        [agents.late]
+        base = "{agent}"
+        env.NODE_OPTIONS = "--require {{home}}/late.cjs"
+        files."late.cjs" = {json.dumps(ENDS_ITS_TURN_LATE)}
+    """)
+    with provider(script, models=[model]) as server:
+        status = await arena.finish("start_race", {"challenge": "add-js", "agents": ["late"]}, env=server.environ)
+
+    assert "late.txt" in (await arena.events(status["run_id"], "patch"))[0]["data"]["patch"]
+    assert status["lanes"][0]["verdict"] == "solved"
+    assert server.as_chat(server.requests[-1])["messages"][-1]["role"] == "tool"
+
+
 def added_lines(request, bare):
     """The rest of the two requests must be the same."""
 

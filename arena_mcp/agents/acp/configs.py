@@ -41,6 +41,8 @@ def claude_code(model: LaneModel, options: AgentConfig) -> AgentConfig:
         # Subagents would otherwise write their requests for another model than the one that receives them.
         **{f"ANTHROPIC_DEFAULT_{family}_MODEL": model.name for family in ("HAIKU", "SONNET", "OPUS", "FABLE")},
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # After its final reply, it would pay for one more call to guess the user's next prompt.
+        "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",
     }
     if model.api != "messages" or "claude" not in model.name:
         env["ENABLE_TOOL_SEARCH"] = "false"  # Only Anthropic's servers can load a tool on demand.

@@ -32,8 +32,10 @@ _TIMINGS = re.compile(
     """,
     re.VERBOSE,
 )
-# Codex gives each output a random id.
-_LABELLED = re.compile(r"""(?:duration_ms|_seconds|Chunk ID|chunk_id)[\\": ]++[0-9a-f.-]++""")
+# Codex gives each output a random id, and a count of its tokens that depends on how many digits its timings have.
+_LABELLED = re.compile(
+    r"""(?:duration_ms|_seconds|Chunk ID|chunk_id|Original token count|original_token_count)[\\": ]++[0-9a-f.-]++"""
+)
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|session_[0-9a-f]{8,32}")
 _FORK = re.compile(r"forks[/-]([0-9a-f]{8})[/-]tree")
 """Some sandboxes cannot give each fork the same path. Claude Code also writes a path with dashes."""

@@ -58,6 +58,21 @@ async def test_replies_are_free_and_the_provider_gets_the_history_that_it_signed
     assert used.cost_usd == pytest.approx(server.cost)
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Chunk ID: 8cfa{}\nWall time: 0.{} seconds\nOriginal token count: {}\nOutput:\n# duration_ms 8.{}",
+        '{{"chunk_id":"8cfa{}","wall_time_seconds":0.{},"original_token_count":{},"output":"# duration_ms 8.{}"}}',
+    ],
+)
+async def test_what_codex_says_about_an_output_is_no_difference(bench, attempts, result):
+    server = bench.server(working)
+    await converse(await attempts(server), 2, result=result.format(48, 93, 91, 5))
+    await converse(second := await attempts(server), 3, result=result.format(17, 3086, 92, 67475))
+
+    assert replayed(second) == [True, True, False]
+
+
 @pytest.mark.parametrize(("kind", "agent"), [(MessagesServer, as_claude_code), (ResponsesServer, as_codex)])
 async def test_an_outside_agent_gets_the_providers_own_replies_again(bench, attempts, served, kind, agent):
     server = bench.stack.enter_context(kind(working))

@@ -4,16 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from arena_mcp.sandbox.processes.cores import CORES
+from arena_mcp.sandbox.processes.cores import CORES, once_per_loop
 
-_loops: dict[asyncio.AbstractEventLoop, tuple[asyncio.Lock, asyncio.Semaphore]] = {}
+_slots = once_per_loop(lambda: (asyncio.Lock(), asyncio.Semaphore(CORES)))
 
 
 @asynccontextmanager
 async def cpu_slot(*, alone: bool = False) -> AsyncIterator[None]:
-    for loop in [loop for loop in _loops if loop.is_closed()]:
-        del _loops[loop]
-    queue, cores = _loops.setdefault(asyncio.get_running_loop(), (asyncio.Lock(), asyncio.Semaphore(CORES)))
+    queue, cores = _slots()
     async with AsyncExitStack() as held:
         async with queue:
             for _ in range(CORES if alone else 1):

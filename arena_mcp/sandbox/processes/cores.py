@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
-from functools import lru_cache
+from typing import TypeVar
 
 from arena_mcp.domain.clock import Clock
 from arena_mcp.domain.events import Emit
@@ -14,20 +14,32 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 HEAD_START_SECONDS = 1.0
 """A command that runs for longer may only be waiting, so it no longer holds up the next."""
 
+T = TypeVar("T")
+
+
+def once_per_loop(make: Callable[[], T]) -> Callable[[], T]:
+    """For locks and semaphores, which belong to the event loop that first waits on them."""
+    made: dict[asyncio.AbstractEventLoop, T] = {}
+
+    def get() -> T:
+        for closed in [loop for loop in made if loop.is_closed()]:
+            del made[closed]
+        return made.setdefault(asyncio.get_running_loop(), make())
+
+    return get
+
+
+_free_cores = once_per_loop(lambda: asyncio.Semaphore(CORES))
+
 
 @asynccontextmanager
 async def staggered_start(clock: Clock, emit: Emit) -> AsyncIterator[None]:
     """Wait, off the clock, while every core has a command that has only just started."""
     loop = asyncio.get_running_loop()
-    cores = _free_cores(loop)
+    cores = _free_cores()
     with waiting_for("a free core", "slot", clock, emit):
         await cores.acquire()
     with ExitStack() as held:
         held.callback(cores.release)
         held.callback(loop.call_later(HEAD_START_SECONDS, held.close).cancel)
         yield
-
-
-@lru_cache(maxsize=1)
-def _free_cores(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    return asyncio.Semaphore(CORES)
